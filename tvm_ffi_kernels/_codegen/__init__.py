@@ -1,0 +1,54 @@
+"""Turns the declarations in a user's sources into the code that exports them.
+
+`scan` reads one preprocessed unit into plain data, and `export_code` weighs the scans of all
+units together. The stages, each importing only earlier ones:
+
+    text          the user's part of the preprocessor's output
+    outline       its namespace-scope statements, with bodies skipped
+    declarations  the few statements that matter, parsed by tree-sitter
+    std_headers   the standard headers that the text leans on
+    scanning      all of the above for one unit
+    resolve       which declarations each entry of `functions` means
+    emit          the C++
+
+Python only finds names and copies text. Whatever needs types or values (which overload, whether
+two declarations are one function, what a default is) is left to the compiler.
+
+A cached load needs `export_name` alone, so the stages are imported on first use.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .exports import Export, export_name
+
+if TYPE_CHECKING:
+    from .records import Scan
+
+__all__ = ["Export", "Scan", "export_code", "export_name", "scan"]
+
+
+def scan(preprocessed: bytes, exports: Sequence[Export], *, is_c: bool = False) -> Scan:
+    """Reads a unit's `-E -C` output. Bad source is no error here: the compiler reports it."""
+    from .scanning import scan_unit
+
+    return scan_unit(preprocessed, exports, is_c)
+
+
+def export_code(
+    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Export]
+) -> list[str]:
+    """The C++ to append to each unit; `labels` name the units in errors."""
+    from .emit import unit_code
+    from .resolve import resolve
+
+    if not all(unit["well_formed"] for unit in scans):
+        # The build is bound to fail, and code after an unclosed bracket would hide the reason.
+        return [""] * len(scans)
+    bindings = resolve(scans, labels, exports)
+    return [
+        unit_code([binding for binding in bindings if binding.unit == unit], label)
+        for unit, label in enumerate(labels)
+    ]

@@ -1,0 +1,172 @@
+"""Finds the declarations of a name among a unit's statements."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from bisect import bisect_right
+
+from .comments import doc_comment
+from .outline import Outline, Statement, split_attributes
+from .parsing import Function, parse_functions
+from .records import Declaration, Kind, Namespace
+from .text import UserText
+
+_CALL_LIKE = re.compile(rb"\b([A-Za-z_]\w*+)\s*\(")
+_NOT_FUNCTIONS = frozenset(
+    {b"decltype", b"sizeof", b"alignof", b"noexcept", b"requires", b"static_assert", b"void"}
+)
+_OTHER_STATEMENTS = (b"using ", b"typedef ", b"static_assert", b"namespace ")
+
+
+def path_of(scope: list[Namespace]) -> list[str]:
+    """The namespaces that a qualified name has to spell out."""
+    return [space["name"] for space in scope if space["name"] and not space["inline"]]
+
+
+class Finder:
+    def __init__(self, source: UserText, outline: Outline) -> None:
+        self._source = source
+        self._outline = outline
+        self._starts = [statement.start for statement in outline.statements]
+        self._usings = [s for s in outline.statements if source.code.startswith(b"using", s.start)]
+
+    def statement_at(self, offset: int) -> Statement | None:
+        index = bisect_right(self._starts, offset) - 1
+        statement = self._outline.statements[index] if index >= 0 else None
+        return statement if statement and offset < statement.end else None
+
+    def function_names(self) -> list[str]:
+        """What look like the names of the unit's host functions, without parsing."""
+        names: dict[str, None] = {}
+        for statement in self._outline.statements:
+            head = self._head(statement)
+            if b"(" in head and not head.startswith(_OTHER_STATEMENTS) and _kind(head) == "host":
+                words = _CALL_LIKE.findall(split_attributes(head)[0])
+                if name := next((word for word in words if word not in _NOT_FUNCTIONS), None):
+                    names[name.decode()] = None
+        return list(names)
+
+    def declarations(self, name: str) -> list[Declaration]:
+        word = name.encode()
+        found: list[Declaration] = []
+        done = 0
+        # The name leads the pattern, so that the search can skip ahead by it.
+        for mention in re.finditer(rb"%b\b(?<!\w%b)" % (word, word), self._source.code):
+            statement = self.statement_at(mention.start()) if mention.start() >= done else None
+            if statement:
+                done = statement.end
+                if mention.start() < statement.head_end:
+                    found += self._read(statement, name, mention.start())
+        return found
+
+    def _head(self, statement: Statement) -> bytes:
+        return self._source.code[statement.start : statement.head_end]
+
+    def _read(self, statement: Statement, name: str, mention: int) -> list[Declaration]:
+        head = self._head(statement)
+        bare = split_attributes(head)[0]
+        word = name.encode()
+        if head.startswith(_OTHER_STATEMENTS) or re.search(rb"=\s*delete\s*$", head):
+            return []
+        if not re.search(rb"\b%b\s*(?:[(<)=]|$)" % word, bare):
+            return []
+        kind = _kind(head)
+        functions = parse_functions(self._source, statement.start, statement.head_end)
+        if not functions:
+            # The compiler is the judge of what the grammar cannot read, and of variables.
+            if functions is not None and not re.search(rb"\b%b\s*=" % word, bare):
+                return []
+            if functions is not None or not _looks_declared(word, bare):
+                kind = "other"
+            functions = [Function([], name, mention, None, None, False, None)]
+        return [
+            self._record(statement, function, scope, kind, bare)
+            for function in functions
+            if function.name == name
+            and (scope := self._find_namespace(statement.scope, function.qualifiers)) is not None
+        ]
+
+    def _record(
+        self,
+        statement: Statement,
+        function: Function,
+        scope: list[Namespace],
+        kind: Kind,
+        head: bytes,
+    ) -> Declaration:
+        file, line = self._source.location(function.offset)
+        is_static = b"static" in head[: function.offset - statement.start].split()
+        tokens = self._source.code[statement.start : statement.end].split()
+        return Declaration(
+            name=function.name,
+            kind="specialization" if function.is_specialization and kind == "host" else kind,
+            scope=scope,
+            file=file,
+            line=line,
+            has_body=statement.has_body,
+            checksum=zlib.crc32(b"".join(tokens)),
+            internal=is_static or any(not space["name"] for space in scope),
+            global_name=self._is_global_name(path_of(scope), function.name),
+            using_follows=self._using_follows(statement, path_of(scope)),
+            doc=doc_comment(self._source, statement),
+            signature=function.signature,
+            template=function.template,
+            arguments=function.arguments,
+        )
+
+    def _find_namespace(
+        self, scope: list[Namespace], qualifiers: list[str]
+    ) -> list[Namespace] | None:
+        """Where `void a::b::f()` puts f; None if `a::b` is no namespace, and so a class."""
+        if not qualifiers:
+            return scope
+        outer = [] if qualifiers[0] == "" else path_of(scope)
+        wanted = [name for name in qualifiers if name]
+        if not wanted:
+            return []
+        for depth in range(len(outer), -1, -1):
+            for opened in self._outline.namespaces:
+                for known in (opened[: length + 1] for length in range(len(opened))):
+                    spellings = path_of(known), [space["name"] for space in known]
+                    if outer[:depth] + wanted in spellings:
+                        return known
+        return None
+
+    def _used_names(self, using: Statement) -> list[str]:
+        """The words after `using`; none for an alias."""
+        head = self._head(using)
+        words = head.replace(b"::", b" ").decode(errors="replace").split()
+        return words[1:] if words[0] == "using" and b"=" not in head else []
+
+    def _is_global_name(self, path: list[str], name: str) -> bool:
+        return not path or any(
+            self._used_names(using) in (["namespace", *path], [*path, name])
+            for using in self._usings
+            if not path_of(using.scope)
+        )
+
+    def _using_follows(self, statement: Statement, path: list[str]) -> bool:
+        return any(
+            self._used_names(using) and path[: len(outer := path_of(using.scope))] == outer
+            for using in self._usings
+            if using.start > statement.start
+        )
+
+
+def _looks_declared(name: bytes, head: bytes) -> bool:
+    """Whether `name(` stands outside all parentheses, and after a type rather than an operator."""
+    found = re.search(rb"(?:\w\s|[*&>)])\s*%b\s*\(" % name, head)
+    ahead = head[: found.end() - 1] if found else b"("
+    return ahead.count(b"(") == ahead.count(b")")
+
+
+def _kind(head: bytes) -> Kind:
+    """Where a function runs. nvcc's headers have turned `__global__` into an attribute."""
+    if b"__attribute" not in head:
+        return "host"
+    attributes = split_attributes(head)[1]
+    spaces = {word.strip(b"_") for text in attributes for word in re.findall(rb"\(\((\w+)", text)}
+    if b"global" in spaces:
+        return "__global__"
+    return "__device__" if b"device" in spaces and b"host" not in spaces else "host"

@@ -1,0 +1,117 @@
+"""Writes the C++ that exports a unit's functions."""
+
+from __future__ import annotations
+
+import re
+
+from .records import Declaration
+from .resolve import Binding
+
+_NEVER_MACROS = "and and_eq bitand bitor compl defined not not_eq or or_eq xor xor_eq"
+
+
+def unit_code(bindings: list[Binding], label: str) -> str:
+    if not bindings:
+        return ""
+    # The first line break ends a last line of source that has none.
+    lines = ["", *_undefine_later_macros(bindings)]
+    for index, binding in enumerate(bindings):
+        declaration = binding.declaration
+        directive = f"#line {max(declaration['line'], 1)} {_literal(declaration['file'] or label)}"
+        for line in _binding_lines(binding, index):
+            lines += [directive, line]
+    names = dict.fromkeys(binding.name for binding in bindings if binding.implements)
+    lines.append(" ".join(f"TFK_DETAIL_ENTRY({name})" for name in names))
+    return "\n".join(lines) + "\n"
+
+
+def _undefine_later_macros(bindings: list[Binding]) -> list[str]:
+    """The text that we copy is preprocessed already; a macro defined since must not touch it."""
+    copied: list[str | None] = []
+    for binding in bindings:
+        declaration = binding.declaration
+        copied += [declaration["name"], *(space["name"] for space in declaration["scope"])]
+        if template := declaration["template"]:
+            copied.append(template["parameters"])
+        if signature := declaration["signature"]:
+            copied.append(signature["result"])
+            copied += [p[part] for p in signature["parameters"] for part in ("text", "default")]
+    code = re.sub(r'"(?:[^"\\]|\\.)*"', " ", " ".join(filter(None, copied)))
+    words = set(re.findall(r"(?<![\w\\])[A-Za-z][A-Za-z0-9_]*+(?![\w\\])", code))
+    return [f"#undef {word}" for word in sorted(words.difference(_NEVER_MACROS.split()))]
+
+
+def _binding_lines(binding: Binding, index: int) -> list[str]:
+    """A struct in the function's own namespace, where its types and defaults mean the same.
+
+    The anonymous namespace keeps the linker from merging the structs of two units.
+    """
+    declaration = binding.declaration
+    signature, template = declaration["signature"], declaration["template"]
+    struct = instance = f"tfk_declaration_{index}"
+    opening = "".join(
+        f"{'inline ' if space['inline'] else ''}namespace {space['name']} {{ "
+        for space in declaration["scope"]
+    )
+    header = ""
+    if template and signature:
+        header = f"template {template['parameters']} "
+        instance += f"<{binding.arguments}>"
+    parameters = signature["parameters"] if signature else []
+    names = ",".join(parameter["name"] for parameter in parameters) if parameters else None
+    lines = [
+        f"{opening}namespace {{ {header}struct {struct} {{",
+        f"  static constexpr auto {_pointer(binding)} = {_address(binding)};",
+        f"  static constexpr const char* tfk_names = {_literal(names)};",
+        f"  static constexpr const char* tfk_doc = {_literal(declaration['doc'])};",
+        *(
+            f"  static auto tfk_default(::tfk::detail::Index<{position}>) -> "
+            f"::tfk::detail::Parameter<decltype(tfk_function), {position}> "
+            f"{{ return {parameter['default']}; }}"
+            for position, parameter in enumerate(parameters)
+            if parameter["default"] is not None
+        ),
+        "};",
+    ]
+    if binding.unless_typed:
+        lines.append(
+            f"static_assert(::tfk::detail::kIsTyped<decltype({instance}::tfk_function)>, "
+            f"{_literal('tfk: ' + binding.unless_typed)});"
+        )
+    macro = "TFK_DETAIL_IMPLEMENT" if binding.implements else "TFK_DETAIL_DESCRIBE"
+    closing = " }" * (len(declaration["scope"]) + 1)
+    return [*lines, f"{macro}({binding.name}, {index}, {instance}){closing}"]
+
+
+def _pointer(binding: Binding) -> str:
+    """The pointer's declarator. Its type picks the user's `tanh` from among the library's."""
+    signature = binding.declaration["signature"]
+    if signature is None or (binding.declaration["using_follows"] and not binding.is_overloaded):
+        return "tfk_function"
+    parameters = ", ".join(parameter["text"] for parameter in signature["parameters"])
+    result = f" -> {signature['result']}" if signature["result"] else ""
+    return f"(*tfk_function)({parameters}){result}"
+
+
+def _address(binding: Binding) -> str:
+    # Unary plus also turns a lambda, or a constant that points at a function, into a pointer.
+    operator = "+" if binding.declaration["kind"] == "other" else "&"
+    arguments = "" if binding.arguments is None else f"<{binding.arguments}>"
+    return f"{operator}{_reference(binding.declaration)}{arguments}"
+
+
+def _reference(declaration: Declaration) -> str:
+    namespaces = [space["name"] for space in declaration["scope"]]
+    if not all(namespaces):
+        return declaration["name"]
+    return "::".join(["", *namespaces, declaration["name"]])
+
+
+def _literal(text: str | None) -> str:
+    """A string literal in plain ASCII; an escaped question mark cannot start a trigraph."""
+    if text is None:
+        return "nullptr"
+    escaped = re.sub(
+        rb'[^ -~]|["\\?]', lambda match: b"\\%03o" % match[0][0], text.encode(errors="replace")
+    )
+    return f'"{escaped.decode()}"'

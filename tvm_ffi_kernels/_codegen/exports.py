@@ -1,0 +1,43 @@
+"""The entries of `functions`: "f", "ns::f" or "f<float>"."""
+
+from __future__ import annotations
+
+Export = tuple[str, str | None]
+"""An entry, and the docstring that overrides the function's comment."""
+
+
+def export_name(function: str) -> str:
+    """The Python name of an entry; ValueError if the entry is malformed."""
+    return split_entry(function)[1]
+
+
+def split_entry(function: str) -> tuple[list[str], str, str | None]:
+    """An entry's namespaces (the first is "" after a leading `::`), name and template arguments."""
+    path, bracket, rest = function.partition("<")
+    *namespaces, name = (part.strip(" ") for part in path.split("::"))
+    words = [*namespaces, name][1:] if namespaces[:1] == [""] else [*namespaces, name]
+    rest = rest.rstrip(" ")
+    if not all(word.isidentifier() and word.isascii() for word in words) or (
+        bracket and not (rest.endswith(">") and _is_argument_list(rest[:-1]))
+    ):
+        raise ValueError(
+            f"{function!r} does not name a function: write an ASCII identifier, "
+            'as in "f", "ns::f" or "f<float, 4>"'
+        )
+    return namespaces, name, rest[:-1].strip() if bracket else None
+
+
+def _is_argument_list(text: str) -> bool:
+    """Whether `text`, pasted between angle brackets, stays between them."""
+    if not text.isprintable() or any(mark in text for mark in (*";{}#\\", "//", "/*", "??")):
+        return False
+    if text.count('"') % 2 or text.count("'") % 2:
+        return False
+    parentheses = angles = 0
+    for character in text:
+        parentheses += (character == "(") - (character == ")")
+        if parentheses == 0:
+            angles += (character == "<") - (character == ">")
+        if parentheses < 0 or angles < 0:
+            return False
+    return parentheses == angles == 0

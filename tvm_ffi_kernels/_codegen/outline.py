@@ -1,0 +1,120 @@
+"""Cuts code into its namespace-scope statements by brackets alone.
+
+Bodies are most of a unit and hold most of what a parser without a symbol table trips on. Skipping
+them is fast, and keeps one unreadable statement from taking its neighbours' namespaces with it.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from .records import Namespace
+
+_PUNCTUATION = re.compile(rb"[{}();]")
+_BRACE = re.compile(rb"[{}]")
+_NON_SPACE = re.compile(rb"\S")
+_ATTRIBUTE = re.compile(rb"\[\[|__attribute(?:__)?\s*\(|alignas\s*\(")
+_ATTRIBUTE_BRACKET = re.compile(rb"[][()]")
+
+
+class Statement(NamedTuple):
+    scope: list[Namespace]
+    gap: int  # where the space and comments ahead of it start
+    start: int
+    head_end: int  # at its body's brace, or at its semicolon
+    end: int
+    has_body: bool
+
+
+class Outline(NamedTuple):
+    statements: list[Statement]
+    namespaces: list[list[Namespace]]
+    well_formed: bool
+
+
+def read_outline(code: bytes) -> Outline:
+    statements: list[Statement] = []
+    namespaces: list[list[Namespace]] = []
+    scopes: list[list[Namespace]] = [[]]
+    gap = position = parentheses = 0
+    while token := _PUNCTUATION.search(code, position):
+        mark, at, position = token[0], token.start(), token.end()
+        if mark in b"()":
+            parentheses += 1 if mark == b"(" else -1
+            if parentheses < 0:
+                return Outline(statements, namespaces, False)
+            continue
+        head = code[gap:at].lstrip()
+        if mark == b"{" and (opened := _opened_namespaces(head)) is not None:
+            scopes.append(scopes[-1] + opened)
+            namespaces.append(scopes[-1])
+        elif mark == b"{":
+            position = block_end(code, at)
+            if position < 0:
+                return Outline(statements, namespaces, False)
+            if parentheses or _continues(head, code, position):
+                continue
+            statements.append(Statement(scopes[-1], gap, at - len(head), at, position, True))
+        elif parentheses or (mark == b"}" and (head or len(scopes) == 1)):
+            return Outline(statements, namespaces, False)
+        elif mark == b"}":
+            scopes.pop()
+        elif head:
+            statements.append(Statement(scopes[-1], gap, at - len(head), at, position, False))
+        gap = position
+    return Outline(statements, namespaces, len(scopes) == 1 and not code[gap:].strip())
+
+
+def block_end(code: bytes, brace: int) -> int:
+    """The offset after the brace that closes the one at `brace`, or -1."""
+    depth = 0
+    for token in _BRACE.finditer(code, brace):
+        depth += 1 if token[0] == b"{" else -1
+        if depth == 0:
+            return token.end()
+    return -1
+
+
+def split_attributes(code: bytes) -> tuple[bytes, list[bytes]]:
+    """`code` with its attributes blanked, and the attributes."""
+    attributes = []
+    while opening := _ATTRIBUTE.search(code):
+        depth, end = 0, len(code)
+        for bracket in _ATTRIBUTE_BRACKET.finditer(code, opening.start()):
+            depth += 1 if bracket[0] in b"[(" else -1
+            if depth == 0:
+                end = bracket.end()
+                break
+        attributes.append(code[opening.start() : end])
+        code = code[: opening.start()] + b" " * (end - opening.start()) + code[end:]
+    return code, attributes
+
+
+def _opened_namespaces(head: bytes) -> list[Namespace] | None:
+    """What a brace after `head` adds to the scope, or None if it opens a body."""
+    if head.startswith(b"extern") and head.rstrip().endswith(b'"'):
+        return []
+    if b"namespace" not in head:
+        return None
+    words = split_attributes(head)[0].replace(b"::", b" ").decode(errors="replace").split()
+    if words[:1] != ["namespace"] and words[:2] != ["inline", "namespace"]:
+        return None
+    words.remove("namespace")
+    if words[-1:] in ([], ["inline"]):
+        words.append("")
+    return [
+        Namespace(name=word, inline=previous == "inline")
+        for previous, word in zip(["", *words], words, strict=False)
+        if word != "inline"
+    ]
+
+
+def _continues(head: bytes, code: bytes, after: int) -> bool:
+    """Whether the block between `head` and `after` is part of an expression, and so no body."""
+    following = _NON_SPACE.search(code, after)
+    if following and following[0] in b">,&|{.(":
+        return True
+    return b"requires" in head and bool(
+        re.search(rb"(?:requires|&&|\|\|)\s*requires\s*(?:\([^{}]*\)\s*)?$", head)
+    )

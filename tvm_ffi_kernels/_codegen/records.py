@@ -1,0 +1,66 @@
+"""What a scan holds: plain JSON data, with no absolute path, that the builder may cache."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+Kind = Literal["host", "__global__", "__device__", "specialization", "other"]
+"""An "other" bears the name but is no function as far as can be read: a variable, say."""
+
+
+class Namespace(TypedDict):
+    name: str  # empty for an anonymous one
+    inline: bool
+
+
+class Parameter(TypedDict):
+    name: str  # empty if it has none
+    text: str  # as declared, less the default
+    default: str | None
+
+
+class Signature(TypedDict):
+    parameters: list[Parameter]
+    result: str | None  # None where it is deduced
+    key: str  # the parameter types as spelled: equal keys in one scope are one function
+
+
+class Template(TypedDict):
+    parameters: str  # with the angle brackets
+    fewest: int  # how many arguments an instance may give
+    most: int | None
+
+
+class Declaration(TypedDict):
+    name: str
+    kind: Kind
+    scope: list[Namespace]
+    file: str  # a base name; empty for the unit's own file
+    line: int
+    has_body: bool
+    checksum: int  # of its code, to know one header's definition in two units
+    internal: bool  # static, or in an anonymous namespace
+    global_name: bool  # its bare name finds it from global scope
+    using_follows: bool  # a later `using` may change what its parameter types name
+    doc: str | None
+    signature: Signature | None  # None where the parser could not read it
+    template: Template | None
+    arguments: str | None  # a specialization's, where it spells them
+
+
+class MacroExport(TypedDict):
+    """A use of TVM_FFI_DLL_EXPORT_TYPED_FUNC on a named function."""
+
+    name: str
+    function: str  # in the form of an entry of `functions`
+    scope: list[Namespace]
+
+
+class Scan(TypedDict):
+    well_formed: bool  # brackets and quotes pair up, and the last statement ends
+    std_headers: list[str]
+    declarations: list[Declaration]  # those of the names asked for, or exported by macro
+    argument_counts: dict[str, int]  # of each list of template arguments that could be read
+    own_exports: list[str]  # each name for which the source itself defines __tvm_ffi_<name>
+    macro_exports: list[MacroExport]
+    function_names: list[str]  # to suggest one

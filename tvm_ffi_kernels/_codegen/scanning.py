@@ -1,0 +1,68 @@
+"""Reads one unit into a `Scan`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from .declarations import Finder
+from .exports import Export, split_entry
+from .outline import read_outline
+from .parsing import count_template_arguments
+from .records import MacroExport, Scan
+from .std_headers import leaned_on
+from .text import UserText
+
+_SYMBOL = re.compile(rb"__tvm_ffi_(\w+)\s*\(")
+_MACRO_TRACE = re.compile(rb'tfk::detail::Exported\(\s*"( *)"\s*,')
+
+
+def scan_unit(preprocessed: bytes, exports: Sequence[Export], is_c: bool) -> Scan:
+    source = UserText(preprocessed)
+    outline = read_outline(source.code)
+    finder = Finder(source, outline)
+    macro_exports = list(_macro_exports(source, finder))
+    functions = [function for function, _ in exports] + [m["function"] for m in macro_exports]
+    entries = [] if is_c else [split_entry(function) for function in functions]
+    names = dict.fromkeys(name for _, name, _ in entries)
+    return Scan(
+        # An old-style C definition is no statement that the outline knows, and C gets no code.
+        well_formed=outline.well_formed or is_c,
+        std_headers=[] if is_c else leaned_on(source),
+        declarations=[found for name in names for found in finder.declarations(name)],
+        argument_counts={
+            arguments: count
+            for _, _, arguments in entries
+            if arguments is not None and (count := count_template_arguments(arguments)) is not None
+        },
+        own_exports=list(dict.fromkeys(_own_exports(source, finder))),
+        macro_exports=macro_exports,
+        function_names=finder.function_names() if exports and not is_c else [],
+    )
+
+
+def _own_exports(source: UserText, finder: Finder) -> Iterator[str]:
+    for symbol in _SYMBOL.finditer(source.code):
+        statement = finder.statement_at(symbol.start())
+        if statement and statement.has_body and symbol.start() < statement.head_end:
+            yield symbol[1].decode()
+
+
+def _macro_exports(source: UserText, finder: Finder) -> Iterator[MacroExport]:
+    for trace in _MACRO_TRACE.finditer(source.code):
+        statement = finder.statement_at(trace.start())
+        if statement is None:
+            continue
+        depth, end = 1, trace.end()
+        while depth and end < statement.end:
+            depth += (source.code[end] == ord("(")) - (source.code[end] == ord(")"))
+            end += 1
+        function = source.spelling(trace.end(), end - 1)
+        while function.startswith("&") or (function.startswith("(") and function.endswith(")")):
+            function = (function[1:] if function[0] == "&" else function[1:-1]).strip()
+        try:
+            split_entry(function)
+        except ValueError:
+            continue  # a lambda or a cast: there is no declaration to read
+        name = source.text[trace.start(1) : trace.end(1)].decode(errors="surrogateescape")
+        yield MacroExport(name=name, function=function, scope=statement.scope)

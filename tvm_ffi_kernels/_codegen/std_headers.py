@@ -1,0 +1,71 @@
+"""Which of the standard headers that apache-tvm-ffi includes a source leans on.
+
+The bundled headers leave them out, since each costs more to compile than a small kernel does. A
+name missing from this table costs time, not a failure: the builder then retries with all of them.
+"""
+
+from __future__ import annotations
+
+import re
+
+from .text import UserText
+
+_NAMES = {
+    "algorithm": """all_of any_of binary_search clamp copy copy_backward copy_if copy_n count
+        count_if equal equal_range fill fill_n find find_if find_if_not for_each generate
+        is_sorted lexicographical_compare lower_bound make_heap max max_element merge min
+        min_element minmax minmax_element mismatch next_permutation none_of nth_element
+        partial_sort partition pop_heap push_heap remove_if replace reverse rotate sort sort_heap
+        stable_partition stable_sort swap_ranges transform unique upper_bound""",
+    "array": "array to_array",
+    "cctype": "isalnum isalpha isdigit islower isprint isspace isupper isxdigit tolower toupper",
+    "cstddef": "byte max_align_t to_integer",
+    "cstdint": """int8_t int16_t int32_t int64_t intmax_t intptr_t uint8_t uint16_t uint32_t
+        uint64_t uintmax_t uintptr_t""",
+    "cstdio": "fflush fprintf printf puts snprintf sprintf",
+    "cstdlib": """abort abs aligned_alloc atof atoi atol calloc div exit free getenv labs llabs
+        malloc qsort rand realloc srand strtod strtof strtol strtoll strtoul strtoull""",
+    "cstring": "memchr memcmp memcpy memmove memset strchr strcmp strcpy strlen strncmp strstr",
+    "functional": """bind cref equal_to function greater greater_equal hash invoke less
+        less_equal minus multiplies plus ref reference_wrapper""",
+    "iomanip": "quoted setbase setfill setprecision setw",
+    "iostream": "cerr cin clog cout",
+    "iterator": """advance back_inserter begin distance end inserter iterator_traits next prev
+        reverse_iterator size ssize""",
+    "limits": "numeric_limits",
+    "memory": """addressof align allocator assume_aligned make_shared make_unique shared_ptr
+        static_pointer_cast unique_ptr weak_ptr""",
+    "optional": "make_optional nullopt nullopt_t optional",
+    # Whoever names a stream or a manipulator may send it to a check macro, which needs these.
+    "sstream": """boolalpha dec endl fixed flush hex ios istringstream oct ostream ostringstream
+        quoted scientific setbase setfill setprecision setw stringstream""",
+    "stdexcept": """domain_error invalid_argument length_error logic_error out_of_range
+        overflow_error range_error runtime_error underflow_error""",
+    "string": "char_traits getline stod stof stoi stol stoll stoul stoull string to_string",
+    "string_view": "string_view",
+    "tuple": "apply forward_as_tuple ignore make_tuple tie tuple tuple_cat tuple_element_t",
+    "unordered_map": "unordered_map",
+    "utility": """as_const exchange forward index_sequence index_sequence_for integer_sequence
+        make_index_sequence make_integer_sequence make_pair move pair swap""",
+    "vector": "vector",
+}
+
+_WORD_AFTER_STD = re.compile(rb"std(?<!\wstd)(?<!\w::std)\s*::\s*(\w+)")
+# Without `std::`, a name counts only where it is used as a template, a function or a type.
+_BARE_WORD = (
+    rb"(?<![\w.>:])(?:([a-z_]++)\s*[<(]"
+    rb"|(c(?:out|err|in)|endl|nullopt|string|string_view|\w*stream|\w+_error)\b)"
+)
+
+
+def leaned_on(source: UserText) -> list[str]:
+    words = set(_WORD_AFTER_STD.findall(source.code))
+    if re.search(rb"using\s+namespace\s+(?:::)?std\s*;", source.code):
+        words.update(first or second for first, second in re.findall(_BARE_WORD, source.code))
+    # libstdc++'s <cmath> and containers bring these, though not their forms that take a list.
+    if b"stl_algobase.h" in source.other_files and not re.search(
+        rb"m(?:ax|in)\s*(?:<[^<>]*>\s*)?\(\s*\{", source.code
+    ):
+        words -= {b"max", b"min", b"copy", b"fill", b"fill_n"}
+    named = {word.decode() for word in words}
+    return [header for header, names in _NAMES.items() if not named.isdisjoint(names.split())]

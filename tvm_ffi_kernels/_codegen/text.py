@@ -1,0 +1,112 @@
+"""The user's part of a preprocessed unit, with comments and literals told apart from code."""
+
+from __future__ import annotations
+
+import os
+import re
+from bisect import bisect_right
+
+_MARKER = rb'\n# (\d+) "([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)"'
+_LINE_MARKER = re.compile(_MARKER)
+# Flag 1 enters a file, 2 returns to one, and 3 says that it is a system header.
+_FILE_CHANGE = re.compile(_MARKER + rb" ([12])( 3)?")
+
+# Each branch opens with a literal byte, which lets the search skip ordinary code quickly. The
+# lookbehind tells a character literal from a digit separator.
+_NOT_CODE = re.compile(
+    rb"""//[^\n]*+
+       | /\*.*?\*/
+       | \n\#[^\n]*+
+       | "(?<=R")([^\s()\\"]{0,16})\(.*?\)\1"
+       | "(?:[^"\\\n]++|\\.)*+"
+       | '(?:(?<![0-9A-Fa-f]')|(?<=u8')|(?<=case')|(?<=else'))(?:[^'\\\n]++|\\.)++'
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_BUNDLED_HEADERS = os.path.realpath(os.path.join(os.path.dirname(__file__), "..", "include"))
+_TOOLKIT_LANDMARKS = (b"/cuda_runtime.h", b"/crt/host_defines.h")
+
+
+class UserText:
+    """A unit less its system headers, the CUDA toolkit's and the bundled ones.
+
+    `text` is what the preprocessor wrote. `code` has the same length, with comments and
+    directives blanked and each literal emptied, so that any bracket in it is a real one.
+    """
+
+    def __init__(self, preprocessed: bytes) -> None:
+        self.text, self.other_files = _drop_foreign_files(b"\n" + preprocessed)
+        self._markers: list[int] = []
+        self.code = _NOT_CODE.sub(self._blank, self.text)
+
+    def _blank(self, match: re.Match[bytes]) -> bytes:
+        token = match[0]
+        if token[0] in b"\"'":
+            return b'"' + b" " * (len(token) - 2) + b'"' if token[0] == 34 else b"0" * len(token)
+        if token.startswith(b"\n# "):
+            self._markers.append(match.start())
+        return b" " * len(token)
+
+    def spelling(self, start: int, end: int) -> str:
+        """The source between two offsets, without comments or directives."""
+        kept = _NOT_CODE.sub(lambda m: m[0] if m[0][0] in b"\"'" else b" ", self.text[start:end])
+        return kept.strip().decode(errors="surrogateescape")
+
+    def comments(self, start: int, end: int) -> list[re.Match[bytes]]:
+        return [m for m in _NOT_CODE.finditer(self.text, start, end) if m[0].startswith(b"/")]
+
+    def location(self, offset: int) -> tuple[str, int]:
+        """The base name of the file (empty for the unit's own) and the line of an offset."""
+        before = bisect_right(self._markers, offset)
+        marker = _LINE_MARKER.match(self.text, self._markers[before - 1]) if before else None
+        if marker is None:
+            return "", self.text.count(b"\n", 0, offset)
+        line = int(marker[1]) + self.text.count(b"\n", marker.end(), offset) - 1
+        first = _LINE_MARKER.match(self.text)
+        if first and first[2] == marker[2]:
+            return "", line
+        return os.path.basename(_marker_path(marker[2])), line
+
+
+def _marker_path(quoted: bytes) -> str:
+    return os.fsdecode(quoted.decode("unicode_escape").encode("latin-1", "replace"))
+
+
+def _drop_foreign_files(preprocessed: bytes) -> tuple[bytes, set[bytes]]:
+    """The text outside foreign files, and the base names of those files.
+
+    Only markers that enter or leave a file count: g++ also flags the expansion of a system
+    macro, such as NULL, in the middle of a user's line.
+    """
+    changes = list(_FILE_CHANGE.finditer(preprocessed))
+    roots = {_BUNDLED_HEADERS}
+    for change in changes:
+        if change[2].endswith(_TOOLKIT_LANDMARKS):
+            root = change[2].removesuffix(_TOOLKIT_LANDMARKS[0]).removesuffix(_TOOLKIT_LANDMARKS[1])
+            roots.add(os.path.realpath(_marker_path(root)))
+    prefixes = tuple(root + os.sep for root in roots)
+    verdicts: dict[bytes, bool] = {}
+
+    def is_foreign(folder: bytes) -> bool:
+        if folder not in verdicts:
+            real = os.path.realpath(_marker_path(folder)) + os.sep
+            verdicts[folder] = real.startswith(prefixes)
+        return verdicts[folder]
+
+    pieces = []
+    names = set()
+    start = depth = 0  # depth counts the files open since a foreign one was entered
+    for change in changes:
+        if change[3] == b"1":
+            folder, slash, name = change[2].rpartition(b"/")
+            if depth or change[4] or (slash and is_foreign(folder)):
+                if not depth:
+                    pieces.append(preprocessed[start : change.start()])
+                depth += 1
+                names.add(name)
+        elif depth:
+            depth -= 1
+            start = change.start()
+    if not depth:
+        pieces.append(preprocessed[start:])
+    return b"".join(pieces), names
