@@ -1,0 +1,141 @@
+// What a library with CUDA code does round every call: switch device, and report failed launches.
+//
+// With no driver, cudaGetLastError always fails, and a CPU function must still run. So it is
+// asked only after a launch, which the linker lets us see by wrapping the runtime's entry points.
+#ifndef TFK_DETAIL_CUDA_H_
+#define TFK_DETAIL_CUDA_H_
+
+#include <cuda_runtime_api.h>
+#include <tfk/detail/failure.h>
+
+#ifndef TFK_CUDA_ARCHS
+#define TFK_CUDA_ARCHS nullptr
+#endif
+
+namespace tfk::detail {
+
+TFK_COLD inline int RaiseCudaError(const TFKCall& call, const char* action, cudaError_t error) {
+  Text text;
+  text.Format("%s(): %s: %s (%s)", call.name, action, cudaGetErrorString(error),
+              cudaGetErrorName(error));
+  int device;
+  cudaDeviceProp gpu;
+  const char* archs = TFK_CUDA_ARCHS;
+  if ((error == cudaErrorNoKernelImageForDevice || error == cudaErrorUnsupportedPtxVersion) &&
+      cudaGetDevice(&device) == cudaSuccess &&
+      cudaGetDeviceProperties(&gpu, device) == cudaSuccess) {
+    text.Format("; the GPU is %s (%d.%d)", gpu.name, gpu.major, gpu.minor);
+    if (archs) text.Format(" and the library holds code for %s", archs);
+    text.Format("; build it with \"%d.%d\" in cuda_archs", gpu.major, gpu.minor);
+  }
+  tfk_raise("RuntimeError", text.c_str(), nullptr, 0);
+  return -1;
+}
+
+TFK_WARM inline int FirstCudaDevice(const TVMFFIAny* values, int64_t count) {
+  for (const TVMFFIAny* value = values; value != values + count; ++value) {
+    if (const DLTensor* tensor = tfk_tensor_of(value)) {
+      if (tfk_device_kind(tensor->device.device_type) == kDLCUDA) return tensor->device.device_id;
+    } else if (value->type_index == kTVMFFIArray) {
+      const TVMFFIObject* array = value->v_obj;
+      int device = FirstCudaDevice(tfk_array_items(array), tfk_array_cell(array)->size);
+      if (device >= 0) return device;
+    }
+  }
+  return -1;
+}
+
+TFK_WARM inline int EnterCuda(TFKCall* call, const TVMFFIAny* args, int32_t num_args) {
+  call->device = FirstCudaDevice(args, num_args);
+  if (call->device < 0) return 0;
+  int current = -1;
+  cudaError_t error = cudaGetDevice(&current);
+  if (error == cudaSuccess && current != call->device) {
+    error = cudaSetDevice(call->device);
+    if (error == cudaSuccess) call->previous_device = current;
+  }
+  if (error == cudaSuccess) return 0;
+  cudaGetLastError();
+  return RaiseCudaError(*call, "cannot switch to the tensors' device", error);
+}
+
+TFK_WARM inline int LeaveCuda(TFKCall* call, int status) {
+  // Read even if the kernel has thrown, so that the error is not left for another library.
+  cudaError_t error = call->launched ? cudaGetLastError() : cudaSuccess;
+  if (error != cudaSuccess && status == 0) status = RaiseCudaError(*call, "launch failed", error);
+  if (call->previous_device >= 0) cudaSetDevice(call->previous_device);
+  return status;
+}
+
+// With no driver this is 0, and whatever then uses the device reports why it cannot.
+TFK_WARM inline int CurrentCudaDevice() {
+  int device = 0;
+  cudaGetDevice(&device);
+  return device;
+}
+
+inline cudaStream_t CurrentStream() {
+  return static_cast<cudaStream_t>(TVMFFIEnvGetStream(kDLCUDA, CurrentCudaDevice()));
+}
+
+TFK_COLD inline void WarnOfDefaultStream(const TFKCall& call) {
+  Text text;
+  text.Format(
+      "%s() launched a kernel on the default stream while its caller is on another, so the two "
+      "race; use tfk::launch, or <<<grid, block, 0, tfk::stream()>>>",
+      call.name);
+  static bool printed = false;
+  if (call.host && call.host->warn) {
+    call.host->warn(call.host, text.c_str());
+  } else if (!__atomic_exchange_n(&printed, true, __ATOMIC_RELAXED)) {
+    fprintf(stderr, "warning: %s\n", text.c_str());
+  }
+}
+
+// The legacy and the per-thread default stream wait for each other.
+TFK_ALWAYS_INLINE bool IsDefaultStream(cudaStream_t stream) {
+  return !stream || stream == cudaStreamLegacy || stream == cudaStreamPerThread;
+}
+
+TFK_WARM inline void NoteLaunch(cudaStream_t stream) {
+  TFKCall* call = tfk_current_call;
+  if (!call) return;
+  // The runtime may be shared with a framework, whose old error is not this call's.
+  if (!call->launched) cudaGetLastError();
+  call->launched = 1;
+  if (IsDefaultStream(stream) && !IsDefaultStream(CurrentStream())) WarnOfDefaultStream(*call);
+}
+
+inline constexpr TFKCudaHooks kCudaHooks = {EnterCuda, LeaveCuda, CurrentCudaDevice};
+TFK_COLD __attribute__((constructor)) static void InstallCudaHooks() {
+  tfk_cuda_hooks = &kCudaHooks;
+}
+
+}  // namespace tfk::detail
+
+// `__real_*` is weak so that a build without --wrap links too; it then sees no launches.
+#define TFK_DETAIL_WRAP(Result, name, stream, parameters, arguments)    \
+  extern "C" __attribute__((weak)) Result __real_##name parameters;     \
+  extern "C" TFK_WARM TFK_PER_LIBRARY Result __wrap_##name parameters { \
+    ::tfk::detail::NoteLaunch(stream);                                  \
+    return __real_##name arguments;                                     \
+  }
+// clang-format off
+TFK_DETAIL_WRAP(unsigned, __cudaPushCallConfiguration, stream,
+                (dim3 grid, dim3 block, size_t shared, cudaStream_t stream),
+                (grid, block, shared, stream))
+TFK_DETAIL_WRAP(cudaError_t, cudaLaunchKernel, stream,
+                (const void* kernel, dim3 grid, dim3 block, void** args, size_t shared,
+                 cudaStream_t stream),
+                (kernel, grid, block, args, shared, stream))
+TFK_DETAIL_WRAP(cudaError_t, cudaLaunchCooperativeKernel, stream,
+                (const void* kernel, dim3 grid, dim3 block, void** args, size_t shared,
+                 cudaStream_t stream),
+                (kernel, grid, block, args, shared, stream))
+TFK_DETAIL_WRAP(cudaError_t, cudaLaunchKernelExC, config ? config->stream : nullptr,
+                (const cudaLaunchConfig_t* config, const void* kernel, void** args),
+                (config, kernel, args))
+// clang-format on
+#undef TFK_DETAIL_WRAP
+
+#endif  // TFK_DETAIL_CUDA_H_

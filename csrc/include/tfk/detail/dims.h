@@ -1,0 +1,150 @@
+// The dims string of a typed parameter, read at compile time.
+#ifndef TFK_DETAIL_DIMS_H_
+#define TFK_DETAIL_DIMS_H_
+
+#include <tfk/detail/registry.h>
+
+namespace tfk::detail {
+
+// A size of `scale * name + offset`. A literal has no name, and `_` has neither name nor offset.
+struct Axis {
+  static constexpr int64_t kAnySize = -1;
+
+  uint64_t name;
+  int64_t scale, offset;
+  uint8_t begin, end, name_begin, name_end;  // Where it and its name stand in the string.
+};
+
+struct Dims {
+  static constexpr int kMaxAxes = 12;
+
+  bool valid, batch;
+  int count;  // Without the batch axes.
+  Axis axes[kMaxAxes];
+};
+
+class DimsReader {
+ public:
+  explicit constexpr DimsReader(const char* text) : text_(text) {}
+
+  constexpr Dims Read() {
+    Dims dims = {};
+    SkipSpaces();
+    if (Take('.')) {
+      if (!Take('.') || !Take('.') || !AtBreak()) return dims;
+      dims.batch = true;
+    }
+    for (SkipSpaces(); text_[at_]; SkipSpaces()) {
+      if (dims.count == Dims::kMaxAxes || !ReadAxis(dims.axes[dims.count++])) return dims;
+    }
+    dims.valid = true;
+    return dims;
+  }
+
+ private:
+  constexpr bool ReadAxis(Axis& axis) {
+    axis.begin = at_;
+    axis.scale = 1;
+    int64_t number = ReadNumber();
+    if (number >= 0 && !Take('*')) {
+      axis.offset = number;
+    } else if (number < 0 && text_[at_] == '_' && AtBreak(1)) {
+      ++at_;
+      axis.offset = Axis::kAnySize;
+    } else {
+      if (!ReadName(axis)) return false;
+      if (number >= 0) {
+        axis.scale = number;
+      } else if (Take('*')) {
+        axis.scale = ReadNumber();
+      }
+      if (int sign = Take('+') ? 1 : Take('-') ? -1 : 0) {
+        if ((number = ReadNumber()) < 0) return false;
+        axis.offset = sign * number;
+      }
+    }
+    axis.end = at_;
+    return axis.scale > 0 && AtBreak();
+  }
+
+  constexpr bool ReadName(Axis& axis) {
+    if (IsDigit() || (text_[at_] == '_' && !IsNameCharacter(text_[at_ + 1]))) return false;
+    axis.name_begin = at_;
+    while (IsNameCharacter(text_[at_])) ++at_;
+    axis.name_end = at_;
+    axis.name = NameId(text_ + axis.name_begin, text_ + at_);
+    return at_ > axis.name_begin;
+  }
+
+  // Gives -1 if there is none. It stops short of overflow, and the digits left are then refused.
+  constexpr int64_t ReadNumber() {
+    int64_t number = IsDigit() ? 0 : -1;
+    while (IsDigit() && number < INT64_MAX / 100) number = number * 10 + (text_[at_++] - '0');
+    return number;
+  }
+
+  static constexpr bool IsNameCharacter(char c) {
+    return c == '_' || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
+  }
+  constexpr bool IsDigit() const { return text_[at_] >= '0' && text_[at_] <= '9'; }
+  constexpr bool AtBreak(int ahead = 0) const {
+    return text_[at_ + ahead] == ' ' || !text_[at_ + ahead];
+  }
+  constexpr bool Take(char c) { return text_[at_] == c && ++at_; }
+  constexpr void SkipSpaces() {
+    while (text_[at_] == ' ') ++at_;
+  }
+
+  const char* text_;
+  uint8_t at_ = 0;
+};
+
+// The string as a template argument. It is packed into integers, with a constructor from them,
+// because nvcc cannot write the launch stub of a kernel whose parameter type holds an array.
+struct DimsText {
+  using Word = uint64_t;
+  static constexpr size_t kMaxSize = 96;
+
+  template <size_t N>
+  constexpr DimsText(const char (&text)[N])
+      : DimsText(Pack(text, N, 0), Pack(text, N, 1), Pack(text, N, 2), Pack(text, N, 3),
+                 Pack(text, N, 4), Pack(text, N, 5), Pack(text, N, 6), Pack(text, N, 7),
+                 Pack(text, N, 8), Pack(text, N, 9), Pack(text, N, 10), Pack(text, N, 11)) {
+    static_assert(N - 1 <= kMaxSize, "tfk: a dims string has at most 96 characters");
+  }
+  constexpr DimsText(Word a = 0, Word b = 0, Word c = 0, Word d = 0, Word e = 0, Word f = 0,
+                     Word g = 0, Word h = 0, Word i = 0, Word j = 0, Word k = 0, Word l = 0)
+      : a(a), b(b), c(c), d(d), e(e), f(f), g(g), h(h), i(i), j(j), k(k), l(l) {}
+
+  static constexpr Word Pack(const char* text, size_t size, size_t index) {
+    Word word = 0;
+    for (size_t at = 8 * index; at < size && at < 8 * index + 8; ++at) {
+      word |= Word{static_cast<unsigned char>(text[at])} << at % 8 * 8;
+    }
+    return word;
+  }
+
+  constexpr Literal<kMaxSize + 1> Unpack() const {
+    Literal<kMaxSize + 1> unpacked = {};
+    Word words[] = {a, b, c, d, e, f, g, h, i, j, k, l};
+    for (size_t at = 0; at < kMaxSize && words[at / 8]; ++at) {
+      unpacked.text[at] = static_cast<char>(words[at / 8] >> at % 8 * 8);
+    }
+    return unpacked;
+  }
+
+  Word a, b, c, d, e, f, g, h, i, j, k, l;
+};
+
+template <DimsText Text>
+struct ParsedDims {
+  static constexpr auto kText = Text.Unpack();
+  static constexpr Dims kDims = DimsReader(kText.text).Read();
+  static constexpr int kRank = kDims.batch + kDims.count;
+  static_assert(kDims.valid,
+                "tfk: malformed dims string; it is up to 12 axes like n, 3, _, 2*d or n+1, with "
+                "spaces between them and an optional leading ...");
+};
+
+}  // namespace tfk::detail
+#endif  // TFK_DETAIL_DIMS_H_

@@ -1,0 +1,96 @@
+// Picks, among the implementations of a name, the one for the arguments' dtypes and devices.
+#ifndef TFK_DETAIL_DISPATCH_H_
+#define TFK_DETAIL_DISPATCH_H_
+
+#include <tfk/detail/layout.h>
+
+namespace tfk::detail {
+
+// The first typed parameter whose tensor has another dtype or device, or -1.
+TFK_WARM inline int FirstMisfit(const Export& target, const TVMFFIAny* args, int32_t num_args) {
+  for (int i = 0; i < num_args && i < target.num_parameters; ++i) {
+    const TFKParameter& parameter = target.parameters[i];
+    const DLTensor* tensor = parameter.access ? tfk_tensor_of(&args[i]) : nullptr;
+    if (tensor && (tensor->dtype != parameter.dtype ||
+                   tfk_device_kind(tensor->device.device_type) != parameter.device_type)) {
+      return i;
+    }
+  }
+  return -1;
+}
+
+// Whether the count, the other types, the ranks and the layouts fit as well.
+TFK_COLD inline bool FitsInDetail(const Export& target, const TVMFFIAny* args, int32_t num_args) {
+  for (int i = 0; i < target.num_parameters; ++i) {
+    const TFKParameter& parameter = target.parameters[i];
+    if (IsOmitted(args, num_args, i)) {
+      if (i < target.first_default && parameter.access != kTFKOut) return false;
+      continue;
+    }
+    Mismatch why;
+    if (!target.rules[i].fits(args[i], why)) return false;
+    const DLTensor* tensor = parameter.access ? tfk_tensor_of(&args[i]) : nullptr;
+    if (tensor && FindFlaw(*tensor, parameter, *target.rules[i].dims) > Flaw::kNoneButGaps) {
+      return false;
+    }
+  }
+  return num_args <= target.num_parameters;
+}
+
+TFK_COLD inline Text KindText(const TFKParameter& parameter) {
+  Text text;
+  text.Format("%s on %s", NameOf(parameter.dtype).text, DeviceKindName(parameter.device_type));
+  return text;
+}
+
+TFK_COLD inline Text ArgumentText(const Export& target, int index, const DLTensor& tensor) {
+  Text text;
+  text.Format("%s is %s on %s", ParameterName(target, index).c_str(), NameOf(tensor.dtype).text,
+              NameOf(tensor.device).text);
+  return text;
+}
+
+// Blames the argument at which the last implementations drop out, and lists what they take there.
+[[noreturn]] TFK_COLD inline void FailDispatch(const Export& first, const TVMFFIAny* args,
+                                               int32_t num_args) {
+  const Export* closest = &first;
+  for (const Export* each = &first; each; each = each->overload) {
+    if (FirstMisfit(*each, args, num_args) > FirstMisfit(*closest, args, num_args)) closest = each;
+  }
+  int index = FirstMisfit(*closest, args, num_args);
+  Text kinds;
+  for (const Export* each = &first; each; each = each->overload) {
+    if (FirstMisfit(*each, args, num_args) != index) continue;
+    Text kind = KindText(each->parameters[index]);
+    const char* listed = strstr(kinds.c_str(), kind.c_str());
+    while (listed && listed != kinds.c_str() && listed[-1] != ' ') {
+      listed = strstr(listed + 1, kind.c_str());
+    }
+    if (!listed) kinds.Format(*kinds.c_str() ? ", %s" : "%s", kind.c_str());
+  }
+  Text blamed = ArgumentText(*closest, index, *tfk_tensor_of(&args[index]));
+  for (int i = 0; i < index; ++i) {
+    const DLTensor* earlier = closest->parameters[i].access ? tfk_tensor_of(&args[i]) : nullptr;
+    if (!earlier) continue;
+    Fail("TypeError", "%s, but %s; with that, %s takes %s as %s", blamed.c_str(),
+         ArgumentText(*closest, i, *earlier).c_str(), first.name,
+         ParameterName(*closest, index).c_str(), kinds.c_str());
+  }
+  Fail("TypeError", "%s; %s is built for %s", blamed.c_str(), first.name, kinds.c_str());
+}
+
+// Where several fit, the first that fits in detail wins. If none does, the first reports why not.
+TFK_WARM inline const Export& Choose(const Export& first, const TVMFFIAny* args, int32_t num_args) {
+  const Export *chosen = nullptr, *fallback = nullptr;
+  for (const Export* each = &first; each; each = each->overload) {
+    if (FirstMisfit(*each, args, num_args) >= 0) continue;
+    if (chosen && FitsInDetail(*chosen, args, num_args)) return *chosen;
+    if (!fallback) fallback = each;
+    chosen = each;
+  }
+  if (!chosen) FailDispatch(first, args, num_args);
+  return chosen == fallback || FitsInDetail(*chosen, args, num_args) ? *chosen : *fallback;
+}
+
+}  // namespace tfk::detail
+#endif  // TFK_DETAIL_DISPATCH_H_

@@ -1,0 +1,107 @@
+// A library's side of a call: which host is calling on this thread, and the way to reach it.
+//
+// The host comes with each call and is never stored in the library, because two loaders in one
+// process share one copy of a library. With no host, the standard TVMFFI* symbols of the process
+// are used if it has them, and built-in defaults if not.
+#ifndef TFK_DETAIL_HOST_H_
+#define TFK_DETAIL_HOST_H_
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <tfk/detail/objects.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct TFKCall {
+  TFKHost* host;
+  const char* name;
+  struct TFKCall* outer;
+  int32_t device;           // The CUDA device of the call's tensors, or -1.
+  int32_t previous_device;  // The device to go back to, or -1.
+  int32_t launched;
+} TFKCall;
+
+// Set by CUDA code, so that the library's other units need no CUDA header. Each gives 0, or
+// raises and gives -1. `leave` raises only if `status`, the kernel's own, is 0.
+typedef struct {
+  int (*enter)(TFKCall* call, const TVMFFIAny* args, int32_t num_args);
+  int (*leave)(TFKCall* call, int status);
+  int (*current_device)(void);
+} TFKCudaHooks;
+
+TFK_PER_LIBRARY __thread TFKCall* tfk_current_call = NULL;
+TFK_PER_LIBRARY __thread char tfk_last_error_text[1024] = {0};
+TFK_PER_LIBRARY const TFKCudaHooks* tfk_cuda_hooks = NULL;
+
+static TFK_ALWAYS_INLINE TFKHost* tfk_current_host(void) {
+  return tfk_current_call ? tfk_current_call->host : NULL;
+}
+
+static TFK_ALWAYS_INLINE void tfk_push_call(TFKCall* call, void* host, const char* name) {
+  call->host = (TFKHost*)host;
+  call->name = name;
+  call->outer = tfk_current_call;
+  call->device = call->previous_device = -1;
+  call->launched = 0;
+  tfk_current_call = call;
+}
+
+static TFK_ALWAYS_INLINE int tfk_pop_call(TFKCall* call, int status) {
+  if (tfk_cuda_hooks && tfk_cuda_hooks->leave(call, status) != 0) status = -1;
+  tfk_current_call = call->outer;
+  return status;
+}
+
+// Looks a symbol up until it is found, since the runtime that has it may be loaded after us.
+TFK_COLD __attribute__((unused)) static void* tfk_runtime_symbol(const char* name, void** cache) {
+  void* symbol = __atomic_load_n(cache, __ATOMIC_RELAXED);
+  if (!symbol) {
+    symbol = dlsym(NULL /* RTLD_DEFAULT, which strict C hides */, name);
+    __atomic_store_n(cache, symbol, __ATOMIC_RELAXED);
+  }
+  return symbol;
+}
+
+TFK_COLD TFK_PER_LIBRARY void tfk_raise(const char* kind, const char* message, const char* file,
+                                        int32_t line) {
+  TFKHost* host = tfk_current_host();
+  if (host) {
+    host->raise(host, kind, message, file, line);
+    return;
+  }
+  char place[512] = "";
+  if (file) snprintf(place, sizeof place, " (%s:%d)", file, (int)line);
+  snprintf(tfk_last_error_text, sizeof tfk_last_error_text, "%s: %s%s", kind, message, place);
+  static void* cache;
+  void* symbol = tfk_runtime_symbol("TVMFFIErrorSetRaisedFromCStrParts", &cache);
+  const char* parts[] = {message, place};
+  if (symbol) (__extension__(void (*)(const char*, const char**, int32_t)) symbol)(kind, parts, 2);
+}
+
+TFK_COLD TFK_PER_LIBRARY const char* tfk_last_error(void) { return tfk_last_error_text; }
+
+TFK_COLD TFK_PER_LIBRARY int tfk_call_by_hand(TFKHost* host, const char* name,
+                                              TVMFFISafeCallType function, const TVMFFIAny* args,
+                                              int32_t num_args, TVMFFIAny* result) {
+  TFKCall call;
+  tfk_push_call(&call, host, name);
+  int status = tfk_cuda_hooks ? tfk_cuda_hooks->enter(&call, args, num_args) : 0;
+  if (status == 0) {
+    if (host && host->begin) host->begin(host);
+    status = function(host, args, num_args, result);
+  }
+  return tfk_pop_call(&call, status);
+}
+
+TFK_PER_LIBRARY TFKLibrary tfk_library = {TFK_ABI_VERSION, NULL, tfk_call_by_hand, tfk_last_error};
+
+TFK_COLD __attribute__((weak, visibility("default"))) const TFKLibrary* __tfk_library(void) {
+  return &tfk_library;
+}
+
+#ifdef __cplusplus
+}
+#endif
+#endif  // TFK_DETAIL_HOST_H_

@@ -1,0 +1,172 @@
+// The `<< message` of the check macros, without <sstream>.
+//
+// Common operands are formatted here. At the first operand that needs a real std::ostream (a
+// manipulator, or a type with its own operator<<), the rest of the statement goes on with one.
+#ifndef TFK_DETAIL_MESSAGE_H_
+#define TFK_DETAIL_MESSAGE_H_
+
+#include <tfk/detail/failure.h>
+
+#include <iosfwd>
+
+namespace tfk::detail {
+
+// Types of ours say how they print with `void PrintTo(Text&) const`.
+template <class T, class = void>
+inline constexpr bool kPrintsItself = false;
+template <class T>
+inline constexpr bool kPrintsItself<T, std::void_t<decltype(&T::PrintTo)>> = true;
+
+template <class T, class = void>
+inline constexpr bool kHasStreamOperator = false;
+template <class T>
+inline constexpr bool kHasStreamOperator<
+    T, std::void_t<decltype(operator<<(std::declval<std::ostream&>(), std::declval<const T&>()))>> =
+    true;
+
+template <class T>
+constexpr bool PrintsWithoutStream() {
+  if constexpr (std::is_enum_v<T> || std::is_same_v<T, DLDevice>) {
+    return !kHasStreamOperator<T>;
+  } else {
+    return std::is_arithmetic_v<T> || std::is_pointer_v<T> || std::is_null_pointer_v<T> ||
+           std::is_array_v<T> || std::is_same_v<T, DLDataType> || kIsStringLike<T> ||
+           kPrintsItself<T>;
+  }
+}
+
+template <class T, class = void>
+inline constexpr bool kConvertsToNumber = false;
+template <class T>
+inline constexpr bool kConvertsToNumber<T, std::void_t<decltype(+std::declval<const T&>())>> =
+    std::is_class_v<T> && std::is_arithmetic_v<decltype(+std::declval<const T&>())>;
+
+class Message;
+
+template <class Char>
+struct MessageStream : std::basic_streambuf<Char>, std::basic_ostream<Char> {
+  MessageStream(Message& message, Text& text)
+      : std::basic_ostream<Char>(this), message(message), text(text) {}
+
+  int overflow(int character) override {
+    char byte = static_cast<char>(character);
+    text.Append(&byte, character >= 0);
+    return 0;
+  }
+
+  Message& message;
+  Text& text;
+};
+
+class Message {
+ public:
+  TFK_COLD Message(const char* kind, const char* file, int line, bool log = false)
+      : kind_(kind), file_(file), line_(line), log_(log) {}
+  Message(const Message&) = delete;
+  TFK_COLD ~Message() {
+    if (stream_) delete_stream_(stream_);
+  }
+
+  TFK_COLD Message& operator<<(const char* text) {
+    text_.Format("%s", text ? text : "(null)");
+    return *this;
+  }
+
+  template <
+      class T,
+      Require<!std::is_convertible_v<const T&, const char*> || std::is_null_pointer_v<T>> = 0,
+      Require<PrintsWithoutStream<T>() || (kConvertsToNumber<T> && !kHasStreamOperator<T>)> = 0>
+  TFK_COLD Message& operator<<(const T& value) {
+    if constexpr (std::is_same_v<T, char>) {
+      text_.Append(&value, 1);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      text_.Format("%g", static_cast<double>(value));
+    } else if constexpr (std::is_unsigned_v<T>) {
+      text_.Format("%lu", static_cast<unsigned long>(value));
+    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+      text_.Format("%ld", static_cast<long>(value));
+    } else if constexpr (kPrintsItself<T>) {
+      value.PrintTo(text_);
+    } else if constexpr (kIsStringLike<T>) {
+      text_.Append(value.data(), value.size());
+    } else if constexpr (std::is_same_v<T, DLDataType> || std::is_same_v<T, DLDevice>) {
+      text_.Format("%s", NameOf(value).text);
+    } else if constexpr (std::is_class_v<T>) {
+      *this << +value;
+    } else {
+      text_.Format("%p", (const void*)value);
+    }
+    return *this;
+  }
+
+  template <class T, Require<!PrintsWithoutStream<T>() && kHasStreamOperator<T>> = 0>
+  std::ostream& operator<<(const T& value) {
+    return Stream<std::conditional_t<kNever<T>, T, char>>() << value;
+  }
+  template <class Char = char>
+  std::ostream& operator<<(std::ostream& (*manipulator)(std::ostream&)) {
+    return Stream<Char>() << manipulator;
+  }
+  template <class Char = char>
+  std::ostream& operator<<(std::ios_base& (*manipulator)(std::ios_base&)) {
+    return Stream<Char>() << manipulator;
+  }
+
+  // For an operator<< that only the place of the check can see.
+  template <class Char>
+  operator std::basic_ostream<Char>&() {
+    return Stream<Char>();
+  }
+
+  // Takes over the result of `Copy`.
+  TFK_COLD Message& Adopt(char* text) {
+    text_.Format("%s", text);
+    free(text);
+    return *this;
+  }
+  TFK_COLD char* Copy() const {
+    size_t size = strlen(text_.c_str()) + 1;
+    return static_cast<char*>(memcpy(Allocated(malloc(size)), text_.c_str(), size));
+  }
+
+  [[noreturn]] TFK_COLD void Throw() const {
+    // A failed check ends in ": ", ready for a message that may not come.
+    const char* text = text_.c_str();
+    size_t size = strlen(text);
+    Text trimmed;
+    trimmed.Append(text, size >= 2 && strcmp(text + size - 2, ": ") == 0 ? size - 2 : size);
+    if (log_) fprintf(stderr, "%s:%d: %s: %s\n", file_, line_, kind_, trimmed.c_str());
+    Failure::Throw(kind_, trimmed.c_str(), file_, line_);
+  }
+
+ private:
+  template <class Char>
+  std::basic_ostream<Char>& Stream() {
+    if (!stream_) {
+      stream_ = new MessageStream<Char>(*this, text_);
+      delete_stream_ = [](void* stream) { delete static_cast<MessageStream<Char>*>(stream); };
+    }
+    return *static_cast<MessageStream<Char>*>(stream_);
+  }
+
+  Text text_;
+  const char *kind_, *file_;
+  int line_;
+  bool log_;
+  void* stream_ = nullptr;
+  void (*delete_stream_)(void*) = nullptr;
+};
+
+// `Thrower() & message << a << b` throws once the whole message is there, as & binds looser.
+struct Thrower {
+  [[noreturn]] TFK_ALWAYS_INLINE void operator&(const Message& message) const { message.Throw(); }
+
+  template <class Char>
+  [[noreturn]] void operator&(std::basic_ostream<Char>& stream) const {
+    static_cast<MessageStream<Char>&>(stream).message.Throw();
+    __builtin_unreachable();
+  }
+};
+
+}  // namespace tfk::detail
+#endif  // TFK_DETAIL_MESSAGE_H_

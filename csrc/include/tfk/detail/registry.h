@@ -1,0 +1,93 @@
+// The library's table of exports, filled as it loads.
+#ifndef TFK_DETAIL_REGISTRY_H_
+#define TFK_DETAIL_REGISTRY_H_
+
+#include <tfk/detail/call.h>
+
+namespace tfk::detail {
+
+// What only the source text says of a function. It may come from another unit than the export.
+struct Description {
+  const char* name;
+  void* callable;
+  const char* doc;
+  const char* parameter_names;
+  const uint64_t* name_ids;
+  TVMFFIAny (*make_default)(int index);
+  int first_default;
+  const Description* next;
+};
+
+__attribute__((visibility("hidden"))) inline const Description* descriptions = nullptr;
+
+// FNV-1a, by which a name in a dims string is matched with other names.
+constexpr uint64_t NameId(const char* begin, const char* end) {
+  uint64_t id = 0xcbf29ce484222325;
+  for (; begin != end; ++begin) id = (id ^ static_cast<unsigned char>(*begin)) * 0x100000001b3;
+  return id;
+}
+
+TFK_ALWAYS_INLINE Export* AsExport(const TFKExport* entry) {
+  return static_cast<Export*>(const_cast<TFKExport*>(entry));
+}
+
+TFK_COLD inline int CountNames(const char* names) {
+  int count = 0;
+  for (; names && *names; ++names) count += names[0] != ',' && (names[1] == ',' || !names[1]);
+  return count;
+}
+
+TFK_COLD inline void Apply(const Description& description, Export& target) {
+  if (description.callable != target.callable || strcmp(description.name, target.name)) return;
+  if (!target.doc) target.doc = description.doc;
+  // A prototype may name fewer parameters than the definition does.
+  if (CountNames(description.parameter_names) > CountNames(target.parameter_names)) {
+    target.parameter_names = description.parameter_names;
+    target.name_ids = description.name_ids;
+  }
+  if (description.first_default < target.first_default) {
+    target.first_default = description.first_default;
+    target.make_default = description.make_default;
+  }
+}
+
+TFK_COLD inline bool Describe(Description& description) {
+  description.next = descriptions;
+  descriptions = &description;
+  for (const TFKExport* entry = tfk_library.exports; entry; entry = entry->next) {
+    Apply(description, *AsExport(entry));
+  }
+  return true;
+}
+
+TFK_COLD inline int DefaultValue(const TFKExport* entry, int32_t index, TVMFFIAny* out) {
+  try {
+    *out = AsExport(entry)->make_default(index);
+    return 0;
+  } catch (...) {
+    return -1;
+  }
+}
+
+// Implementations stay in link order, which settles ties between them.
+TFK_COLD inline void Register(Export& added) {
+  added.default_value = DefaultValue;
+  const TFKExport** link = &tfk_library.exports;
+  for (; *link; link = &AsExport(*link)->next) {
+    Export& earlier = *AsExport(*link);
+    if (earlier.typed && added.typed && !earlier.overload && !strcmp(earlier.name, added.name)) {
+      earlier.overload = &added;
+    }
+  }
+  *link = &added;
+  for (const Description* each = descriptions; each; each = each->next) Apply(*each, added);
+}
+
+TFK_COLD inline const Export& Find(const char* name) {
+  const TFKExport* entry = tfk_library.exports;
+  while (strcmp(entry->name, name)) entry = entry->next;
+  return *AsExport(entry);
+}
+
+}  // namespace tfk::detail
+#endif  // TFK_DETAIL_REGISTRY_H_

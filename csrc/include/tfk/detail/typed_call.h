@@ -1,0 +1,165 @@
+// The checks of a function with typed parameters, and its outputs.
+#ifndef TFK_DETAIL_TYPED_CALL_H_
+#define TFK_DETAIL_TYPED_CALL_H_
+
+#include <tfk/detail/dispatch.h>
+#include <tfk/detail/sizes.h>
+
+namespace tfk::detail {
+
+[[noreturn]] TFK_COLD inline void FailDevices(const Frame& frame, int first, int other) {
+  Fail("ValueError", "%s is on %s, but %s is on %s; move them to one device",
+       ParameterName(*frame.target, other).c_str(),
+       NameOf(tfk_tensor_of(&frame.values[other])->device).text,
+       ParameterName(*frame.target, first).c_str(),
+       NameOf(tfk_tensor_of(&frame.values[first])->device).text);
+}
+
+[[noreturn]] TFK_COLD inline void FailWrite(const Frame& frame, int index, const char* reason) {
+  Fail("ValueError", "%s is written, but %s", ParameterName(*frame.target, index).c_str(), reason);
+}
+
+// Refuses `value`, which is or is within argument `other`, if it shares bytes with `written`.
+TFK_COLD inline void CheckApart(const Frame& frame, int written, int other,
+                                const TVMFFIAny& value) {
+  if (value.type_index == kTVMFFIArray) {
+    for (int64_t i = 0; i < tfk_array_cell(value.v_obj)->size; ++i) {
+      CheckApart(frame, written, other, tfk_array_items(value.v_obj)[i]);
+    }
+  }
+  const DLTensor *a = tfk_tensor_of(&frame.values[written]), *b = tfk_tensor_of(&value);
+  if (!b || ReachOf(*a).low >= ReachOf(*b).high || ReachOf(*b).low >= ReachOf(*a).high) return;
+  const TFKParameter* parameters = frame.target->parameters;
+  bool may_be_inplace = parameters[written].access == kTFKOut &&
+                        parameters[other].access <= kTFKIn && IsSameView(*a, *b);
+  if (may_be_inplace && parameters[written].inplace) return;
+  Overlap overlap = SharesBytes(*a, *b);
+  if (overlap == Overlap::kNo) return;
+  Text reason;
+  reason.Format("%s memory with %s; pass a separate tensor%s",
+                overlap == Overlap::kYes ? "shares" : "may share",
+                ParameterName(*frame.target, other).c_str(),
+                may_be_inplace ? ", or declare it tfk::inplace" : "");
+  FailWrite(frame, written, reason.c_str());
+}
+
+TFK_COLD inline void CheckApartFromItself(const Frame& frame, int index, const DLTensor& tensor) {
+  Overlap overlap = SharesBytesWithItself(tensor);
+  if (overlap == Overlap::kNo) return;
+  Text reason;
+  reason.Format("%s itself (shape %s, strides %s); pass a contiguous tensor",
+                overlap == Overlap::kYes ? "overlaps" : "may overlap",
+                TupleText(tensor.shape, tensor.ndim).c_str(),
+                TupleText(tensor.strides, tensor.ndim).c_str());
+  FailWrite(frame, index, reason.c_str());
+}
+
+TFK_WARM inline void AllocateOutput(Frame& frame, int index, const Sizes& sizes) {
+  const TFKParameter& parameter = frame.target->parameters[index];
+  int64_t shape[TFK_MAX_RANK];
+  DLTensor prototype = {};
+  prototype.ndim = sizes.Infer(index, shape);
+  prototype.shape = shape;
+  prototype.dtype = parameter.dtype;
+  prototype.device.device_type = static_cast<DLDeviceType>(parameter.device_type);
+  if (parameter.device_type == kDLCUDA) {
+    prototype.device.device_id = frame.call.device >= 0 ? frame.call.device
+                                 : tfk_cuda_hooks       ? tfk_cuda_hooks->current_device()
+                                                        : 0;
+  }
+  TVMFFIObjectHandle object;
+  if (TVMFFIEnvTensorAlloc(&prototype, &object) != 0) FailAsRaised();
+  frame.Supply(index, Tagged(kTVMFFITensor, object));
+  // The rows of a contiguous output may still miss an alignment that was asked for.
+  const DLTensor& tensor = *tfk_tensor_of(&frame.values[index]);
+  Flaw flaw = FindFlaw(tensor, parameter, *frame.target->rules[index].dims);
+  if (flaw > Flaw::kNoneButGaps) FailLayout(*frame.target, index, tensor, flaw);
+}
+
+// An output as a result. Our hosts know an argument by its descriptor; to another host, a
+// descriptor with no owner would dangle.
+TFK_ALWAYS_INLINE TVMFFIAny OutputValue(const Frame& frame, const TVMFFIAny& value) {
+  if (value.type_index == kTVMFFITensor) return SharedValue(value.v_obj);
+  return frame.call.host ? value : Tagged(kTVMFFINone);
+}
+
+TFK_COLD inline void ReturnSeveral(Frame& frame) {
+  const Export& target = *frame.target;
+  TVMFFIObject* array = Allocated(tfk_new_array(target.num_parameters + 1));
+  TVMFFIAny* item = tfk_array_items(array);
+  if (strcmp(target.result_type, "None") != 0) *item++ = *frame.result;
+  for (int i = 0; i < target.num_parameters; ++i) {
+    if (target.parameters[i].access == kTFKOut) *item++ = OutputValue(frame, frame.values[i]);
+  }
+  tfk_array_cell(array)->size = item - tfk_array_items(array);
+  *frame.result = Tagged(kTVMFFIArray, array);
+}
+
+TFK_WARM inline void RunTyped(Frame& frame) {
+  const Export& target = *frame.target;
+  const int count = target.num_parameters;
+  const TVMFFIAny* values = frame.values;
+  if (FirstMisfit(target, values, count) >= 0) FailDispatch(target, values, count);
+
+  Sizes sizes(frame, static_cast<Sizes::Known*>(
+                         __builtin_alloca(count * Dims::kMaxAxes * sizeof(Sizes::Known))));
+  Reach* reaches = static_cast<Reach*>(__builtin_alloca(count * sizeof(Reach)));
+  int on_cuda = -1, outputs = 0, last_output = 0;
+  for (int i = 0; i < count; ++i) {
+    const TFKParameter& parameter = target.parameters[i];
+    if (parameter.access == kTFKOut) ++outputs, last_output = i;
+    const DLTensor* tensor = tfk_tensor_of(&values[i]);
+    if (!tensor) {
+      // An array's tensors could be anywhere.
+      reaches[i] = {0, values[i].type_index == kTVMFFIArray ? INTPTR_MAX : 0};
+      continue;
+    }
+    reaches[i] = ReachOf(*tensor);
+    if (tfk_device_kind(tensor->device.device_type) == kDLCUDA) {
+      if (on_cuda < 0) on_cuda = i;
+      if (tensor->device.device_id != tfk_tensor_of(&values[on_cuda])->device.device_id) {
+        FailDevices(frame, on_cuda, i);
+      }
+    }
+    if (!parameter.access) continue;
+    Flaw flaw = FindFlaw(*tensor, parameter, *target.rules[i].dims);
+    if (flaw > Flaw::kNoneButGaps) FailLayout(target, i, *tensor, flaw);
+    sizes.Check(i, *tensor);
+    if (flaw == Flaw::kNoneButGaps && parameter.access != kTFKIn) {
+      CheckApartFromItself(frame, i, *tensor);
+    }
+  }
+
+  TFKHost* host = frame.call.host;
+  for (int i = 0; i < count; ++i) {
+    const DLTensor* tensor = tfk_tensor_of(&values[i]);
+    if (!tensor || target.parameters[i].access <= kTFKIn) continue;
+    const char* refusal = host && host->claim ? host->claim(host, tensor) : nullptr;
+    if (refusal) FailWrite(frame, i, refusal);
+    for (int other = 0; other < count; ++other) {
+      if (other != i && reaches[i].low < reaches[other].high &&
+          reaches[other].low < reaches[i].high) {
+        CheckApart(frame, i, other, values[other]);
+      }
+    }
+  }
+
+  EnterDevice(frame);
+  if (on_cuda >= 0) frame.call.device = tfk_tensor_of(&values[on_cuda])->device.device_id;
+  for (int i = 0; i < count; ++i) {
+    const TFKParameter& parameter = target.parameters[i];
+    if (parameter.access == kTFKOut && !parameter.optional && values[i].type_index == kTVMFFINone) {
+      AllocateOutput(frame, i, sizes);
+    }
+  }
+
+  target.invoke(frame);
+  if (outputs == 1 && !__builtin_strcmp(target.result_type, "None")) {
+    *frame.result = OutputValue(frame, values[last_output]);
+  } else if (outputs) {
+    ReturnSeveral(frame);
+  }
+}
+
+}  // namespace tfk::detail
+#endif  // TFK_DETAIL_TYPED_CALL_H_

@@ -1,0 +1,19 @@
+// Everything that a kernel may use. The loader includes it ahead of the user's source.
+#ifndef TFK_TFK_H_
+#define TFK_TFK_H_
+
+#include <tfk/floats.h>
+#include <tfk/parallel.h>
+#include <tfk/span.h>
+#include <tfk/tile.h>
+#include <tvm/ffi/tvm_ffi.h>
+
+#if __cplusplus >= 202002L
+#include <tfk/typed.h>
+#endif
+
+#ifdef __CUDACC__
+#include <tfk/launch.h>
+#endif
+
+#endif  // TFK_TFK_H_

@@ -1,0 +1,144 @@
+// A value of any type that crosses the ABI: Any owns it, and AnyView borrows it.
+#ifndef TVM_FFI_ANY_H_
+#define TVM_FFI_ANY_H_
+
+#include <tfk/detail/codec.h>
+
+namespace tfk::detail {
+
+// The tensor object that keeps a borrowed descriptor alive. Only an argument of the current call
+// has one: a view never becomes an owner.
+inline TVMFFIObject* RetainArgument(const TVMFFIAny& value) {
+  TFKHost* host = tfk_current_host();
+  if (value.type_index != kTVMFFIDLTensorPtr || !host || !host->retain) return nullptr;
+  return static_cast<TVMFFIObject*>(host->retain(host, static_cast<DLTensor*>(value.v_ptr)));
+}
+
+TFK_COLD inline TVMFFIAny OwnedCopy(const TVMFFIAny& value) {
+  if (value.type_index >= kTVMFFIStaticObjectBegin) return SharedValue(value.v_obj);
+  if (IsStr(value) || IsBytes(value)) {
+    int32_t tag = IsStr(value) ? kTVMFFIStr : kTVMFFIBytes;
+    TVMFFIByteArray bytes = tfk_bytes_of(&value);
+    return Tagged(tag, Allocated(tfk_new_bytes(tag, bytes.data, bytes.size)));
+  }
+  if (value.type_index != kTVMFFIDLTensorPtr) return value;
+  TVMFFIObject* owner = RetainArgument(value);
+  if (!owner) Fail("TypeError", "an Any cannot own a tensor view; use AnyView or a Tensor");
+  return Tagged(kTVMFFITensor, owner);
+}
+
+class AnyBase {
+ public:
+  int32_t type_index() const { return value_.type_index; }
+  bool operator==(std::nullptr_t) const { return value_.type_index == kTVMFFINone; }
+  bool operator!=(std::nullptr_t) const { return value_.type_index != kTVMFFINone; }
+  const TVMFFIAny& raw() const { return value_; }
+
+  /// The value as a T, with the conversions of a parameter; a TypeError if there is none.
+  template <class T>
+  T cast() const {
+    Mismatch why;
+    if (!Codec<T>::Fits(value_, why)) FailMismatch("the value", why);
+    return Codec<T>::Read(value_);
+  }
+
+  template <class T>
+  ::tvm::ffi::Optional<T> try_cast() const {
+    Mismatch why;
+    if (!Codec<T>::Fits(value_, why)) return {};
+    return ::tvm::ffi::Optional<T>(Codec<T>::Read(value_));
+  }
+
+  /// Like try_cast, but a number or a dtype must be one already.
+  template <class T>
+  ::tvm::ffi::Optional<T> as() const {
+    if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, DLDataType>) {
+      if (value_.type_index != Codec<T>::Write(T()).type_index) return {};
+    }
+    return try_cast<T>();
+  }
+
+ protected:
+  AnyBase() = default;
+  explicit AnyBase(TVMFFIAny value) : value_(value) {}
+
+  TVMFFIAny value_ = Tagged(kTVMFFINone);
+};
+
+}  // namespace tfk::detail
+
+namespace tvm::ffi {
+
+class AnyView : public ::tfk::detail::AnyBase {
+ public:
+  AnyView() = default;
+  AnyView(const AnyBase& other) : AnyBase(other) {}
+  AnyView(const std::nullopt_t&) {}
+  AnyView(const char* text) : AnyBase(::tfk::detail::Tagged(kTVMFFIRawStr, text)) {}
+  AnyView(const DLTensor* tensor) : AnyBase(::tfk::detail::Tagged(kTVMFFIDLTensorPtr, tensor)) {}
+  AnyView(std::nullptr_t) {}
+  AnyView(const String& text) : AnyView(text.defined() ? Borrow(text.get()) : text.c_str()) {}
+  AnyView(const ObjectRef& object) : AnyView(Borrow(object.get())) {}
+
+  template <class View, class = typename View::BorrowsDLTensor>
+  AnyView(const View& view) : AnyView(view.GetDLTensorPtr()) {}
+  template <class S, ::tfk::detail::Require<::tfk::detail::kOwnsString<S>> = 0>
+  AnyView(const S& text) : AnyView(text.c_str()) {}
+  template <class T, ::tfk::detail::Require<
+                         std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, void*> ||
+                         std::is_same_v<T, DLDataType> || std::is_same_v<T, DLDevice>> = 0>
+  AnyView(T value) : AnyBase(::tfk::detail::Codec<T>::Write(value)) {}
+
+  static AnyView CopyFromTVMFFIAny(TVMFFIAny value) {
+    AnyView view;
+    view.value_ = value;
+    return view;
+  }
+  TVMFFIAny CopyToTVMFFIAny() const { return value_; }
+
+ private:
+  static AnyView Borrow(const Object* object) {
+    return object ? CopyFromTVMFFIAny(::tfk::detail::Tagged(object->type_index, object))
+                  : AnyView();
+  }
+};
+
+class Any : public ::tfk::detail::AnyBase {
+ public:
+  Any() = default;
+  Any(const std::nullopt_t&) {}
+  Any(const Any& other) : AnyBase(::tfk::detail::OwnedCopy(other.value_)) {}
+  Any(const AnyView& view) : AnyBase(::tfk::detail::OwnedCopy(view.raw())) {}
+  Any(Any&& other) noexcept : AnyBase(other.value_) { other.value_ = {}; }
+  Any(const char* text) : AnyBase(::tfk::detail::Codec<const char*>::Write(text)) {}
+
+  template <class T, ::tfk::detail::Require<!std::is_base_of_v<AnyBase, T>> = 0,
+            ::tfk::detail::Require<::tfk::detail::kWritable<T>> = 0>
+  Any(const T& value) : AnyBase(::tfk::detail::Codec<T>::Write(value)) {}
+
+  Any& operator=(Any other) noexcept {
+    TVMFFIAny previous = value_;
+    value_ = other.value_;
+    other.value_ = previous;
+    return *this;
+  }
+  ~Any() { tfk_value_release(&value_); }
+
+  void reset() { *this = Any(); }
+};
+
+}  // namespace tvm::ffi
+
+namespace tfk::detail {
+
+template <class T>
+struct Codec<T, std::enable_if_t<std::is_same_v<T, ::tvm::ffi::Any> ||
+                                 std::is_same_v<T, ::tvm::ffi::AnyView>>> {
+  static constexpr auto kName = Join("Any");
+  static bool Fits(const TVMFFIAny&, Mismatch&) { return true; }
+  static T Read(const TVMFFIAny& value) { return ::tvm::ffi::AnyView::CopyFromTVMFFIAny(value); }
+  static TVMFFIAny Write(const T& value) { return OwnedCopy(value.raw()); }
+};
+
+}  // namespace tfk::detail
+#endif  // TVM_FFI_ANY_H_

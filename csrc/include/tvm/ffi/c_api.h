@@ -1,0 +1,63 @@
+// The C interface of a kernel. Each function is defined here, so a library links no runtime.
+#ifndef TVM_FFI_C_API_H_
+#define TVM_FFI_C_API_H_
+
+#include <tfk/detail/host.h>
+
+#define TVM_FFI_DLL_EXPORT __attribute__((visibility("default")))
+#define TVM_FFI_DLL TVM_FFI_DLL_EXPORT
+#define TVM_FFI_WEAK __attribute__((weak))
+
+// Sets the error of the current call, whose function then returns -1.
+static inline void TVMFFIErrorSetRaisedFromCStr(const char* kind, const char* message) {
+  tfk_raise(kind ? kind : "RuntimeError", message ? message : "", NULL, 0);
+}
+
+static inline int TVMFFIObjectIncRef(TVMFFIObjectHandle object) {
+  if (object) tfk_object_retain((TVMFFIObject*)object);
+  return 0;
+}
+
+static inline int TVMFFIObjectDecRef(TVMFFIObjectHandle object) {
+  if (object) tfk_object_release((TVMFFIObject*)object);
+  return 0;
+}
+
+// The caller's current stream on a device; null is the default stream.
+static inline TVMFFIStreamHandle TVMFFIEnvGetStream(int32_t device_type, int32_t device_id) {
+  TFKHost* host = tfk_current_host();
+  if (host) {
+    DLDevice device = {(DLDeviceType)tfk_device_kind(device_type), device_id};
+    return host->stream ? host->stream(host, device) : NULL;
+  }
+  static void* cache;
+  void* symbol = tfk_runtime_symbol("TVMFFIEnvGetStream", &cache);
+  return symbol ? (__extension__(void* (*)(int32_t, int32_t)) symbol)(device_type, device_id)
+                : NULL;
+}
+
+// Allocates a contiguous tensor like `prototype` in the caller's framework. Gives 0, or sets the
+// call's error and gives -1.
+TFK_COLD __attribute__((unused)) static int TVMFFIEnvTensorAlloc(DLTensor* prototype,
+                                                                 TVMFFIObjectHandle* out) {
+  TFKHost* host = tfk_current_host();
+  if (host && host->allocate) return host->allocate(host, prototype, out);
+  if (!host) {
+    // The runtime has an allocator only while a framework's tensor is being passed.
+    static void *getter_cache, *allocate_cache;
+    void* getter = tfk_runtime_symbol("TVMFFIEnvGetDLPackManagedTensorAllocator", &getter_cache);
+    void* allocate = tfk_runtime_symbol("TVMFFIEnvTensorAlloc", &allocate_cache);
+    if (getter && allocate && (__extension__(void* (*)(void)) getter)()) {
+      return (__extension__(int (*)(DLTensor*, TVMFFIObjectHandle*)) allocate)(prototype, out);
+    }
+  }
+  if (prototype->device.device_type != kDLCPU) {
+    tfk_raise("RuntimeError", "this caller has no allocator for device memory", NULL, 0);
+    return -1;
+  }
+  *out = tfk_new_host_tensor(prototype);
+  if (!*out) tfk_raise("MemoryError", "cannot allocate a tensor of this shape", NULL, 0);
+  return *out ? 0 : -1;
+}
+
+#endif  // TVM_FFI_C_API_H_

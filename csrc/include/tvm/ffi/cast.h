@@ -1,0 +1,2 @@
+// GetRef is declared with ObjectRef.
+#include <tvm/ffi/object.h>

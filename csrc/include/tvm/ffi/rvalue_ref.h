@@ -1,0 +1,1 @@
+#error "tfk: <tvm/ffi/rvalue_ref.h> is not part of tvm_ffi_kernels"

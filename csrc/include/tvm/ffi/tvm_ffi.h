@@ -1,0 +1,9 @@
+// All of tvm::ffi that needs no further standard or CUDA header.
+#ifndef TVM_FFI_TVM_FFI_H_
+#define TVM_FFI_TVM_FFI_H_
+
+#include <tvm/ffi/container/tensor.h>
+#include <tvm/ffi/container/tuple.h>
+#include <tvm/ffi/function.h>
+
+#endif  // TVM_FFI_TVM_FFI_H_
