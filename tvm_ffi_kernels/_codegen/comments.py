@@ -12,13 +12,15 @@ def doc_comment(source: UserText, statement: Statement) -> str | None:
     below = statement.start
     for comment in reversed(source.comments(statement.gap, statement.start)):
         # Line numbers, since the preprocessor may put a line marker in place of empty lines.
-        file, line = source.location(comment.end())
+        file, line = source.location(comment.end() - 1)
         file_below, line_below = source.location(below)
         if file != file_below or line_below - line > 1:
             break
         trails_code = b"\n" not in source.text[statement.gap : comment.start()]
         below = comment.start()
         text = comment[0].decode(errors="replace")
+        if line > line_below:  # g++ wrote each CRLF of a block comment as two line breaks
+            text = text.replace("\n\n", "\n")
         is_doc = text[:3] in ("///", "//!", "/**", "/*!") and text[3:4] not in ("/", "*", "<")
         if is_doc and text.startswith("/*") and not lines:
             lines = _block_lines(text[3:-2].rstrip("*"))

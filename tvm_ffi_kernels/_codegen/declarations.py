@@ -16,6 +16,7 @@ _CALL_LIKE = re.compile(rb"\b([A-Za-z_]\w*+)\s*\(")
 _NOT_FUNCTIONS = frozenset(
     {b"decltype", b"sizeof", b"alignof", b"noexcept", b"requires", b"static_assert", b"void"}
 )
+_DELETED_OR_CONSTRUCTOR = re.compile(rb"=\s*delete\s*$|^(\w+)::\1\s*\(")
 _OTHER_STATEMENTS = (b"using ", b"typedef ", b"static_assert", b"namespace ")
 
 
@@ -67,7 +68,7 @@ class Finder:
         head = self._head(statement)
         bare = split_attributes(head)[0]
         word = name.encode()
-        if head.startswith(_OTHER_STATEMENTS) or re.search(rb"=\s*delete\s*$", head):
+        if head.startswith(_OTHER_STATEMENTS) or _DELETED_OR_CONSTRUCTOR.search(bare):
             return []
         if not re.search(rb"\b%b\s*(?:[(<)=]|$)" % word, bare):
             return []

@@ -19,9 +19,11 @@ from .text import UserText
 
 _LANGUAGE = Language(tree_sitter_cuda.language())
 
-# Linkage, extension keywords, a function-try-block's `try`, and the `*` of `int* = nullptr`.
+# Linkage, extension keywords, the `R` of an emptied raw string, a function-try-block's `try`, and
+# the `*` of `int* = nullptr`.
 _UNREADABLE = re.compile(
     rb'\bextern\s*" *"|\b(?:__extension__|__inline__|__inline|__restrict__|__restrict)\b'
+    rb'|\b(?:u8|[uUL])?R(?=")'
     rb"|\btry\s*$|[*&](?:[*&\s]|const\b|__restrict(?:__)?\b)*+(?==[^=])"
 )
 # Keywords that the grammar would take for a parameter's name, as in `unsigned __int128`.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._errors import BuildError
 from .declarations import path_of
-from .exports import Export, split_entry
+from .exports import Export, export_name, split_entry
 from .records import Declaration, MacroExport, Parameter, Scan
 
 
@@ -20,6 +20,7 @@ class Binding(NamedTuple):
     declaration: Declaration  # all that its unit says about it, merged
     arguments: str | None
     is_overloaded: bool  # its unit has other functions of that name
+    has_prototype: bool = False  # besides a definition, in its unit
     implements: bool = True  # if not, it only lends its names, defaults and comment
     # The error if it has no typed parameter. Only the compiler can tell, through aliases.
     unless_typed: str | None = None
@@ -29,18 +30,22 @@ def resolve(
     scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Export]
 ) -> list[Binding]:
     own_exports = {name for scan in scans for name in scan["own_exports"]}
-    docs: dict[str, str] = {}
+    by_macro = [
+        binding
+        for unit, scan in enumerate(scans)
+        for export in scan["macro_exports"]
+        for binding in _bind_macro_export(export, unit, scans)
+    ]
     bindings: list[Binding] = []
-    for function, doc in exports:
-        name = split_entry(function)[1]
-        if doc is not None:
-            docs[name] = doc
-        if name not in own_exports:
-            bindings += [b for b in _bind_entry(function, scans, labels) if b not in bindings]
+    for function, _ in exports:
+        if export_name(function) in own_exports:
+            found = _beside_macro_export(function, by_macro, scans, labels)
+        else:
+            found = _bind_entry(function, scans, labels)
+        bindings += [binding for binding in found if binding not in bindings]
+    bindings += by_macro
     bindings = [_with_overload_check(binding, bindings, labels) for binding in bindings]
-    for unit, scan in enumerate(scans):
-        for export in scan["macro_exports"]:
-            bindings += _bind_macro_export(export, unit, scans)
+    docs = {export_name(function): doc for function, doc in exports if doc is not None}
     return [
         b._replace(declaration={**b.declaration, "doc": docs[b.name]}) if b.name in docs else b
         for b in bindings
@@ -128,7 +133,7 @@ def _merge_redeclarations(found: list[Binding], scans: Sequence[Scan]) -> list[B
         declaration = _merged([binding.declaration for binding in group])
         if _is_specialized(group[0], scans[group[0].unit]):
             declaration["has_body"] = True
-        merged.append(group[0]._replace(declaration=declaration))
+        merged.append(group[0]._replace(declaration=declaration, has_prototype=len(group) > 1))
     return merged
 
 
@@ -209,7 +214,7 @@ def _descriptions(declared: list[Binding], defined: list[Binding]) -> list[Bindi
     spelled unlike every definition counts only if some definition still lacks one.
     """
     keys = {_key(binding) for binding in declared}
-    unmatched = [b for b in defined if _key(b) not in keys]
+    unmatched = [b for b in defined if not b.has_prototype and _key(b) not in keys]
     return [
         binding._replace(implements=False)
         for binding in declared
@@ -229,7 +234,13 @@ def _descriptions(declared: list[Binding], defined: list[Binding]) -> list[Bindi
 def _with_overload_check(
     binding: Binding, bindings: list[Binding], labels: Sequence[str]
 ) -> Binding:
-    rivals = [b for b in bindings if b.implements and b.name == binding.name and b is not binding]
+    rivals = [
+        b
+        for b in bindings
+        if b.name == binding.name
+        and b is not binding
+        and (b.implements or b.declaration["has_body"])
+    ]
     if not binding.implements or not rivals:
         return binding
     rival = rivals[0]
@@ -265,7 +276,36 @@ def _bind_macro_export(export: MacroExport, unit: int, scans: Sequence[Scan]) ->
         defined = [binding for binding in here if binding.declaration["has_body"]]
         declared = [binding for binding in here if binding not in defined]
         here = defined + _descriptions(declared, defined) if len(defined) == 1 else []
-    return [binding for binding in here if binding.declaration["signature"]]
+    return [binding for binding in here if _is_safe_to_repeat(binding)]
+
+
+def _is_safe_to_repeat(binding: Binding) -> bool:
+    """Whether a later `using` cannot make ambiguous any name that we would write again."""
+    signature = binding.declaration["signature"]
+    if signature is None or not binding.declaration["using_follows"]:
+        return signature is not None
+    defaults = " ".join(parameter["default"] or "" for parameter in signature["parameters"])
+    words = set(re.findall(r"(?<![\w.:])[A-Za-z_]\w*", re.sub(r'"[^"]*"', "", defaults)))
+    return not binding.is_overloaded and words <= {"true", "false", "nullptr", "__null", "std"}
+
+
+def _beside_macro_export(
+    function: str, by_macro: list[Binding], scans: Sequence[Scan], labels: Sequence[str]
+) -> list[Binding]:
+    """What other units define under a name that is both in `functions` and exported by macro."""
+    _, name, arguments = split_entry(function)
+    exported = [
+        b for b in by_macro if b.name == b.declaration["name"] == name and b.arguments == arguments
+    ]
+    if not exported:
+        return []
+    # If the macro's unit only declares the function, a definition elsewhere is that function.
+    is_overload = any(binding.declaration["has_body"] for binding in exported)
+    return [
+        binding._replace(implements=is_overload)
+        for binding in _bind_entry(function, scans, labels)
+        if binding.declaration["has_body"] and name not in scans[binding.unit]["own_exports"]
+    ]
 
 
 def _looked_up(

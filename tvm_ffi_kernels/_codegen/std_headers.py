@@ -36,9 +36,10 @@ _NAMES = {
     "memory": """addressof align allocator assume_aligned make_shared make_unique shared_ptr
         static_pointer_cast unique_ptr weak_ptr""",
     "optional": "make_optional nullopt nullopt_t optional",
-    # Whoever names a stream or a manipulator may send it to a check macro, which needs these.
-    "sstream": """boolalpha dec endl fixed flush hex ios istringstream oct ostream ostringstream
-        quoted scientific setbase setfill setprecision setw stringstream""",
+    # Sending a manipulator to a check macro takes a real stream, so <iomanip>'s are here too.
+    "ostream": """boolalpha dec endl fixed flush hex ios oct ostream quoted scientific setbase
+        setfill setprecision setw""",
+    "sstream": "istringstream ostringstream stringstream",
     "stdexcept": """domain_error invalid_argument length_error logic_error out_of_range
         overflow_error range_error runtime_error underflow_error""",
     "string": "char_traits getline stod stof stoi stol stoll stoul stoull string to_string",

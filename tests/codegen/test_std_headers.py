@@ -1,0 +1,40 @@
+import subprocess
+
+import pytest
+
+from tvm_ffi_kernels._codegen.std_headers import _NAMES
+
+from .support import scan
+
+
+@pytest.mark.parametrize(
+    ("source", "headers"),
+    [
+        ("void f(float* vector, int string, int max);", []),
+        ('// std::vector\nauto s = "std::string";', []),
+        ("cuda::std::tuple<int> a; mystd::vector<int> b; std::is_same<int, int> c;", []),
+        ("std::vector<::std::string> a;", ["string", "vector"]),
+        ("#define V std::vector<int>\nV a;", ["vector"]),
+        ("#if 0\nstd::vector<int> a;\n#endif", []),
+        ("int a = std::max(1, 2);", ["algorithm"]),
+        ("void f() { check() << std::setw(2); }", ["iomanip", "ostream"]),
+        ("using std::vector;", ["vector"]),
+        ("using namespace std; vector<int> a; string b;", ["string", "vector"]),
+        ("using namespace std; int f(int count, T x) { return x.size() + count; }", []),
+        ("#include <cmath>\nfloat a = std::max(std::sqrt(2.f), 1.f);", []),
+        ("#include <cmath>\nint a = std::max({1, 2, 3});", ["algorithm"]),
+    ],
+)
+def test_source_pays_for_what_it_names(source, headers):
+    assert scan(source)["std_headers"] == headers
+
+
+@pytest.mark.parametrize("header", _NAMES)
+def test_header_declares_its_names(header):
+    names = set(_NAMES[header].split())
+    if header == "ostream":
+        names -= set(_NAMES["iomanip"].split())
+    source = f"#include <{header}>\n" + "".join(f"using std::{name};" for name in sorted(names))
+    command = ["g++", "-std=c++20", "-fsyntax-only", "-x", "c++", "-"]
+    result = subprocess.run(command, input=source, capture_output=True, text=True)
+    assert result.stderr == ""
