@@ -3,13 +3,15 @@
 `scan` reads one preprocessed unit into plain data, and `export_code` weighs the scans of all
 units together. The stages, each importing only earlier ones:
 
-    text          the user's part of the preprocessor's output
-    outline       its namespace-scope statements, with bodies skipped
-    declarations  the few statements that matter, parsed by tree-sitter
-    std_headers   the standard headers that the text leans on
-    scanning      all of the above for one unit
-    resolve       which declarations each entry of `functions` means
-    emit          the C++
+    text           the user's part of the preprocessor's output
+    outline        its namespace-scope statements, with bodies skipped
+    declarations   the few that matter, through `parsing` (tree-sitter) and `comments`
+    std_headers    the standard headers that the text leans on
+    scanning       all of the above for one unit, as `records`
+    bindings       which declarations are of one function
+    macro_exports  what to say of the functions that the source exports itself
+    resolve        which functions each entry of `functions` means
+    emit           the C++
 
 Python only finds names and copies text. Whatever needs types or values (which overload, whether
 two declarations are one function, what a default is) is left to the compiler.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from .bindings import Binding
 from .records import Declaration
-from .resolve import Binding
 
 _NEVER_MACROS = "and and_eq bitand bitor compl defined not not_eq or or_eq xor xor_eq"
 

@@ -1,0 +1,172 @@
+"""Matches the declarations of a function with one another, within a unit and across units."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .declarations import path_of
+from .records import Declaration, Parameter, Scan
+
+
+class Binding(NamedTuple):
+    """One function, or one instance of a template, under an exported name."""
+
+    name: str
+    unit: int
+    declaration: Declaration  # all that its unit says about it, merged
+    arguments: str | None
+    is_overloaded: bool  # its unit has other functions of that name
+    has_prototype: bool = False  # besides a definition, in its unit
+    implements: bool = True  # if not, it only lends its names, defaults and comment
+    # The error if it has no typed parameter. Only the compiler can tell, through aliases.
+    unless_typed: str | None = None
+
+
+def is_overloaded(name: str, scan: Scan) -> bool:
+    functions = [d for d in scan["declarations"] if d["name"] == name and d["kind"] != "other"]
+    signatures = [function["signature"] for function in functions]
+    return len({signature and signature["key"] for signature in signatures}) > 1
+
+
+def is_within(declaration: Declaration, namespaces: list[str]) -> bool:
+    """Whether the declaration's namespaces end with those given, inline ones spelled or not."""
+    spellings = path_of(declaration["scope"]), [s["name"] for s in declaration["scope"]]
+    return not namespaces or any(
+        ["", *path][-len(namespaces) :] == namespaces for path in spellings
+    )
+
+
+def fits(declaration: Declaration, arguments: str | None, scan: Scan) -> bool:
+    template = declaration["template"]
+    if template is None:
+        return arguments is None or declaration["signature"] is None
+    if arguments is None:
+        return False
+    count = scan["argument_counts"].get(arguments)
+    most = template["most"]
+    return count is None or (template["fewest"] <= count and (most is None or count <= most))
+
+
+def qualified(declaration: Declaration) -> str:
+    return "::".join([*path_of(declaration["scope"]), declaration["name"]])
+
+
+def merge_redeclarations(found: list[Binding], scans: Sequence[Scan]) -> list[Binding]:
+    """One binding for the declarations of a unit that spell the same parameter types."""
+    groups: dict[tuple[int, str, str | None], list[Binding]] = {}
+    for binding in found:
+        key = binding.unit, qualified(binding.declaration), _key(binding)
+        groups.setdefault(key, []).append(binding)
+    merged = []
+    for group in groups.values():
+        declaration = _merged([binding.declaration for binding in group])
+        if _is_specialized(group[0], scans[group[0].unit]):
+            declaration["has_body"] = True
+        merged.append(group[0]._replace(declaration=declaration, has_prototype=len(group) > 1))
+    return merged
+
+
+def _merged(declarations: list[Declaration]) -> Declaration:
+    """The definition, with whatever it leaves out taken from the other declarations."""
+    first, *others = sorted(declarations, key=lambda d: not d["has_body"])
+    merged = first.copy()
+    if others and others[0]["has_body"]:
+        # Templates told apart by constraints: which one an instance means is not for us to say.
+        merged.update({"signature": None, "doc": None})
+        return merged
+    for other in others:
+        merged["doc"] = merged["doc"] or other["doc"]
+        merged["internal"] |= other["internal"]
+        merged["using_follows"] |= other["using_follows"]
+        ours, theirs = merged["template"], other["template"]
+        if ours and theirs and theirs["fewest"] < ours["fewest"]:
+            merged["template"] = theirs
+        if merged["signature"] and other["signature"]:
+            known = merged["signature"]["parameters"]
+            taken = {parameter["name"] for parameter in known}
+            parameters = [
+                Parameter(
+                    name=a["name"] or ("" if b["name"] in taken else b["name"]),
+                    text=a["text"],
+                    default=a["default"] or b["default"],
+                )
+                for a, b in zip(known, other["signature"]["parameters"], strict=True)
+            ]
+            merged["signature"] = {**merged["signature"], "parameters": parameters}
+    return merged
+
+
+def _is_specialized(binding: Binding, scan: Scan) -> bool:
+    """Whether the unit defines this instance as an explicit specialization."""
+    wanted = "".join((binding.arguments or "").split())
+    return binding.declaration["template"] is not None and any(
+        d["kind"] == "specialization"
+        and d["has_body"]
+        and qualified(d) == qualified(binding.declaration)
+        and (d["arguments"] is None or "".join(d["arguments"].split()) == wanted)
+        for d in scan["declarations"]
+    )
+
+
+def assign_roles(found: list[Binding]) -> list[Binding]:
+    """Definitions are exported, and the remaining declarations describe them."""
+    defined = [binding for binding in found if binding.declaration["has_body"]]
+    if not defined:
+        # They are in a C file or a library. Take one unit's word, lest one be exported twice.
+        units = [binding.unit for binding in found]
+        unit = max(units, key=units.count)
+        defined = [binding for binding in found if binding.unit == unit]
+    declared = [binding for binding in found if binding not in defined]
+    return _without_copies(defined) + descriptions(declared, defined)
+
+
+def _without_copies(defined: list[Binding]) -> list[Binding]:
+    """A definition in a header that several units include is one function.
+
+    Not so with a bare `In`, `Out` or `InOut`, whose device each unit may pick with a `using`.
+    """
+    kept: dict[object, Binding] = {}
+    for position, binding in enumerate(defined):
+        found = binding.declaration
+        is_shared = found["file"] and not re.search(
+            r"(?<![\w:])(In|Out|InOut)<", _key(binding) or ""
+        )
+        identity = found["file"], found["line"], found["checksum"], _key(binding)
+        kept.setdefault(identity if is_shared else position, binding)
+    return list(kept.values())
+
+
+def descriptions(declared: list[Binding], defined: list[Binding]) -> list[Binding]:
+    """The declarations that may be of a defined function; the loader compares addresses.
+
+    Taking the address of an overload that nothing defines would fail the link, so a declaration
+    spelled unlike every definition counts only if some definition still lacks one.
+    """
+    keys = {_key(binding) for binding in declared}
+    unmatched = [b for b in defined if not b.has_prototype and _key(b) not in keys]
+    return [
+        binding._replace(implements=False)
+        for binding in declared
+        if binding.declaration["signature"]
+        and any(
+            (binding.unit == other.unit or not other.declaration["internal"])
+            and (binding.unit == other.unit or not binding.declaration["internal"])
+            and (
+                _key(binding) == _key(other)
+                or (other in unmatched and _arity(other) in (None, _arity(binding)))
+            )
+            for other in defined
+        )
+    ]
+
+
+def _key(binding: Binding) -> str | None:
+    signature = binding.declaration["signature"]
+    return signature["key"] if signature else None
+
+
+def _arity(binding: Binding) -> int | None:
+    signature = binding.declaration["signature"]
+    return len(signature["parameters"]) if signature else None

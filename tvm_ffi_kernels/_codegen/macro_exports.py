@@ -1,0 +1,64 @@
+"""Describes the functions that a source exports with TVM_FFI_DLL_EXPORT_TYPED_FUNC.
+
+Such a source builds without any code of ours, so ours must never be what stops it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .bindings import (
+    Binding,
+    descriptions,
+    fits,
+    is_overloaded,
+    is_within,
+    merge_redeclarations,
+    qualified,
+)
+from .declarations import path_of
+from .exports import split_entry
+from .records import Declaration, MacroExport, Scan
+
+
+def bind_macro_export(export: MacroExport, unit: int, scans: Sequence[Scan]) -> list[Binding]:
+    """The descriptions of a function that the source exports itself. Doubt means none."""
+    namespaces, name, arguments = split_entry(export["function"])
+    scan = scans[unit]
+    visible = [d for d in scan["declarations"] if d["name"] == name and is_within(d, namespaces)]
+    overloaded = is_overloaded(name, scan)
+    here = merge_redeclarations(
+        [
+            Binding(export["name"], unit, d, arguments, overloaded, implements=False)
+            for d in _looked_up(visible, path_of(export["scope"]), namespaces)
+            if d["kind"] == "host" and d["signature"] and fits(d, arguments, scan)
+        ],
+        scans,
+    )
+    # The macro compiles only if they are one function, unless overloads come after it.
+    if len(here) > 1:
+        defined = [binding for binding in here if binding.declaration["has_body"]]
+        declared = [binding for binding in here if binding not in defined]
+        here = defined + descriptions(declared, defined) if len(defined) == 1 else []
+    return [binding for binding in here if _is_safe_to_repeat(binding)]
+
+
+def _is_safe_to_repeat(binding: Binding) -> bool:
+    """Whether a later `using` cannot make ambiguous any name that we would write again."""
+    signature = binding.declaration["signature"]
+    if signature is None or not binding.declaration["using_follows"]:
+        return signature is not None
+    defaults = " ".join(parameter["default"] or "" for parameter in signature["parameters"])
+    words = set(re.findall(r"(?<![\w.:])[A-Za-z_]\w*", re.sub(r'"[^"]*"', "", defaults)))
+    return not binding.is_overloaded and words <= {"true", "false", "nullptr", "__null", "std"}
+
+
+def _looked_up(
+    found: list[Declaration], path: list[str], namespaces: list[str]
+) -> list[Declaration]:
+    """What a name written inside `path` finds: the innermost match, else the only namespace's."""
+    for depth in range(len(path), -1, -1):
+        if exact := [d for d in found if is_within(d, ["", *path[:depth], *namespaces])]:
+            return exact
+    return found if len({qualified(d) for d in found}) == 1 else []
