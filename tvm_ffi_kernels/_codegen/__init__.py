@@ -51,6 +51,6 @@ def export_code(
         return [""] * len(scans)
     bindings = resolve(scans, labels, exports)
     return [
-        unit_code([binding for binding in bindings if binding.unit == unit], label)
+        unit_code([b for b in bindings if b.unit == unit], label, labels[:unit].count(label))
         for unit, label in enumerate(labels)
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 
 from .bindings import Binding
 from .records import Declaration
@@ -10,15 +11,19 @@ from .records import Declaration
 _NEVER_MACROS = "and and_eq bitand bitor compl defined not not_eq or or_eq xor xor_eq"
 
 
-def unit_code(bindings: list[Binding], label: str) -> str:
+def unit_code(bindings: list[Binding], label: str, namesakes: int) -> str:
+    """`namesakes` counts the earlier units of the same label."""
     if not bindings:
         return ""
+    # The linker would merge two units' structs of one name. An anonymous namespace is no way out:
+    # nvcc names it, and the name can clash with that of one of the user's.
+    prefix = f"tfk_declaration_{zlib.crc32(label.encode(errors='replace')):x}_{namesakes}"
     # The first line break ends a last line of source that has none.
     lines = ["", *_undefine_later_macros(bindings)]
     for index, binding in enumerate(bindings):
         declaration = binding.declaration
         directive = f"#line {max(declaration['line'], 1)} {_literal(declaration['file'] or label)}"
-        for line in _binding_lines(binding, index):
+        for line in _binding_lines(binding, f"{prefix}_{index}", index):
             lines += [directive, line]
     names = dict.fromkeys(binding.name for binding in bindings if binding.implements)
     lines.append(" ".join(f"TFK_DETAIL_ENTRY({name})" for name in names))
@@ -41,14 +46,11 @@ def _undefine_later_macros(bindings: list[Binding]) -> list[str]:
     return [f"#undef {word}" for word in sorted(words.difference(_NEVER_MACROS.split()))]
 
 
-def _binding_lines(binding: Binding, index: int) -> list[str]:
-    """A struct in the function's own namespace, where its types and defaults mean the same.
-
-    The anonymous namespace keeps the linker from merging the structs of two units.
-    """
+def _binding_lines(binding: Binding, struct: str, index: int) -> list[str]:
+    """A struct in the function's own namespace, where its types and defaults mean the same."""
     declaration = binding.declaration
     signature, template = declaration["signature"], declaration["template"]
-    struct = instance = f"tfk_declaration_{index}"
+    instance = struct
     opening = "".join(
         f"{'inline ' if space['inline'] else ''}namespace {space['name']} {{ "
         for space in declaration["scope"]
@@ -60,7 +62,7 @@ def _binding_lines(binding: Binding, index: int) -> list[str]:
     parameters = signature["parameters"] if signature else []
     names = ",".join(parameter["name"] for parameter in parameters) if parameters else None
     lines = [
-        f"{opening}namespace {{ {header}struct {struct} {{",
+        f"{opening}{header}struct {struct} {{",
         f"  static constexpr auto {_pointer(binding)} = {_address(binding)};",
         f"  static constexpr const char* tfk_names = {_literal(names)};",
         f"  static constexpr const char* tfk_doc = {_literal(declaration['doc'])};",
@@ -79,7 +81,7 @@ def _binding_lines(binding: Binding, index: int) -> list[str]:
             f"{_literal('tfk: ' + binding.unless_typed)});"
         )
     macro = "TFK_DETAIL_IMPLEMENT" if binding.implements else "TFK_DETAIL_DESCRIBE"
-    closing = " }" * (len(declaration["scope"]) + 1)
+    closing = " }" * len(declaration["scope"])
     return [*lines, f"{macro}({binding.name}, {index}, {instance}){closing}"]
 
 
