@@ -30,6 +30,8 @@ def exported(name, function):
         ("template <class T> void f(T*) {}\nvoid f(T x) {}", "f", 2),
         ("void f(T x) {}\ntemplate <class T> void f(T*) {}", "f<int>", 2),
         ("template <class T> void f(T) {}\ntemplate <class T, int N> void f() {}", "f<int, 2>", 2),
+        ("\nvoid f(auto x) {}", "f<int>", 2),
+        ("\nvoid f[int x] {}", "f", 2),
         ("\nconstexpr auto f = &g<float>;", "f", 2),
     ],
 )

@@ -70,8 +70,6 @@ class Finder:
         word = name.encode()
         if head.startswith(_OTHER_STATEMENTS) or _DELETED_OR_CONSTRUCTOR.search(bare):
             return []
-        if not re.search(rb"\b%b\s*(?:[(<)=]|$)" % word, bare):
-            return []
         kind = _kind(head)
         functions = parse_functions(self._source, statement.start, statement.head_end)
         if not functions:

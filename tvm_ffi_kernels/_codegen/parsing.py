@@ -84,6 +84,11 @@ def _descendants(node: Node) -> Iterator[Node]:
         pending.extend(reversed(node.named_children))
 
 
+def _is_deduced(specifier: Node | None) -> bool:
+    nodes = _descendants(specifier) if specifier else ()
+    return any(node.type == "placeholder_type_specifier" for node in nodes)
+
+
 def _declarator_chain(declarator: Node | None) -> list[Node]:
     """A declarator and those nested in it, outermost first; a name, if any, is the last."""
     chain = []
@@ -165,6 +170,8 @@ class _Reader:
         for item, start, end in _items(listed):
             if item.type not in ("parameter_declaration", "optional_parameter_declaration"):
                 return None  # a pack: names and positions do not line up
+            if _is_deduced(item.child_by_field_name("type")):
+                return None  # a template with no header to copy
             default = None
             if equals := next((child for child in item.children if child.type == "="), None):
                 default, end = self._between(equals.end_byte, end), equals.start_byte
@@ -190,7 +197,7 @@ class _Reader:
         base = (
             trailing[0].named_children[0] if trailing else declaration.child_by_field_name("type")
         )
-        if base is None or any(n.type == "placeholder_type_specifier" for n in _descendants(base)):
+        if base is None or _is_deduced(base):
             return None
         if trailing:
             return self._text(base)
