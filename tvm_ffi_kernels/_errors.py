@@ -11,3 +11,7 @@ class ToolchainError(RuntimeError):
     """A compiler, toolkit or folder that a build needs is missing or unfit."""
 
     __module__ = "tvm_ffi_kernels"
+
+
+class CompilerWarning(UserWarning):
+    """A compiler's warning about the user's code."""

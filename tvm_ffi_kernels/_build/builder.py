@@ -1,0 +1,124 @@
+"""Builds on a miss: once among many processes, and again if the files change under it."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from .._errors import ToolchainError
+from .cache import Cache, key_name, modified
+from .inputs import Snapshot, read
+from .library import Library, Progress, look_up
+from .pipeline import InputChanged, Pipeline
+from .prune import after_build, size_limit
+from .request import Request
+from .workspace import Workspace
+
+_ATTEMPTS = 4
+_LONG_WAIT_S = 5
+_STALLED_S = 30  # a builder that has shown no sign of life for this long is stopped or stuck
+
+
+def build(
+    cache: Cache, request: Request, verbose: bool, progress: Callable[[Progress], None] | None
+) -> Library:
+    limit = size_limit()
+    try:
+        cache.create()
+        with _turn(cache, request, progress) as report:
+            return _build(cache, request, verbose, report, limit)
+    except OSError as error:
+        if error.errno is None or not str(error.filename or cache.folder).startswith(cache.folder):
+            raise
+        raise ToolchainError(
+            f"{request.spec.name} cannot be built in the cache at {cache.folder}: "
+            f"{error.strerror}; mend that, or choose another folder with TFK_CACHE_DIR"
+        ) from error
+
+
+def _build(
+    cache: Cache, request: Request, verbose: bool, report: Callable[[Progress], None], limit: int
+) -> Library:
+    warnings: list[str] = []
+    attempt = 0
+    while True:
+        attempt += 1
+        # Whatever was seen so far is read again first. A file that is the same before and after
+        # a step is known to be steady, however recently it was written.
+        snapshot = Snapshot()
+        for path, is_program in request.snapshot.seen:
+            snapshot.look(path, program=is_program)
+        request = Request(request.spec, snapshot)
+        found = look_up(cache, request)
+        if isinstance(found, Library):
+            return found
+        if isinstance(request.toolchain, ToolchainError):
+            raise request.toolchain
+        if request.archs_are_a_guess and attempt == 1:
+            _log(
+                f"no GPU is visible, so {request.spec.name} is built for "
+                f"{request.cuda_archs[0]}; cuda_archs or TFK_CUDA_ARCHS chooses others"
+            )
+        with Workspace(cache, verbose, report) as workspace:
+            pipeline = Pipeline(cache, request, request.toolchain, workspace, attempt == _ATTEMPTS)
+            try:
+                library = pipeline.run()
+            except InputChanged:
+                continue
+            finally:
+                warnings += pipeline.warnings
+                after_build(cache, pipeline.published, limit)
+        return library._replace(warnings=tuple(dict.fromkeys(warnings)))
+
+
+@contextmanager
+def _turn(
+    cache: Cache, request: Request, progress: Callable[[Progress], None] | None
+) -> Iterator[Callable[[Progress], None]]:
+    """Waits while another builds the same library. Gives the function that reports progress."""
+    name = key_name(request.spec.name, request.key)
+    sign = f"{cache.root}/work/{name}.builder"  # says who builds; its mtime is a heartbeat
+    locks = cache.locks()
+    start = last_change = time.monotonic()
+    heartbeat, has_spoken = 0.0, False
+
+    def report(state: Progress) -> None:
+        with suppress(OSError):
+            os.utime(sign)
+        if progress:
+            progress(state)
+
+    while not (is_ours := locks.claim(name)):
+        now = time.monotonic()
+        if (latest := modified(sign)) != heartbeat:
+            heartbeat, last_change = latest, now
+        if now - last_change > _STALLED_S:
+            _log(f"{_builder(sign)} has stalled in building {request.spec.name}; building it here")
+            break
+        if now - start > _LONG_WAIT_S and not has_spoken:
+            _log(f"waiting for {_builder(sign)}, which is building {request.spec.name}")
+            has_spoken = True
+        if progress:
+            progress(Progress("waiting", 0, 1))
+        time.sleep(min(0.01 + (now - start) / 50, 0.2))
+    try:
+        with suppress(OSError), open(sign, "wb") as file:
+            file.write(os.fsencode(f"process {os.getpid()} on {os.uname().nodename}"))
+        yield report
+    finally:
+        if is_ours:
+            with suppress(OSError):
+                os.unlink(sign)
+            locks.release(name)
+
+
+def _builder(sign: str) -> str:
+    with suppress(OSError):
+        return os.fsdecode(read(sign)) or "another process"
+    return "another process"
+
+
+def _log(message: str) -> None:
+    import logging
+
+    logging.getLogger("tvm_ffi_kernels").warning("%s", message)

@@ -1,0 +1,230 @@
+"""Works out, from what a compiler or linker reported, which inputs shaped its output.
+
+These are the files that it read, and the files whose absence let it read those. Each is checked
+to have stood still while the step ran: a digest taken afterwards could describe an edit that the
+compiler never saw.
+"""
+
+import os
+import re
+import time
+from collections.abc import Iterable, Sequence
+
+from .commands import Commands, is_shared_library, library_names
+from .flags import paths_in
+from .inputs import (
+    Inputs,
+    Roots,
+    Section,
+    Seen,
+    is_inside,
+    locate_program,
+    look,
+    no_inputs,
+    present,
+    read,
+)
+from .request import Request
+from .spec import Source
+from .toolchain import INCLUDE_FOLDER, Toolchain
+
+_INCLUDE = rb'(?:#[ \t]*(?:include(?:_next)?|import)[ \t]*|(__has_include)\w*\s*\(\s*)("[^"\n]+|<[^>\n]+|\w)'
+_COMPILER_NAME = rb"(?<![\w./+$-])[\w./+-]*(?:\+\+|nvcc|gcc|clang)[\w.-]*"
+
+
+class Report:
+    """What `-v` prints."""
+
+    def __init__(self, output: str) -> None:
+        self.is_clang = "clang version" in output
+        listing = output.partition("search starts here:")[2].partition("End of search list.")[0]
+        # A folder that is missing has no place in the list, so it counts as coming first.
+        missing = re.findall(r'^ignoring nonexistent directory "(.*)"$', output, re.MULTILINE)
+        listed = [line[1:] for line in listing.split("\n") if line.startswith(" /")]
+        self.search_path = [f.rstrip("/") or "/" for f in missing + listed if f.startswith("/")]
+        pattern = r'^COLLECT_GCC=(.+)$|^ "?(/.+?(?:/cc1|/cc1plus|(?="? -cc1 )))"? -'
+        found = re.findall(pattern, output, re.MULTILINE)
+        self.programs = [os.path.realpath(p) if "/" in p else p for p in map("".join, found)]
+
+
+class Watch:
+    """Made before a step starts, and asked for its inputs afterwards."""
+
+    def __init__(self, request: Request, toolchain: Toolchain, commands: Commands) -> None:
+        self._request = request
+        self._toolchain = toolchain
+        self._commands = commands
+        self._before = dict(request.snapshot.seen)
+        self._checked: dict[tuple[str, bool], bool] = {}
+        self._start_ns = time.time_ns()
+        self._unsteady: list[str] = []
+
+    def compiled(
+        self, source: Source, roots: Roots, report: Report, files: Iterable[str]
+    ) -> tuple[Inputs, list[str]]:
+        """The inputs, and those among them that may have changed under the compiler."""
+        request, inputs = self._request, no_inputs()
+        self._unsteady = []
+        flags = self._commands.user_flags(source.language)
+        flag_folders, flag_files = paths_in(flags)
+        own_folders = {INCLUDE_FOLDER, *request.spec.include_paths, *flag_folders}
+        own_folders.update(*request.include_variables.values())
+        spellings = [{folder, os.path.realpath(folder)} for folder in report.search_path]
+        owners = {name: name in own_folders for names in spellings for name in names}
+        owners |= dict.fromkeys(roots.user.values(), True)
+        innermost_first = sorted(owners, key=len, reverse=True)
+
+        def section(path: str) -> Section:
+            folder = next((f for f in innermost_first if is_inside(path, f)), None)
+            return inputs["own" if folder is None or owners[folder] else "toolchain"]
+
+        files = dict.fromkeys([*files, *flag_files])
+        for path in files:
+            self._add_file(section(path), path, is_toolchain=section(path) is not inputs["own"])
+
+        wanted: dict[str, set[str]] = {folder: set() for folder in report.search_path}
+        every_name = set()
+        for index, names in enumerate(spellings):
+            prefixes = [name.rstrip("/") + "/" for name in names]
+            found = {path[len(p) :] for p in prefixes for path in files if path.startswith(p)}
+            every_name |= found
+            for earlier in report.search_path[:index]:
+                wanted[earlier] |= found
+
+        own_files = [p for p in inputs["own"]["files"] if not is_inside(p, INCLUDE_FOLDER)]
+        texts = [(os.path.dirname(path), _text(path)) for path in own_files]
+        texts += [("", text.encode(errors="surrogateescape")) for _, text in source.pieces]
+        for beside, text in texts:
+            for is_query, spelled in set(re.findall(_INCLUDE, text)):
+                name = os.fsdecode(spelled[1:])
+                near = [beside] if beside and not spelled.startswith(b"<") else []
+                for folder in near:  # a macro may stand for any name
+                    wanted.setdefault(folder, set()).update([name] if name else every_name)
+                if not name:
+                    continue
+                for folder in ["/"] if name.startswith("/") else near + report.search_path:
+                    path = os.path.join(folder, name)
+                    if os.path.isfile(path):
+                        # g++ may list a system header by the target of its symlink alone.
+                        if path not in files and (is_query or os.path.realpath(path) in files):
+                            self._add_file(section(path), path, is_toolchain=False)
+                        break
+                    if is_query:
+                        wanted.setdefault(folder, set()).add(name.lstrip("/"))
+        for folder, names in wanted.items():
+            self._add_absent(section(folder), folder, names)
+
+        # A header that is named by its absolute path does not move with the project.
+        mentions = [text for _, text in texts]
+        mentions += [f.encode(errors="surrogateescape") for f in (*flags, *request.spec.defines)]
+        for root in roots.user.values():
+            spelled = os.fsencode(root.rstrip("/") + "/")
+            is_named = any(b'"' + spelled in t or b"<" + spelled in t for t in mentions)
+            if is_named or self._commands.records_paths(source.language):
+                inputs["own"]["fixed"][root] = root
+
+        toolkit = self._commands.toolkit if source.language == "cuda" else None
+        programs = [*self._toolchain.programs, *report.programs]
+        self._add_programs(inputs["toolchain"], [*programs, *(toolkit.programs if toolkit else ())])
+        return inputs, self._unsteady
+
+    def linked(self, trace: str) -> tuple[Inputs, list[str]]:
+        inputs, ldflags = no_inputs(), self._request.spec.ldflags
+        self._unsteady = []
+        own, roots = inputs["own"], self._request.roots
+        folders, named = paths_in(ldflags)
+        names = library_names(ldflags)
+        toolkit = self._commands.toolkit
+        toolkit_folders = toolkit.library_folders if toolkit else ()
+        # A member of an archive is shown as archive(member), or as (archive)member.
+        lines = [re.sub(r"^\((.*)\).*|\([^/]*\)$", r"\1", line) for line in trace.split("\n")]
+        lines += trace.split("\n")
+        traced = [line for line in lines if line.startswith("/") and os.path.isfile(line)]
+        for path in dict.fromkeys([*named, *traced]):
+            is_own = roots.name_of(path) in roots.user or path in named
+            if is_shared_library(path):
+                if is_own:  # it is found again at each load, so only its place matters
+                    own["fixed"][path] = path
+            elif is_own or os.path.basename(path) in names:
+                for member in (path, *_thin_members(path)):
+                    section = own if is_own else inputs["toolchain"]
+                    self._add_file(section, member, is_toolchain=False)
+        for folder in folders:
+            self._add_absent(own, folder, set(names))
+        for folder in self._commands.run_path():
+            (inputs["toolchain"] if folder in toolkit_folders else own)["fixed"][folder] = folder
+        self._add_programs(inputs["toolchain"], self._toolchain.programs)
+        return inputs, self._unsteady
+
+    def _add_file(self, section: Section, path: str, is_toolchain: bool) -> None:
+        if seen := self._steady(path, is_toolchain, program=False):
+            section["files"][path] = seen.record(is_toolchain)
+
+    def _add_absent(self, section: Section, folder: str, names: set[str]) -> None:
+        there = present(folder, names)
+        for name in there:  # it may have appeared after the compiler looked
+            self._steady(os.path.join(folder, name), is_toolchain=True, program=False)
+        if absent := names.difference(there):
+            section["absent"][folder] = sorted(absent)
+
+    def _add_programs(self, section: Section, names: Sequence[str]) -> None:
+        for name in names:
+            path = locate_program(name)
+            if name in section["programs"] or not os.path.isfile(path):
+                continue
+            if seen := self._steady(path, is_toolchain=True, program=True):
+                section["programs"][name] = seen.record(is_toolchain=True)
+                if seen.size < 1 << 16 and (script := _text(path)).startswith(b"#!"):
+                    # Whichever compiler a wrapper script names is looked up afresh at each load.
+                    called = map(os.fsdecode, re.findall(_COMPILER_NAME, script))
+                    usable = [c for c in called if "/" not in c or c.startswith("/")]
+                    self._add_programs(
+                        section, [c for c in usable if os.access(locate_program(c), os.X_OK)]
+                    )
+
+    def _steady(self, path: str, is_toolchain: bool, program: bool) -> Seen | None:
+        key = path, program
+        seen = self._request.snapshot.look(path, program=program)
+        if key not in self._checked:
+            if seen is None:
+                self._checked[key] = False
+            elif key in self._before:
+                now = look(path, seen.record(is_toolchain), program)
+                self._checked[key] = now is not None and now[:2] == seen[:2]
+            else:
+                self._checked[key] = seen.settled_ns < self._start_ns
+        if not self._checked[key]:
+            self._unsteady.append(path)
+        return seen
+
+
+def read_depfile(path: str, roots: Roots) -> list[str]:
+    """The absolute paths in a makefile rule; the others are our own, in the work folder."""
+    rule = os.fsdecode(read(path)).replace("\\\n", " ").partition("\n")[0].partition(":")[2]
+    words = re.findall(r"(?:\\[ \t]|[^ \t])+", rule)
+    files = [word for word in words if word.startswith("/") and word != os.devnull]
+    files = [re.sub(r"\\([ \t#])", r"\1", f) if "\\" in f else f for f in files]
+    if not path.endswith((".cu.i.d", ".cu.o.d")):  # nvcc does not double a dollar sign
+        files = [file.replace("$$", "$") for file in files]
+    for root in roots.paths.values():
+        if "\\" in root:  # clang turns it into a slash
+            garbled = root.replace("\\", "/")
+            files = [root + f[len(garbled) :] if is_inside(f, garbled) else f for f in files]
+    return files
+
+
+def _text(path: str) -> bytes:
+    try:
+        return read(path)
+    except OSError:  # it has gone since it was checked, which the next load will see
+        return b""
+
+
+def _thin_members(path: str) -> list[str]:
+    """A thin archive holds only the names of its objects."""
+    with open(path, "rb") as file:
+        if file.read(8) != b"!<thin>\n":
+            return []
+        names = re.findall(rb"^([^\0\n]+)/$", file.read(), re.MULTILINE)
+    members = (os.path.join(os.path.dirname(path), os.fsdecode(name)) for name in names)
+    return [member for member in members if os.path.isfile(member)]

@@ -1,0 +1,306 @@
+"""One attempt at a build: read the declarations, compile the units, link, and publish.
+
+Each unit's scan and object are cached on their own, so an edit redoes only what it touches.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NoReturn
+
+from .. import _codegen
+from .._errors import BuildError
+from .cache import Cache, Entry, key_name
+from .commands import FIRST_HEADER, FIRST_HEADER_TEXT, Commands
+from .dependencies import Report, Watch, read_depfile
+from .flags import paths_in
+from .inputs import add_inputs, digest, digest_of, no_inputs, read
+from .jobs import job_limit
+from .library import Library
+from .ninja import Outcome
+from .nvcc_quoting import check_path
+from .request import Request
+from .spec import Source
+from .toolchain import INCLUDE_FOLDER, Toolchain
+from .unit_text import has_prelude, unit_text
+from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from .diagnostics import Reader
+
+_SUFFIXES = {"c": ".c", "c++": ".cc", "cuda": ".cu"}
+_UPSTREAM_HEADERS = "tfk/detail/upstream_std.h"
+
+
+class InputChanged(Exception):
+    """A file may have changed while a compiler read it."""
+
+
+class _Unit:
+    def __init__(self, source: Source, file: str, request: Request, toolchain: Toolchain) -> None:
+        is_cuda = source.language == "cuda"
+        flags = request.spec.cuda_cflags if is_cuda else request.spec.cflags
+        self.source = source
+        self.file = file  # in the work folder
+        self.roots = request.roots_of([source], flags)
+        self.key = digest_of(
+            request.describe_source(source, self.roots),
+            request.describe_options(flags, self.roots),
+            toolchain.identity(request.spec.has_cuda),
+            request.cpu_features,
+            request.cuda_archs if is_cuda else (),
+            has_prelude(request, source),
+        )
+        self.scan_key = key_name("unit", digest_of(self.key, request.spec.exports))
+        self.object_key = ""
+        self.scan: _codegen.Scan | None = None
+        self.report: Report | None = None  # set once it is preprocessed
+        self.headers: list[str] = []
+        self.export_code = ""
+        self.exports_by_hand = False
+        self.inputs = no_inputs()
+        self.ptxas_report = ""
+
+
+class Pipeline:
+    """With `must_finish`, inputs that change do not stop it, but nothing is kept for reuse."""
+
+    def __init__(
+        self,
+        cache: Cache,
+        request: Request,
+        toolchain: Toolchain,
+        workspace: Workspace,
+        must_finish: bool,
+    ) -> None:
+        self._cache = cache
+        self._request = request
+        self._spec = request.spec
+        self._toolchain = toolchain
+        self._workspace = workspace
+        self._must_finish = must_finish
+        self._reusable = True
+        self._commands = Commands(request, toolchain, workspace.folder)
+        self._jobs = job_limit(self._spec.has_cuda)
+        self._units = [
+            _Unit(source, f"tfk_unit{index}{_SUFFIXES[source.language]}", request, toolchain)
+            for index, source in enumerate(self._spec.sources)
+        ]
+        self.warnings: list[str] = []
+        self.published: list[Entry] = []
+
+    def run(self) -> Library:
+        for unit in self._units:
+            if unit.source.language == "cuda":
+                for path in (*unit.roots.paths.values(), unit.source.path):
+                    check_path(path, '"\\', "the path of a source or header")
+            if scan := self._fetch(unit, "scans", unit.scan_key):
+                unit.scan = json.loads(scan[1])
+        unscanned = [unit for unit in self._units if unit.scan is None]
+        self._preprocess(unscanned)
+        for unit in unscanned:
+            text = read(self._workspace.path(unit.file + ".i"))
+            unit.scan = _codegen.scan(text, self._spec.exports, is_c=unit.source.language == "c")
+        self._generate()
+
+        stale = [unit for unit in self._units if not self._fetch_object(unit)]
+        self._preprocess([unit for unit in stale if unit.report is None])
+
+        def publish_scans() -> None:
+            for unit in unscanned:
+                file = self._workspace.write(unit.file + ".scan", json.dumps(unit.scan).encode())
+                self._publish_for(unit, "scans", unit.scan_key, file)
+
+        if stale:
+            self._compile(stale, meanwhile=publish_scans)
+        else:
+            publish_scans()
+        return self._link()
+
+    def _fetch(self, unit: _Unit, kind: str, key: str) -> tuple[Entry, bytes] | None:
+        for entry in self._cache.entries(kind, key):
+            if self._request.difference(entry.record["inputs"], unit.roots) is None:
+                try:
+                    content = read(entry.path)
+                except OSError:
+                    continue
+                if digest(content) == entry.record["digest"]:
+                    entry.note_use()
+                    add_inputs(unit.inputs, entry.record["inputs"], unit.roots.locate)
+                    return entry, content
+        return None
+
+    def _fetch_object(self, unit: _Unit) -> bool:
+        if found := self._fetch(unit, "objects", unit.object_key):
+            unit.ptxas_report = found[0].record["ptxas_report"]
+            self._workspace.write(unit.file + ".o", found[1])
+        return found is not None
+
+    def _publish_for(self, unit: _Unit, kind: str, key: str, file: str) -> None:
+        if self._reusable:
+            inputs = add_inputs(no_inputs(), unit.inputs, unit.roots.spell)
+            facts = {"inputs": inputs, "ptxas_report": unit.ptxas_report}
+            self.published.append(self._cache.publish(kind, key, file, facts))
+
+    def _preprocess(self, units: Sequence[_Unit], keep_comments: bool = True) -> None:
+        if not units:
+            return
+        for unit in units:
+            self._workspace.write(unit.file, unit_text(self._request, unit.source))
+        watch = self._watch()
+        commands = [
+            self._commands.preprocess(unit.source.language, unit.file, keep_comments)
+            for unit in units
+        ]
+        outcomes = self._run("reading", commands, meanwhile=self._load_parser)
+        changed = []
+        for unit, outcome in zip(units, outcomes, strict=True):
+            if outcome and outcome.succeeded:
+                unit.report = Report(outcome.output)
+                changed += self._note_inputs(unit, watch, ".i.d")
+        self._check(changed)
+        results = list(zip(units, outcomes, strict=True))
+        failures = [
+            (unit, outcome) for unit, outcome in results if outcome and not outcome.succeeded
+        ]
+        if failures and not keep_comments:
+            self._fail(failures[0][1], [failures[0][0]])
+        # A comment that is kept can spoil a directive or a macro's argument.
+        self._preprocess([unit for unit, _ in failures], keep_comments=False)
+        self._preprocess([unit for unit, outcome in results if outcome is None], keep_comments)
+
+    def _load_parser(self) -> None:
+        """Scans a trifle, so that imports are done by the time that the real text is ready."""
+        if any(unit.source.language != "c" for unit in self._units):
+            exports = [("f", None)] if self._spec.exports else []
+            scan = _codegen.scan(b"/// f\nvoid f(int x) {}\n", exports)
+            _codegen.export_code([scan], ["f"], exports)
+
+    def _generate(self) -> None:
+        scans = [unit.scan for unit in self._units if unit.scan is not None]
+        labels = [unit.source.label for unit in self._units]
+        try:
+            codes = _codegen.export_code(scans, labels, self._spec.exports)
+        except BuildError as error:
+            raise BuildError(self._with_log(str(error))) from None
+        for unit, scan, code in zip(self._units, scans, codes, strict=True):
+            by_macro = {export["name"] for export in scan["macro_exports"]}
+            unit.export_code = code
+            unit.exports_by_hand = not by_macro.issuperset(scan["own_exports"])
+            unit.headers = scan["std_headers"] if _uses_our_headers(unit) else []
+            generated = digest_of(unit.key, code, unit.exports_by_hand, unit.headers)
+            unit.object_key = key_name("unit", generated)
+
+    def _compile(self, units: Sequence[_Unit], meanwhile: Callable[[], None] | None = None) -> None:
+        self._workspace.write(FIRST_HEADER, FIRST_HEADER_TEXT)
+        commands = []
+        for unit in units:
+            assert unit.report
+            generated = unit.headers, unit.export_code, unit.exports_by_hand
+            self._workspace.write(unit.file, unit_text(self._request, unit.source, *generated))
+            language, is_clang = unit.source.language, unit.report.is_clang
+            threads = self._jobs // len(units)
+            commands.append(
+                self._commands.compile(language, unit.file, unit.roots, is_clang, unit.key, threads)
+            )
+        watch = self._watch()
+        outcomes = self._run("compiling", commands, meanwhile)
+        results = list(zip(units, outcomes, strict=True))
+        changed = []
+        for unit, outcome in results:
+            if outcome and outcome.succeeded:
+                changed += (moved := self._note_inputs(unit, watch, ".o.d"))
+                if not moved:
+                    self._keep(unit, outcome)
+        self._check(changed)
+        again = []
+        for unit, outcome in results:
+            if outcome and not outcome.succeeded:
+                # The source may lean on a standard header that upstream's headers include.
+                is_first_try = _uses_our_headers(unit) and _UPSTREAM_HEADERS not in unit.headers
+                if not (is_first_try and self._reader([unit]).may_lack_a_header(outcome.output)):
+                    self._fail(outcome, [unit])
+                unit.headers = [*unit.headers, _UPSTREAM_HEADERS]
+            if outcome is None or not outcome.succeeded:
+                again.append(unit)
+        if again:
+            self._compile(again)
+
+    def _keep(self, unit: _Unit, outcome: Outcome) -> None:
+        if outcome.output:
+            reader = self._reader([unit])
+            self.warnings += reader.warnings(outcome.output)
+            unit.ptxas_report = reader.ptxas_report(outcome.output)
+        content = read(self._workspace.path(unit.file + ".o"))
+        copy = self._workspace.write(unit.file + ".kept", content)
+        self._publish_for(unit, "objects", unit.object_key, copy)
+
+    def _link(self) -> Library:
+        for path in paths_in(self._spec.ldflags)[1]:
+            self._request.snapshot.look(path)
+        watch = self._watch()
+        objects = [unit.file + ".o" for unit in self._units]
+        for fast in [True, False] if self._commands.can_link_fast() else [False]:
+            (outcome,) = self._run("linking", [self._commands.link(objects, "library.so", fast)])
+            assert outcome
+            if outcome.succeeded:
+                break
+        else:
+            self._fail(outcome, self._units)
+        inputs, changed = watch.linked(outcome.output)
+        self._check(changed)
+        for unit in self._units:
+            add_inputs(inputs, unit.inputs)
+        request = self._request
+        facts = {
+            "name": self._spec.name,
+            "reusable": self._reusable,
+            "compiler": self._toolchain.identity(self._spec.has_cuda),
+            "cpu_features": request.cpu_features,
+            "cuda_archs": request.cuda_archs,
+            "ptxas_report": "".join(unit.ptxas_report for unit in self._units),
+            "inputs": add_inputs(no_inputs(), inputs, request.roots.spell),
+        }
+        key = key_name(self._spec.name, request.key)
+        entry = self._cache.publish("libraries", key, self._workspace.path("library.so"), facts)
+        self.published.append(entry)
+        return Library(entry, request)
+
+    def _run(
+        self, stage: str, commands: list[list[str]], meanwhile: Callable[[], None] | None = None
+    ) -> list[Outcome | None]:
+        environment = self._commands.environment
+        return self._workspace.run(stage, commands, self._jobs, environment, meanwhile)
+
+    def _watch(self) -> Watch:
+        return Watch(self._request, self._toolchain, self._commands)
+
+    def _note_inputs(self, unit: _Unit, watch: Watch, depfile_suffix: str) -> list[str]:
+        assert unit.report
+        files = read_depfile(self._workspace.path(unit.file + depfile_suffix), unit.roots)
+        inputs, changed = watch.compiled(unit.source, unit.roots, unit.report, files)
+        add_inputs(unit.inputs, inputs)
+        return changed
+
+    def _check(self, changed: list[str]) -> None:
+        if changed and not self._must_finish:
+            raise InputChanged(changed[0])
+        self._reusable &= not changed
+
+    def _reader(self, units: Sequence[_Unit]) -> "Reader":
+        from .diagnostics import Reader
+
+        files = [path for unit in units for path in unit.inputs["own"]["files"]]
+        return Reader(self._request, [unit.source for unit in units], files)
+
+    def _fail(self, outcome: Outcome, units: Sequence[_Unit]) -> NoReturn:
+        error = self._reader(units).error(outcome.output)
+        raise type(error)(self._with_log(str(error)))
+
+    def _with_log(self, message: str) -> str:
+        log = self._workspace.save_log(key_name(self._spec.name, self._request.key))
+        return f"{message}\nlog: {log}" if log else message
+
+
+def _uses_our_headers(unit: _Unit) -> bool:
+    files = unit.inputs["own"]["files"]
+    return unit.source.language != "c" and any(path.startswith(INCLUDE_FOLDER) for path in files)

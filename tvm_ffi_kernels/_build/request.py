@@ -1,0 +1,126 @@
+"""A spec, as it stands on this machine at this moment: its keys, its target and its compilers.
+
+A key holds what is known before compiling, and no location. What only a compile reveals (the
+headers read, the programs run) is recorded in each entry under that key, and checked on a hit.
+"""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+
+from .._errors import ToolchainError
+from . import arch, hardware
+from .flags import map_paths, paths_in
+from .inputs import Inputs, Roots, Snapshot, difference, digest, digest_of, read
+from .spec import BuildSpec, Source
+from .toolchain import INCLUDE_FOLDER, Toolchain, find_toolchain
+
+INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+
+
+class Request:
+    def __init__(self, spec: BuildSpec, snapshot: Snapshot) -> None:
+        self.spec = spec
+        self.snapshot = snapshot
+        self.toolchain: Toolchain | ToolchainError
+        try:
+            self.toolchain = find_toolchain(spec.has_cuda)
+        except ToolchainError as error:
+            self.toolchain = error  # a cached library may still serve
+
+        self.cpu_features = _cpu_features(spec)
+        chosen = _cuda_archs(spec) if spec.has_cuda else ()
+        self.archs_are_a_guess = spec.has_cuda and not chosen
+        self.cuda_archs = arch.FALLBACK if self.archs_are_a_guess else chosen
+        self.include_variables = {
+            name: [os.path.realpath(path) for path in os.environ[name].split(":") if path]
+            for name in INCLUDE_VARIABLES
+            if os.environ.get(name)
+        }
+
+        flags = (*spec.cflags, *spec.cuda_cflags, *spec.ldflags)
+        self.roots = self.roots_of(spec.sources, flags)
+        self.key = digest_of(
+            spec.name,
+            spec.exports,
+            [self.describe_source(source, self.roots) for source in spec.sources],
+            [len(spec.cflags), len(spec.cuda_cflags)],
+            self.describe_options(flags, self.roots),
+        )
+
+    def roots_of(self, sources: Sequence[Source], flags: Sequence[str]) -> Roots:
+        folders, files = paths_in(flags)
+        files += [source.path for source in sources if source.path]
+        installed = {"<tfk>": INCLUDE_FOLDER}
+        if isinstance(self.toolchain, Toolchain) and (cuda_root := self.toolchain.cuda_root):
+            installed["<cuda>"] = cuda_root
+        folders += [*map(os.path.dirname, files), *self.spec.include_paths]
+        return Roots(folders, installed)
+
+    def describe_source(self, source: Source, roots: Roots) -> object:
+        if not source.path:
+            return source.language, source.pieces
+        seen = self.snapshot.look(source.path)
+        if seen is None:
+            raise FileNotFoundError(f"the source file {source.path} is missing or unreadable")
+        return source.language, roots.spell(source.path), seen.digest
+
+    def describe_options(self, flags: Sequence[str], roots: Roots) -> object:
+        spec = self.spec
+        # Whether a toolkit was found must not change the key.
+        spell = Roots(roots.user.values(), {}).spell
+        return (
+            _builder_digest(),
+            os.uname().machine,
+            map_paths(flags, spell, spell),
+            [spell(path) for path in spec.include_paths],
+            sorted(self.include_variables.items()),
+            (spec.defines, spec.openmp, spec.debug, spec.portable),
+        )
+
+    def difference(self, inputs: Inputs, roots: Roots) -> str | None:
+        """Why an entry with these inputs cannot serve. With no compiler, its files do not count."""
+        reason = difference(inputs["own"], roots, self.snapshot)
+        if reason is None and isinstance(self.toolchain, Toolchain):
+            return difference(inputs["toolchain"], roots, self.snapshot)
+        return reason
+
+
+def chooses_cpu(flags: Sequence[str]) -> bool:
+    return any("-march=" in flag or "-mcpu=" in flag for flag in flags)
+
+
+def _cpu_features(spec: BuildSpec) -> tuple[str, ...]:
+    """This CPU's features if any unit is compiled for it, and otherwise none."""
+    flags = (*spec.cflags, *spec.cuda_cflags, os.environ.get("CXX", ""))
+    if any("-march=native" in flag or "-mcpu=native" in flag for flag in flags):
+        if spec.portable:
+            raise ValueError(
+                "a library for other machines cannot be built with -march=native; "
+                "name a level that they all have, such as -march=x86-64-v3"
+            )
+        return hardware.cpu_features()
+    per_unit = (spec.cuda_cflags if s.language == "cuda" else spec.cflags for s in spec.sources)
+    return () if spec.portable or all(map(chooses_cpu, per_unit)) else hardware.cpu_features()
+
+
+def _cuda_archs(spec: BuildSpec) -> tuple[str, ...]:
+    return (
+        spec.cuda_archs
+        or arch.split_flags(spec.cuda_cflags)[0]
+        or arch.from_environment()
+        or arch.parse(hardware.gpu_archs())
+    )
+
+
+@cache
+def _builder_digest() -> str:
+    """Our own code chooses flags and writes C++, and changes between releases too."""
+    package = os.path.dirname(os.path.dirname(__file__))
+    modules = [
+        read(f"{package}/{folder}/{name}")
+        for folder in ("_build", "_codegen")
+        for name in sorted(os.listdir(f"{package}/{folder}"))
+        if name.endswith(".py")
+    ]
+    return digest(b"".join(modules))

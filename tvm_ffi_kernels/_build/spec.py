@@ -1,0 +1,228 @@
+"""The frozen description of a build, made from the arguments that users write.
+
+A spec is plain data. It says nothing of this machine's compiler, CPU or cache, and does not
+depend on the current folder.
+"""
+
+import os
+from collections.abc import Collection, Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from .._codegen import export_name
+from . import arch
+from .flags import map_paths, resolve_file
+
+Language = Literal["c", "c++", "cuda"]
+
+_LANGUAGES: dict[str, Language] = {
+    ".c": "c",
+    ".cc": "c++",
+    ".cpp": "c++",
+    ".cxx": "c++",
+    ".c++": "c++",
+    ".C": "c++",
+    ".cu": "cuda",
+}
+_LINKED = (".o", ".a")
+
+
+class Source(NamedTuple):
+    """One translation unit: a file, or inline text."""
+
+    language: Language
+    path: str = ""  # absolute; empty for inline text
+    pieces: tuple[tuple[str, str], ...] = ()  # inline text: (the file name to report, the text)
+
+    @property
+    def label(self) -> str:
+        return os.path.basename(self.path) or self.pieces[0][0]
+
+
+class BuildSpec(NamedTuple):
+    name: str
+    sources: tuple[Source, ...]
+    exports: tuple[tuple[str, str | None], ...] = ()  # (function, docstring)
+    cflags: tuple[str, ...] = ()
+    cuda_cflags: tuple[str, ...] = ()
+    ldflags: tuple[str, ...] = ()
+    include_paths: tuple[str, ...] = ()
+    defines: tuple[str, ...] = ()  # "NAME" or "NAME=value"
+    cuda_archs: tuple[str, ...] = ()  # empty: the environment or the visible GPUs decide
+    openmp: bool = False
+    debug: bool = False
+    portable: bool = False  # for other machines: a baseline CPU, no run path, reproducible
+
+    @property
+    def has_cuda(self) -> bool:
+        return any(source.language == "cuda" for source in self.sources)
+
+
+def inline_spec(
+    name: str, cpp: object, cuda: object, functions: object, options: Mapping[str, object]
+) -> BuildSpec:
+    _check_name(name)
+    sources = [
+        Source(language, pieces=pieces)
+        for language in _INLINE
+        if (pieces := _pieces(name, language, cuda if language == "cuda" else cpp))
+    ]
+    if not sources:
+        raise ValueError("there is nothing to build; pass cpp_sources or cuda_sources")
+    return _spec(name, sources, [], functions, options)
+
+
+def file_spec(
+    name: str,
+    files: object,
+    cpp_files: object,
+    cuda_files: object,
+    functions: object,
+    options: Mapping[str, object],
+) -> BuildSpec:
+    _check_name(name)
+    cuda_paths = _arguments("cuda_files", cuda_files)
+    paths = [*_arguments("sources", files), *_arguments("cpp_files", cpp_files), *cuda_paths]
+    sources, linked = [], []
+    for path in paths:
+        suffix = os.path.splitext(path)[1]
+        language = _LANGUAGES.get(suffix) or _LANGUAGES.get(suffix.lower())
+        if language is None and suffix not in _LINKED:
+            raise ValueError(
+                f"{path!r} is not a .c, .cc, .cpp, .cu, .o or .a file; "
+                "a header needs no mention, and source text goes to load_inline"
+            )
+        if not os.path.isfile(path):
+            raise FileNotFoundError(f"there is no source file {os.path.abspath(path)}")
+        if language is None:
+            linked.append(path)
+        else:
+            sources.append(Source("cuda" if path in cuda_paths else language, resolve_file(path)))
+    if not paths:
+        raise ValueError("there is nothing to build; pass sources")
+    return _spec(name, list(dict.fromkeys(sources)), linked, functions, options)
+
+
+def check_option_names(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            from difflib import get_close_matches
+
+            nearest = get_close_matches(name, known, n=1)
+            advice = f"did you mean {nearest[0]}?" if nearest else f"there are {', '.join(known)}"
+            raise TypeError(f"there is no option {name!r}; {advice}")
+
+
+_INLINE: dict[Language, tuple[str, str]] = {
+    "c++": ("cpp_sources", ".cpp"),
+    "cuda": ("cuda_sources", ".cu"),
+}
+
+
+def _spec(
+    name: str,
+    sources: list[Source],
+    linked: list[str],
+    functions: object,
+    options: Mapping[str, object],
+) -> BuildSpec:
+    def arguments(option: str) -> list[str]:
+        return [argument for argument in _arguments(option, options.get(option)) if argument]
+
+    def absolute(flags: list[str]) -> tuple[str, ...]:
+        return map_paths(flags, os.path.realpath, resolve_file)
+
+    spec = BuildSpec(
+        name=name,
+        sources=tuple(sources),
+        exports=_exports(functions),
+        cflags=absolute(arguments("extra_cflags")),
+        cuda_cflags=absolute(arguments("extra_cuda_cflags")),
+        ldflags=absolute(linked + arguments("extra_ldflags")),
+        include_paths=tuple(map(os.path.realpath, arguments("extra_include_paths"))),
+        defines=_defines(options.get("defines")),
+        cuda_archs=arch.parse(options.get("cuda_archs")),
+        openmp=bool(options.get("openmp")),
+        debug=bool(options.get("debug")),
+    )
+    if spec.cuda_archs and arch.split_flags(spec.cuda_cflags)[0]:
+        raise ValueError("both cuda_archs and extra_cuda_cflags choose architectures; keep one")
+    return spec
+
+
+def _check_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"the module's name must be a str, not {type(name).__name__}")
+    if not name.isidentifier():
+        shown = name if len(name) < 60 else name[:57] + "..."
+        raise ValueError(
+            f"the module's name {shown!r} is not an identifier; use letters, digits and underscores"
+        )
+
+
+def _items(value: object) -> list[object]:
+    if value is None:
+        return []
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)  # a set's order differs from one process to the next
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return list(value)
+    return [value]
+
+
+def _texts(option: str, value: object) -> list[str]:
+    texts = []
+    for item in _items(value):
+        if not isinstance(item, str):
+            advice = "; files go to load" if isinstance(item, os.PathLike) else ""
+            raise TypeError(f"{option} takes a str or a list of them, not {item!r:.60}{advice}")
+        texts.append(str(item))
+    return texts
+
+
+def _arguments(option: str, value: object) -> list[str]:
+    """Text that will be part of a command."""
+    items = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in _items(value)]
+    arguments = _texts(option, items)
+    for argument in arguments:
+        if "\n" in argument or "\r" in argument or "\0" in argument:
+            advice = "; source text goes to load_inline" if option == "sources" else ""
+            raise ValueError(
+                f"{option} holds {argument!r:.60}, but ninja cannot pass on a line break or a "
+                f"null character{advice}"
+            )
+    return arguments
+
+
+def _pieces(name: str, language: Language, value: object) -> tuple[tuple[str, str], ...]:
+    option, suffix = _INLINE[language]
+    texts = _texts(option, value)
+    return tuple(
+        (f"{name}[{index}]{suffix}" if len(texts) > 1 else name + suffix, text.lstrip("\ufeff"))
+        for index, text in enumerate(texts)
+        if text
+    )
+
+
+def _exports(functions: object) -> tuple[tuple[str, str | None], ...]:
+    docs = functions if isinstance(functions, Mapping) else {}
+    exports = []
+    for function in dict.fromkeys(_texts("functions", functions)):
+        export_name(function)
+        doc = docs.get(function)
+        if not isinstance(doc, str | None):
+            raise TypeError(f"the docstring of {function} must be a str, not {doc!r:.60}")
+        exports.append((function, doc or None))
+    return tuple(exports)
+
+
+def _defines(value: object) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        value = [
+            name if text is None else f"{name}={int(text) if isinstance(text, bool) else text}"
+            for name, text in sorted(value.items())
+        ]
+    defines = _arguments("defines", value)
+    for define in defines:
+        if not define.partition("=")[0].partition("(")[0].isidentifier():
+            raise ValueError(f'defines holds {define!r}; write a macro as "NAME" or "NAME=value"')
+    return tuple(defines)
