@@ -64,8 +64,8 @@ class Commands:
 
     def preprocess(self, language: Language, file: str, keep_comments: bool) -> list[str]:
         """Also prints the compiler's version, programs and search path."""
-        host_flags = ["-v", "-w", *(["-C"] if keep_comments else [])]
-        outputs = ["-E", file, "-o", file + ".i", "-MD", "-MF", file + ".i.d"]
+        host_flags = ["-v", "-w", "-MD", f"-MF{file}.i.d", *(["-C"] if keep_comments else [])]
+        outputs = ["-E", file, "-o", file + ".i"]
         if language != "cuda":
             return [*self.compiler(language), *host_flags, *outputs]
         # nvcc preprocesses for one device only, and what we need is the host's view.

@@ -28,7 +28,10 @@ from .request import Request
 from .spec import Source
 from .toolchain import INCLUDE_FOLDER, Toolchain
 
-_INCLUDE = rb'(?:#[ \t]*(?:include(?:_next)?|import)[ \t]*|(__has_include)\w*\s*\(\s*)("[^"\n]+|<[^>\n]+|\w)'
+_INCLUDE = (
+    rb'(?:#[ \t]*(?:include(?:_next)?|import)[ \t]*|(__has_include)\w*\s*\(\s*)'
+    rb'("[^"\n]+|<[^>\n]+|\w)'
+)
 _COMPILER_NAME = rb"(?<![\w./+$-])[\w./+-]*(?:\+\+|nvcc|gcc|clang)[\w.-]*"
 
 
@@ -204,7 +207,7 @@ def read_depfile(path: str, roots: Roots) -> list[str]:
     words = re.findall(r"(?:\\[ \t]|[^ \t])+", rule)
     files = [word for word in words if word.startswith("/") and word != os.devnull]
     files = [re.sub(r"\\([ \t#])", r"\1", f) if "\\" in f else f for f in files]
-    if not path.endswith((".cu.i.d", ".cu.o.d")):  # nvcc does not double a dollar sign
+    if not path.endswith(".cu.o.d"):  # nvcc does not double a dollar sign
         files = [file.replace("$$", "$") for file in files]
     for root in roots.paths.values():
         if "\\" in root:  # clang turns it into a slash
