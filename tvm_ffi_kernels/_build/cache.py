@@ -31,7 +31,7 @@ class Entry(NamedTuple):
     record: dict[str, Any]
 
     def is_intact(self) -> bool:
-        seen = look(self.path, None, program=False)
+        seen = look(self.path)
         return seen is not None and seen.digest == self.record["digest"]
 
     def note_use(self) -> None:

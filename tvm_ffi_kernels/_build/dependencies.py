@@ -17,12 +17,14 @@ from .inputs import (
     Roots,
     Section,
     Seen,
+    has_stamp,
     is_inside,
     locate_program,
     look,
     no_inputs,
     present,
     read,
+    settled_stamp,
 )
 from .request import Request
 from .spec import Source
@@ -81,9 +83,12 @@ class Watch:
             folder = next((f for f in innermost_first if is_inside(path, f)), None)
             return inputs["own" if folder is None or owners[folder] else "toolchain"]
 
+        def is_installed(path: str) -> bool:
+            return is_inside(path, INCLUDE_FOLDER) or section(path) is inputs["toolchain"]
+
         files = dict.fromkeys([*files, *flag_files])
         for path in files:
-            self._add_file(section(path), path, is_toolchain=section(path) is not inputs["own"])
+            self._add_file(section(path), path, is_installed(path))
 
         wanted: dict[str, set[str]] = {folder: set() for folder in report.search_path}
         every_name = set()
@@ -110,12 +115,12 @@ class Watch:
                     if os.path.isfile(path):
                         # g++ may list a system header by the target of its symlink alone.
                         if path not in files and (is_query or os.path.realpath(path) in files):
-                            self._add_file(section(path), path, is_toolchain=False)
+                            self._add_file(section(path), path, is_installed=False)
                         break
                     if is_query:
                         wanted.setdefault(folder, set()).add(name.lstrip("/"))
         for folder, names in wanted.items():
-            self._add_absent(section(folder), folder, names)
+            self._add_absent(section(folder), folder, names, is_installed(folder))
 
         # A header that is named by its absolute path does not move with the project.
         mentions = [text for _, text in texts]
@@ -151,32 +156,39 @@ class Watch:
             elif is_own or os.path.basename(path) in names:
                 for member in (path, *_thin_members(path)):
                     section = own if is_own else inputs["toolchain"]
-                    self._add_file(section, member, is_toolchain=False)
+                    self._add_file(section, member, is_installed=False)
         for folder in folders:
-            self._add_absent(own, folder, set(names))
+            self._add_absent(own, folder, set(names), is_installed=False)
         for folder in self._commands.run_path():
             (inputs["toolchain"] if folder in toolkit_folders else own)["fixed"][folder] = folder
         self._add_programs(inputs["toolchain"], self._toolchain.programs)
         return inputs, self._unsteady
 
-    def _add_file(self, section: Section, path: str, is_toolchain: bool) -> None:
-        if seen := self._steady(path, is_toolchain, program=False):
-            section["files"][path] = seen.record(is_toolchain)
+    def _add_file(self, section: Section, path: str, is_installed: bool) -> None:
+        if seen := self._steady(path, is_installed, program=False):
+            section["files"][path] = seen.record(is_installed)
 
-    def _add_absent(self, section: Section, folder: str, names: set[str]) -> None:
-        there = present(folder, names)
-        for name in there:  # it may have appeared after the compiler looked
-            self._steady(os.path.join(folder, name), is_toolchain=True, program=False)
-        if absent := names.difference(there):
-            section["absent"][folder] = sorted(absent)
+    def _add_absent(self, section: Section, root: str, paths: set[str], is_installed: bool) -> None:
+        folders: dict[str, set[str]] = {}
+        for path in paths:
+            below, slash, name = path.rpartition("/")
+            folders.setdefault(root + slash + below, set()).add(name)
+        for folder, names in folders.items():
+            stamp = settled_stamp(folder) if is_installed else []
+            there = present(folder, names)
+            for name in there:  # it may have appeared after the compiler looked
+                self._steady(f"{folder}/{name}", is_installed, program=False)
+            names.update(section["absent"].get(folder, [""])[0].splitlines())
+            if absent := names.difference(there):
+                section["absent"][folder] = ["\n".join(sorted(absent)), *stamp]
 
     def _add_programs(self, section: Section, names: Sequence[str]) -> None:
         for name in names:
             path = locate_program(name)
             if name in section["programs"] or not os.path.isfile(path):
                 continue
-            if seen := self._steady(path, is_toolchain=True, program=True):
-                section["programs"][name] = seen.record(is_toolchain=True)
+            if seen := self._steady(path, is_installed=True, program=True):
+                section["programs"][name] = seen.record(is_installed=True)
                 if seen.size < 1 << 16 and (script := _text(path)).startswith(b"#!"):
                     # Whichever compiler a wrapper script names is looked up afresh at each load.
                     called = map(os.fsdecode, re.findall(_COMPILER_NAME, script))
@@ -185,14 +197,14 @@ class Watch:
                         section, [c for c in usable if os.access(locate_program(c), os.X_OK)]
                     )
 
-    def _steady(self, path: str, is_toolchain: bool, program: bool) -> Seen | None:
+    def _steady(self, path: str, is_installed: bool, program: bool) -> Seen | None:
         key = path, program
         seen = self._request.snapshot.look(path, program=program)
         if key not in self._checked:
             if seen is None:
                 self._checked[key] = False
             elif key in self._before:
-                now = look(path, seen.record(is_toolchain), program)
+                now = seen if has_stamp(path, seen.record(is_installed)) else look(path, program)
                 self._checked[key] = now is not None and now[:2] == seen[:2]
             else:
                 self._checked[key] = seen.settled_ns < self._start_ns

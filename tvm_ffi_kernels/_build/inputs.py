@@ -1,13 +1,13 @@
 """The files that shaped a binary, and whether they still are what they were.
 
-Content decides. The user's files are read on every load. Only for the toolchain's files, and for
-large ones, does an unchanged inode, size, mtime and ctime stand in for reading them; no program
-can set a ctime.
+Content decides. The user's files are read on every load. Only for installed files (ours and the
+toolchain's) and for large ones does an unchanged stamp stand in for reading them. A stamp is the
+inode, size, mtime and ctime, and no program can set a ctime.
 """
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from hashlib import blake2b
 from typing import NamedTuple, TypedDict
 
@@ -38,9 +38,9 @@ class Seen(NamedTuple):
     settled_ns: int  # a write after this moment must give the file another ctime
     read_ns: int
 
-    def record(self, is_toolchain: bool) -> list[str]:
+    def record(self, is_installed: bool) -> list[str]:
         """The digest, and the stamp too if that may stand in for the content."""
-        trusted = (is_toolchain or self.size > _LARGE) and self.settled_ns < self.read_ns
+        trusted = (is_installed or self.size > _LARGE) and self.settled_ns < self.read_ns
         return [self.digest, self.stamp] if trusted else [self.digest]
 
 
@@ -50,18 +50,16 @@ class Snapshot:
     def __init__(self) -> None:
         self.seen: dict[tuple[str, bool], Seen | None] = {}
 
-    def look(self, path: str, known: list[str] | None = None, program: bool = False) -> Seen | None:
-        """None if there is no such file. `known` is an earlier record of it."""
+    def look(self, path: str, program: bool = False) -> Seen | None:
         if (path, program) not in self.seen:
-            self.seen[path, program] = look(path, known, program)
+            self.seen[path, program] = look(path, program)
         return self.seen[path, program]
 
 
-def look(path: str, known: list[str] | None, program: bool) -> Seen | None:
+def look(path: str, program: bool = False) -> Seen | None:
+    """None if there is no such file."""
     now = time.time_ns()
     try:
-        if known and len(known) == 2 and _stamp(status := os.stat(path)) == known[1]:
-            return Seen(known[0], known[1], status.st_size, 0, now)
         file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
             status = os.fstat(file)
@@ -70,9 +68,13 @@ def look(path: str, known: list[str] | None, program: bool) -> Seen | None:
             os.close(file)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
         return None
+    return Seen(content, _stamp(status), status.st_size, _settled_ns(status), now)
+
+
+def _settled_ns(status: os.stat_result) -> int:
     # File times advance by the kernel's tick, or on some file systems by up to two seconds.
     tick = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
-    return Seen(content, _stamp(status), status.st_size, status.st_ctime_ns + tick, now)
+    return status.st_ctime_ns + tick
 
 
 def _stamp(status: os.stat_result) -> str:
@@ -128,7 +130,9 @@ def is_inside(path: str, folder: str) -> bool:
 class Section(TypedDict):
     files: dict[str, list[str]]  # path: Seen.record
     programs: dict[str, list[str]]  # a path, or a name to find on PATH: Seen.record
-    absent: dict[str, list[str]]  # folder: names that would have been used, had they been there
+    # folder: the names that would have been used had they been in it, one a line, and then its
+    # stamp if that may stand in for a look
+    absent: dict[str, list[str]]
     fixed: dict[str, str]  # path: where it must still be, as the binary holds its location
 
 
@@ -147,12 +151,16 @@ def no_inputs() -> Inputs:
 def add_inputs(total: Inputs, part: Inputs, rename: Callable[[str], str] = str) -> Inputs:
     """Adds `part` to `total`, with each path passed through `rename`, and returns `total`."""
     for into, section in ((total["own"], part["own"]), (total["toolchain"], part["toolchain"])):
-        into["files"].update((rename(path), seen) for path, seen in section["files"].items())
-        into["programs"].update((rename(name), seen) for name, seen in section["programs"].items())
+        for kind in ("files", "programs"):
+            for path, known in section[kind].items():
+                if into[kind].setdefault(path := rename(path), known)[0] != known[0]:
+                    into[kind][path] = ["two versions were used"]  # which no file will match
+        for folder, known in section["absent"].items():
+            other = into["absent"].setdefault(folder := rename(folder), known)
+            if other != known:
+                names = "\n".join(sorted({*other[0].split("\n"), *known[0].split("\n")}))
+                into["absent"][folder] = [names, *(known[1:] if known[1:] == other[1:] else [])]
         into["fixed"].update((rename(path), place) for path, place in section["fixed"].items())
-        for folder, names in section["absent"].items():
-            folder = rename(folder)
-            into["absent"][folder] = sorted({*into["absent"].get(folder, ()), *names})
     return total
 
 
@@ -161,36 +169,48 @@ def difference(section: Section, roots: Roots, snapshot: Snapshot) -> str | None
     for spelled, place in section["fixed"].items():
         if roots.locate(spelled) != place:
             return f"it holds the path {place}, which is now {roots.locate(spelled)}"
-    for spelled, known in section["files"].items():
-        seen = snapshot.look(path := roots.locate(spelled), known)
-        if seen is None or seen.digest != known[0]:
-            return f"{path} {'has changed' if seen else 'is missing'}"
-    for spelled, known in section["programs"].items():
-        name = roots.locate(spelled)
-        seen = snapshot.look(locate_program(name), known, program=True)
-        if seen is None or seen.digest != known[0]:
-            return f"{name} {'has changed' if seen else 'is missing'}"
-    for spelled, names in section["absent"].items():
+    for kind in ("files", "programs"):
+        for spelled, known in section[kind].items():
+            name = roots.locate(spelled)
+            path = locate_program(name)
+            if not has_stamp(path, known):
+                seen = snapshot.look(path, program=kind == "programs")
+                if seen is None or seen.digest != known[0]:
+                    return f"{name} {'has changed' if seen else 'is missing'}"
+    for spelled, known in section["absent"].items():
         folder = roots.locate(spelled)
-        if found := present(folder, names):
+        if not has_stamp(folder, known) and (found := present(folder, known[0].split("\n"))):
             return f"{os.path.join(folder, found[0])} is new"
     return None
+
+
+def has_stamp(path: str, known: list[str]) -> bool:
+    try:
+        return len(known) == 2 and _stamp(os.stat(path)) == known[1]
+    except OSError:
+        return False
+
+
+def settled_stamp(path: str) -> list[str]:
+    """The stamp, unless the next change might leave it as it is."""
+    now = time.time_ns()
+    try:
+        status = os.stat(path)
+    except OSError:
+        return []
+    return [_stamp(status)] if _settled_ns(status) < now else []
 
 
 def locate_program(name: str) -> str:
     return name if "/" in name else which(name) or ""
 
 
-def present(folder: str, names: Iterable[str]) -> list[str]:
-    """Those of the relative paths that are files in the folder."""
+def present(folder: str, names: Collection[str]) -> list[str]:
+    """Those of the names that are files in the folder."""
     try:
-        children = {"..", ".", *os.listdir(folder)}
+        candidates = set(os.listdir(folder)).intersection(names) if len(names) > 8 else names
     except (FileNotFoundError, NotADirectoryError):
         return []
     except PermissionError:  # a folder can be searchable without being readable
-        children = {name.partition("/")[0] for name in names}
-    return [
-        name
-        for name in names
-        if name.partition("/")[0] in children and os.path.isfile(f"{folder}/{name}")
-    ]
+        candidates = names
+    return [name for name in candidates if os.path.isfile(f"{folder}/{name}")]
