@@ -10,7 +10,9 @@ A cached load imports only these, and starts no process:
 
 A miss goes on to:
 
-    toolkit, commands    what to run
+    toolkit, nvcc_quoting, commands
+                         what to run
+    unit_text, guess     what to compile
     jobs, ninja          running it
     dependencies         what the compiler read
     hints, diagnostics   what the compiler said

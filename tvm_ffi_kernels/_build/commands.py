@@ -96,7 +96,7 @@ class Commands:
             return [*command, *host_flags, "-c", file, *outputs]
         assert self.toolkit
         command = [*self.compiler(language), *for_host(host_flags), "-Xptxas", "-v", *outputs, "-c"]
-        if threads > 1 and len(self._request.cuda_archs) > 1:
+        if threads > 1:
             command.append(f"--threads={threads}")
         if self.toolkit.major >= 13:
             command.append(f"-frandom-seed={seed}")

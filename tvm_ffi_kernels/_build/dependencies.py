@@ -9,6 +9,7 @@ import os
 import re
 import time
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from .commands import Commands, is_shared_library, library_names
 from .flags import paths_in
@@ -31,7 +32,7 @@ from .spec import Source
 from .toolchain import INCLUDE_FOLDER, Toolchain
 
 _INCLUDE = (
-    rb'(?:#[ \t]*(?:include(?:_next)?|import)[ \t]*|(__has_include)\w*\s*\(\s*)'
+    rb"(?:#[ \t]*(?:include(?:_next)?|import)[ \t]*|(__has_include)\w*\s*\(\s*)"
     rb'("[^"\n]+|<[^>\n]+|\w)'
 )
 _COMPILER_NAME = rb"(?<![\w./+$-])[\w./+-]*(?:\+\+|nvcc|gcc|clang)[\w.-]*"
@@ -79,9 +80,13 @@ class Watch:
         owners |= dict.fromkeys(roots.user.values(), True)
         innermost_first = sorted(owners, key=len, reverse=True)
 
+        @cache
+        def is_own(folder: str) -> bool:
+            return next((owners[f] for f in innermost_first if is_inside(folder, f)), True)
+
         def section(path: str) -> Section:
-            folder = next((f for f in innermost_first if is_inside(path, f)), None)
-            return inputs["own" if folder is None or owners[folder] else "toolchain"]
+            folder = path if path in owners else path.rpartition("/")[0]
+            return inputs["own" if is_own(folder) else "toolchain"]
 
         def is_installed(path: str) -> bool:
             return is_inside(path, INCLUDE_FOLDER) or section(path) is inputs["toolchain"]
@@ -136,6 +141,15 @@ class Watch:
         self._add_programs(inputs["toolchain"], [*programs, *(toolkit.programs if toolkit else ())])
         return inputs, self._unsteady
 
+    def changed(self, inputs: Inputs) -> list[str]:
+        """For a step that read nothing but what an earlier one did."""
+        self._unsteady = []
+        for path, known in (inputs["own"]["files"] | inputs["toolchain"]["files"]).items():
+            self._steady(path, is_installed=len(known) == 2, program=False)
+        for name in inputs["toolchain"]["programs"]:
+            self._steady(locate_program(name), is_installed=True, program=True)
+        return self._unsteady
+
     def linked(self, trace: str) -> tuple[Inputs, list[str]]:
         inputs, ldflags = no_inputs(), self._request.spec.ldflags
         self._unsteady = []
@@ -169,10 +183,18 @@ class Watch:
             section["files"][path] = seen.record(is_installed)
 
     def _add_absent(self, section: Section, root: str, paths: set[str], is_installed: bool) -> None:
-        folders: dict[str, set[str]] = {}
+        """Files each under the nearest folder that exists, which has to change for it to appear."""
+        by_parent: dict[str, list[str]] = {}
         for path in paths:
             below, slash, name = path.rpartition("/")
-            folders.setdefault(root + slash + below, set()).add(name)
+            by_parent.setdefault(root + slash + below, []).append(name)
+        folders: dict[str, set[str]] = {}
+        for folder, leaves in by_parent.items():
+            missing = ""
+            while not os.path.isdir(folder) and (is_installed or folder != root):
+                folder, name = os.path.split(folder)
+                missing = f"{name}/{missing}"
+            folders.setdefault(folder, set()).update(missing + leaf for leaf in leaves)
         for folder, names in folders.items():
             stamp = settled_stamp(folder) if is_installed else []
             there = present(folder, names)

@@ -7,7 +7,7 @@ inode, size, mtime and ctime, and no program can set a ctime.
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from hashlib import blake2b
 from typing import NamedTuple, TypedDict
 
@@ -130,7 +130,7 @@ def is_inside(path: str, folder: str) -> bool:
 class Section(TypedDict):
     files: dict[str, list[str]]  # path: Seen.record
     programs: dict[str, list[str]]  # a path, or a name to find on PATH: Seen.record
-    # folder: the names that would have been used had they been in it, one a line, and then its
+    # folder: the paths that would have been used had they been in it, one a line, and then its
     # stamp if that may stand in for a look
     absent: dict[str, list[str]]
     fixed: dict[str, str]  # path: where it must still be, as the binary holds its location
@@ -205,12 +205,13 @@ def locate_program(name: str) -> str:
     return name if "/" in name else which(name) or ""
 
 
-def present(folder: str, names: Collection[str]) -> list[str]:
-    """Those of the names that are files in the folder."""
+def present(folder: str, names: Iterable[str]) -> list[str]:
+    """Those of the relative paths that are files in the folder."""
     try:
-        candidates = set(os.listdir(folder)).intersection(names) if len(names) > 8 else names
+        children = set(os.listdir(folder))
     except (FileNotFoundError, NotADirectoryError):
         return []
     except PermissionError:  # a folder can be searchable without being readable
-        candidates = names
-    return [name for name in candidates if os.path.isfile(f"{folder}/{name}")]
+        children = {name.partition("/")[0] for name in names}
+    listed = (name for name in names if name.partition("/")[0] in children)
+    return [name for name in listed if os.path.isfile(f"{folder}/{name}")]

@@ -27,6 +27,7 @@ def run(
     commands: Sequence[Sequence[str]],
     *,
     folder: str,
+    name: str,
     jobs: int,
     environment: Mapping[str, str],
     tick: Callable[[int], None],
@@ -37,7 +38,7 @@ def run(
     `tick` gets the number of commands finished; `meanwhile` is work to overlap with them.
     """
     lines = [shlex.join(command) for command in commands]
-    with open(f"{folder}/build.ninja", "wb") as file:
+    with open(f"{folder}/{name}.ninja", "wb") as file:
         for step, line in enumerate(lines):
             text = f"rule r{step}\n command = {line.replace('$', '$$')}\n description = {step}\n"
             file.write(_encode(f"{text}build step{step}: r{step}\n"))
@@ -50,7 +51,7 @@ def run(
             # Importing subprocess would take longer than ninja does to start.
             process = os.posix_spawn(
                 ninja,
-                [ninja, "-C", folder, f"-j{jobs}"],
+                [ninja, "-C", folder, "-f", f"{name}.ninja", f"-j{jobs}"],
                 environment,
                 file_actions=[(os.POSIX_SPAWN_DUP2, writer, 1), (os.POSIX_SPAWN_DUP2, writer, 2)],
                 setsigdef=[signal.SIGPIPE, signal.SIGTERM],

@@ -13,6 +13,7 @@ from .cache import Cache, Entry, key_name
 from .commands import FIRST_HEADER, FIRST_HEADER_TEXT, Commands
 from .dependencies import Report, Watch, read_depfile
 from .flags import paths_in
+from .guess import guess_generated
 from .inputs import add_inputs, digest, digest_of, no_inputs, read
 from .jobs import job_limit
 from .library import Library
@@ -21,7 +22,7 @@ from .nvcc_quoting import check_path
 from .request import Request
 from .spec import Source
 from .toolchain import INCLUDE_FOLDER, Toolchain
-from .unit_text import has_prelude, unit_text
+from .unit_text import Generated, generated_for, has_prelude, unit_text
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -35,12 +36,17 @@ class InputChanged(Exception):
     """A file may have changed while a compiler read it."""
 
 
+class _WrongGuess(Exception):
+    pass
+
+
 class _Unit:
     def __init__(self, source: Source, file: str, request: Request, toolchain: Toolchain) -> None:
         is_cuda = source.language == "cuda"
         flags = request.spec.cuda_cflags if is_cuda else request.spec.cflags
         self.source = source
         self.file = file  # in the work folder
+        self.bare_file = "bare_" + file  # the same, with nothing generated
         self.roots = request.roots_of([source], flags)
         self.key = digest_of(
             request.describe_source(source, self.roots),
@@ -54,9 +60,9 @@ class _Unit:
         self.object_key = ""
         self.scan: _codegen.Scan | None = None
         self.report: Report | None = None  # set once it is preprocessed
-        self.headers: list[str] = []
-        self.export_code = ""
-        self.exports_by_hand = False
+        self.is_clang = False
+        self.generated = Generated()
+        self.files_read: set[str] = set()
         self.inputs = no_inputs()
         self.ptxas_report = ""
 
@@ -95,26 +101,51 @@ class Pipeline:
                     check_path(path, '"\\', "the path of a source or header")
             if scan := self._fetch(unit, "scans", unit.scan_key):
                 unit.scan = json.loads(scan[1])
+        if not self._compile_from_a_guess():
+            self._scan()
+            stale = [unit for unit in self._units if not self._fetch_object(unit)]
+            self._preprocess([unit for unit in stale if unit.report is None])
+            self._compile(stale)
+        return self._link()
+
+    def _compile_from_a_guess(self) -> bool:
+        if self._jobs < 2 or any(unit.scan for unit in self._units):
+            return False
+        guess = guess_generated(self._request, self._toolchain)
+        if guess is None:
+            return False
+        (unit,) = self._units
+        unit.generated, unit.is_clang = guess
+
+        def confirm() -> None:
+            self._scan()
+            if (unit.generated, unit.is_clang) != guess:
+                raise _WrongGuess
+
+        try:
+            self._compile([unit], meanwhile=confirm)
+        except _WrongGuess:
+            return False
+        return True
+
+    def _scan(self) -> None:
+        """Reads the units that have no scan yet, and generates the code of all."""
         unscanned = [unit for unit in self._units if unit.scan is None]
         self._preprocess(unscanned)
         for unit in unscanned:
-            text = read(self._workspace.path(unit.file + ".i"))
+            text = read(self._workspace.path(unit.bare_file + ".i"))
             unit.scan = _codegen.scan(text, self._spec.exports, is_c=unit.source.language == "c")
-        self._generate()
-
-        stale = [unit for unit in self._units if not self._fetch_object(unit)]
-        self._preprocess([unit for unit in stale if unit.report is None])
-
-        def publish_scans() -> None:
-            for unit in unscanned:
-                file = self._workspace.write(unit.file + ".scan", json.dumps(unit.scan).encode())
-                self._publish_for(unit, "scans", unit.scan_key, file)
-
-        if stale:
-            self._compile(stale, meanwhile=publish_scans)
-        else:
-            publish_scans()
-        return self._link()
+            file = self._workspace.write(unit.file + ".scan", json.dumps(unit.scan).encode())
+            self._publish_for(unit, "scans", unit.scan_key, file)
+        scans = [unit.scan for unit in self._units if unit.scan is not None]
+        labels = [unit.source.label for unit in self._units]
+        try:
+            codes = _codegen.export_code(scans, labels, self._spec.exports)
+        except BuildError as error:
+            raise BuildError(self._with_log(str(error))) from None
+        for unit, scan, code in zip(self._units, scans, codes, strict=True):
+            unit.generated = generated_for(scan, code, _uses_our_headers(unit))
+            unit.object_key = key_name("unit", digest_of(unit.key, unit.generated))
 
     def _fetch(self, unit: _Unit, kind: str, key: str) -> tuple[Entry, bytes] | None:
         for entry in self._cache.entries(kind, key):
@@ -145,10 +176,12 @@ class Pipeline:
         if not units:
             return
         for unit in units:
-            self._workspace.write(unit.file, unit_text(self._request, unit.source))
+            self._workspace.write(
+                unit.bare_file, unit_text(self._request, unit.source, Generated())
+            )
         watch = self._watch()
         commands = [
-            self._commands.preprocess(unit.source.language, unit.file, keep_comments)
+            self._commands.preprocess(unit.source.language, unit.bare_file, keep_comments)
             for unit in units
         ]
         outcomes = self._run("reading", commands, meanwhile=self._load_parser)
@@ -156,7 +189,8 @@ class Pipeline:
         for unit, outcome in zip(units, outcomes, strict=True):
             if outcome and outcome.succeeded:
                 unit.report = Report(outcome.output)
-                changed += self._note_inputs(unit, watch, ".i.d")
+                unit.is_clang = unit.report.is_clang
+                changed += self._note_inputs(unit, watch, unit.bare_file + ".i.d")
         self._check(changed)
         results = list(zip(units, outcomes, strict=True))
         failures = [
@@ -175,40 +209,24 @@ class Pipeline:
             scan = _codegen.scan(b"/// f\nvoid f(int x) {}\n", exports)
             _codegen.export_code([scan], ["f"], exports)
 
-    def _generate(self) -> None:
-        scans = [unit.scan for unit in self._units if unit.scan is not None]
-        labels = [unit.source.label for unit in self._units]
-        try:
-            codes = _codegen.export_code(scans, labels, self._spec.exports)
-        except BuildError as error:
-            raise BuildError(self._with_log(str(error))) from None
-        for unit, scan, code in zip(self._units, scans, codes, strict=True):
-            by_macro = {export["name"] for export in scan["macro_exports"]}
-            unit.export_code = code
-            unit.exports_by_hand = not by_macro.issuperset(scan["own_exports"])
-            unit.headers = scan["std_headers"] if _uses_our_headers(unit) else []
-            generated = digest_of(unit.key, code, unit.exports_by_hand, unit.headers)
-            unit.object_key = key_name("unit", generated)
-
     def _compile(self, units: Sequence[_Unit], meanwhile: Callable[[], None] | None = None) -> None:
+        if not units:
+            return
         self._workspace.write(FIRST_HEADER, FIRST_HEADER_TEXT)
-        commands = []
         for unit in units:
-            assert unit.report
-            generated = unit.headers, unit.export_code, unit.exports_by_hand
-            self._workspace.write(unit.file, unit_text(self._request, unit.source, *generated))
-            language, is_clang = unit.source.language, unit.report.is_clang
-            threads = self._jobs // len(units)
-            commands.append(
-                self._commands.compile(language, unit.file, unit.roots, is_clang, unit.key, threads)
-            )
+            self._workspace.write(unit.file, unit_text(self._request, unit.source, unit.generated))
+        threads = self._jobs // len(units)
+        commands = [
+            self._commands.compile(u.source.language, u.file, u.roots, u.is_clang, u.key, threads)
+            for u in units
+        ]
         watch = self._watch()
         outcomes = self._run("compiling", commands, meanwhile)
         results = list(zip(units, outcomes, strict=True))
         changed = []
         for unit, outcome in results:
             if outcome and outcome.succeeded:
-                changed += (moved := self._note_inputs(unit, watch, ".o.d"))
+                changed += (moved := self._note_inputs(unit, watch, unit.file + ".o.d"))
                 if not moved:
                     self._keep(unit, outcome)
         self._check(changed)
@@ -216,14 +234,14 @@ class Pipeline:
         for unit, outcome in results:
             if outcome and not outcome.succeeded:
                 # The source may lean on a standard header that upstream's headers include.
-                is_first_try = _uses_our_headers(unit) and _UPSTREAM_HEADERS not in unit.headers
+                headers = unit.generated.headers
+                is_first_try = _uses_our_headers(unit) and _UPSTREAM_HEADERS not in headers
                 if not (is_first_try and self._reader([unit]).may_lack_a_header(outcome.output)):
                     self._fail(outcome, [unit])
-                unit.headers = [*unit.headers, _UPSTREAM_HEADERS]
+                unit.generated = unit.generated._replace(headers=(*headers, _UPSTREAM_HEADERS))
             if outcome is None or not outcome.succeeded:
                 again.append(unit)
-        if again:
-            self._compile(again)
+        self._compile(again)
 
     def _keep(self, unit: _Unit, outcome: Outcome) -> None:
         if outcome.output:
@@ -274,9 +292,12 @@ class Pipeline:
     def _watch(self) -> Watch:
         return Watch(self._request, self._toolchain, self._commands)
 
-    def _note_inputs(self, unit: _Unit, watch: Watch, depfile_suffix: str) -> list[str]:
+    def _note_inputs(self, unit: _Unit, watch: Watch, depfile: str) -> list[str]:
         assert unit.report
-        files = read_depfile(self._workspace.path(unit.file + depfile_suffix), unit.roots)
+        files = read_depfile(self._workspace.path(depfile), unit.roots)
+        if unit.files_read.issuperset(files):
+            return watch.changed(unit.inputs)
+        unit.files_read.update(files)
         inputs, changed = watch.compiled(unit.source, unit.roots, unit.report, files)
         add_inputs(unit.inputs, inputs)
         return changed

@@ -1,27 +1,39 @@
 """The file that a compiler is given: our prelude, the user's source, and the exports."""
 
 import os
-from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import BuildError
 from .request import Request
 from .spec import Source
 
-GENERATED = "<generated>"
+if TYPE_CHECKING:
+    from .._codegen import Scan
+
+
+class Generated(NamedTuple):
+    """What goes round the user's source."""
+
+    headers: tuple[str, ...] = ()  # standard ones that the source uses without including them
+    export_code: str = ""
+    exports_by_hand: bool = False  # the source defines a __tvm_ffi_ function itself
+
+
+def generated_for(scan: "Scan", export_code: str, has_our_headers: bool) -> Generated:
+    by_macro = {export["name"] for export in scan["macro_exports"]}
+    return Generated(
+        headers=tuple(scan["std_headers"]) if has_our_headers else (),
+        export_code=export_code,
+        exports_by_hand=not by_macro.issuperset(scan["own_exports"]),
+    )
 
 
 def has_prelude(request: Request, source: Source) -> bool:
     return source.language != "c" and bool(request.spec.exports or not source.path)
 
 
-def unit_text(
-    request: Request,
-    source: Source,
-    headers: Sequence[str] = (),
-    export_code: str = "",
-    exports_by_hand: bool = False,
-) -> bytes:
-    """`headers` are standard ones that the source uses without including them."""
+def unit_text(request: Request, source: Source, generated: Generated) -> bytes:
+    headers, export_code, exports_by_hand = generated
     lines = []
     if source.language == "cuda":
         lines.append(f'#define TFK_CUDA_ARCHS "{";".join(request.cuda_archs)}"')
@@ -31,7 +43,7 @@ def unit_text(
     if source.language == "cuda":
         lines.append("#include <tfk/detail/cuda.h>")
     parts = [_encode("\n".join(lines))]
-    if exports_by_hand:  # a __tvm_ffi_ function need not ask to be visible
+    if exports_by_hand:  # such a function need not ask to be visible
         parts.append(b"#pragma GCC visibility push(default)")
     if source.path:
         parts.append(_include(source.path))
@@ -40,7 +52,7 @@ def unit_text(
     if exports_by_hand:
         parts.append(b"#pragma GCC visibility pop")
     if export_code:
-        parts += [_encode(f'#line 1 "{GENERATED}"'), _encode(export_code)]
+        parts += [b'#line 1 "<generated>"', _encode(export_code)]
     return b"\n".join(parts) + b"\n"
 
 

@@ -56,6 +56,7 @@ class Workspace:
         outcomes = ninja.run(
             commands,
             folder=self.folder,
+            name=stage,
             jobs=jobs,
             environment=environment,
             tick=tick,
