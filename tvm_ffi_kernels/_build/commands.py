@@ -78,6 +78,10 @@ class Commands:
             *outputs,
         ]
 
+    def list_declarations(self, header: str, output: str) -> list[str]:
+        """Writes out all the code and macros that a header brings."""
+        return [*self.compiler("c++"), "-E", "-dD", "-P", "-include", header, os.devnull, "-o", output]
+
     def compile(
         self, language: Language, file: str, roots: Roots, is_clang: bool, seed: str, threads: int
     ) -> list[str]:
@@ -85,6 +89,8 @@ class Commands:
         host_flags = [f"-fmacro-prefix-map={p.rstrip('/')}/=" for p in roots.paths.values()]
         if self.records_paths(language):
             host_flags.append(f"-fdebug-prefix-map={os.path.realpath(self._work)}=.")
+        if not is_clang:
+            host_flags.append("-fdiagnostics-column-unit=byte")
         if not is_clang and language != "c":
             # The user's file is included by ours, which g++ takes for a sign of a header.
             host_flags += ["-fno-gnu-unique", "-Wno-subobject-linkage"]

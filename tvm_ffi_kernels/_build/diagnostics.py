@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -27,10 +28,13 @@ _UNPLACED = re.compile(
     r"|not found|out of memory|memory exhausted|Killed|: No such file",
     re.IGNORECASE,
 )
-_UNKNOWN_NAME = re.compile(
+_UNDECLARED = (
+    r"'(\w+)' was not declared|undeclared identifier '(\w+)'|identifier \"(\w+)\" is undefined"
+)
+_LACKS_A_DECLARATION = re.compile(
     "not declared|not been declared|is not a member of|does not name a|incomplete type|undeclared"
     "|is undefined|has no member|no (?:member|template|type) named|unknown type name"
-    "|undefined template|no match for .operator<<|invalid operands|no operator|is not a template"
+    "|undefined template|is not a template|operator ?.?<<|invalid operands.*(?:stream|Message)"
 )
 
 
@@ -52,11 +56,13 @@ class Reader:
         self._request = request
         self._texts = {label: text for source in sources for label, text in source.pieces}
         self._files = [source.path for source in sources if source.path]
+        self._last_file = [*self._files, *self._texts][-1] if sources else None
         self._files += [path for path in own_files if not is_inside(path, INCLUDE_FOLDER)]
 
     def error(self, output: str) -> BuildError | ToolchainError:
         if rejection := rejected_host_compiler(output):
             return ToolchainError(rejection)
+        output = output.replace("At end of source:", "end(0):")
         errors = [message for message in _messages(output) if message.severity == "error"]
         # One of our own assertions says in words what the errors around it only hint at.
         ours = [error for error in errors if "tfk: " in error.text]
@@ -73,16 +79,25 @@ class Reader:
 
     def warnings(self, output: str) -> list[str]:
         """Those in the user's own code, each once although nvcc makes several passes."""
-        found = {
-            (message.places[0], message.text): _printable(self._render(message))
-            for message in _messages(output)
-            if message.severity == "warning" and self._locate(message.places[0].file)
-        }
-        return list(found.values())
+        found = [message for message in _messages(output) if message.severity == "warning"]
+        # The host compiler goes over what nvcc has seen, and says the same in other words.
+        by_nvcc = {message.places[0][:2] for message in found if message.echo}
+        rendered = (
+            _printable(self._render(message))
+            for message in found
+            if self._locate(message.places[0].file)
+            and (message.echo or message.places[0][:2] not in by_nvcc)
+        )
+        return list(dict.fromkeys(rendered))
 
-    def may_lack_a_header(self, output: str) -> bool:
+    @staticmethod
+    def unknown_name(output: str) -> str | None:
+        """What the first error finds undeclared; empty if it does not say; None if nothing."""
         errors = [message for message in _messages(output) if message.severity == "error"]
-        return bool(errors) and _UNKNOWN_NAME.search(errors[0].text) is not None
+        if not errors or not _LACKS_A_DECLARATION.search(errors[0].text):
+            return None
+        name = re.search(_UNDECLARED, errors[0].text)
+        return name[name.lastindex or 0] if name else ""
 
     @staticmethod
     def ptxas_report(output: str) -> str:
@@ -105,9 +120,14 @@ class Reader:
         text = re.sub(r'^static.assert(?:ion)? failed.*?"?tfk: (.*?)"?$', r"\1", message.text)
         text = _shorten(text)
         place = self._user_place(message) or message.places[0]
-        file = self._locate(place.file) or place.file
-        line = self._line(file, place.line)
         is_direct = place == message.places[0]
+        if self._last_file and re.fullmatch(r"end|\S*tfk_unit\d+\.c\w?", place.file):
+            place = Place(self._last_file, sys.maxsize, 0)  # after the source: a bracket is open
+        file = self._locate(place.file) or place.file
+        source_lines = self._lines(file)
+        if 0 < len(source_lines) < place.line:
+            place = Place(place.file, len(source_lines), len(source_lines[-1].encode(errors="replace")) + 1)
+        line = source_lines[place.line - 1] if 0 < place.line <= len(source_lines) else ""
         column = _column(place, line, message.echo if is_direct else [], place.file != file)
         where = f"{os.path.normpath(file)}:{place.line}" + (f":{column}" if column else "")
         lines = [f"{where}: {message.severity}: {text}"]
@@ -118,20 +138,15 @@ class Reader:
             if column:
                 lines.append(f"{'':5} | {'':{len(shown[: column - 1 - start].expandtabs(4))}}^")
         if not is_direct and "tfk: " not in message.text:
-            lines.append(f"  (reported in {message.places[0].file}:{message.places[0].line})")
+            lines.append(f"  (reported in {os.path.normpath(message.places[0].file)}:{message.places[0].line})")
         return "\n".join(lines)
 
-    def _line(self, file: str, number: int) -> str:
+    def _lines(self, file: str) -> list[str]:
         try:
-            text = (
-                self._texts[file]
-                if file in self._texts
-                else read(file).decode("utf-8-sig", "replace")
-            )
+            text = self._texts.get(file) or read(file).decode("utf-8-sig", "replace")
         except OSError:
-            return ""
-        lines = re.split(r"\r\n|\r|\n", text)
-        return lines[number - 1] if 0 < number <= len(lines) else ""
+            return []
+        return re.split(r"\r\n|\r|\n", text.rstrip())
 
 
 def _messages(output: str) -> Iterator[Message]:
@@ -174,8 +189,6 @@ def _column(place: Place, line: str, echo: Sequence[str], is_generated: bool) ->
         found = (line.rfind(rest[:length]) for length in range(len(rest), 0, -1))
         return next((at + 1 for at in found if at >= 0), first)
     if is_generated or not place.column:
-        return first
-    if "/" in place.file and "\t" in line and place.column > len(line.encode()):
         return first
     column = len(line.encode(errors="replace")[: place.column - 1].decode(errors="ignore")) + 1
     return column if column <= len(line) + 1 else first

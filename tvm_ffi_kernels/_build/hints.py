@@ -33,6 +33,11 @@ _HINTS = (
         "for {archs}; pass cuda_archs",
     ),
     (
+        r'identifier "(__\w+)" is undefined',
+        r"if \1 is an intrinsic, it needs its header, or a newer architecture than {archs} "
+        "in cuda_archs",
+    ),
+    (
         r"Unsupported gpu architecture",
         "this nvcc cannot build for {archs}; `nvcc --list-gpu-code` shows what it can",
     ),
@@ -85,6 +90,10 @@ _HINTS = (
     (
         r"(?:unrecognized command.line option|unknown argument:|Unknown option) '-[^']* ",
         'each item of a list of flags is one argument; write ["-O2", "-g"], not ["-O2 -g"]',
+    ),
+    (
+        r"(?:unrecognized.*option|invalid value) '(?:-std=c\+\+20|c\+\+20|-fdiagnostics-column)",
+        "this compiler is too old; set CXX to g++ 11 or later, or to a recent clang++",
     ),
     (
         r"stray '\\37[67]'|UTF-16",

@@ -4,6 +4,7 @@ Each unit's scan and object are cached on their own, so an edit redoes only what
 """
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
@@ -233,15 +234,26 @@ class Pipeline:
         again = []
         for unit, outcome in results:
             if outcome and not outcome.succeeded:
-                # The source may lean on a standard header that upstream's headers include.
-                headers = unit.generated.headers
-                is_first_try = _uses_our_headers(unit) and _UPSTREAM_HEADERS not in headers
-                if not (is_first_try and self._reader([unit]).may_lack_a_header(outcome.output)):
+                if not self._may_lack_a_header(unit, outcome):
                     self._fail(outcome, [unit])
-                unit.generated = unit.generated._replace(headers=(*headers, _UPSTREAM_HEADERS))
+                headers = (*unit.generated.headers, _UPSTREAM_HEADERS)
+                unit.generated = unit.generated._replace(headers=headers)
             if outcome is None or not outcome.succeeded:
                 again.append(unit)
         self._compile(again)
+
+    def _may_lack_a_header(self, unit: _Unit, outcome: Outcome) -> bool:
+        """A source written for upstream may lean on the standard headers that it includes."""
+        if not _uses_our_headers(unit) or _UPSTREAM_HEADERS in unit.generated.headers:
+            return False
+        name = self._reader([unit]).unknown_name(outcome.output)
+        if not name:
+            return name is not None
+        # Those headers take seconds to compile, and most unknown names are only typos.
+        (listed,) = self._run("reading", [self._commands.list_declarations(_UPSTREAM_HEADERS, "all")])
+        if not (listed and listed.succeeded):
+            return True
+        return re.search(rf"\b{name}\b".encode(), read(self._workspace.path("all"))) is not None
 
     def _keep(self, unit: _Unit, outcome: Outcome) -> None:
         if outcome.output:
@@ -262,8 +274,9 @@ class Pipeline:
             assert outcome
             if outcome.succeeded:
                 break
-        else:
-            self._fail(outcome, self._units)
+            if not fast:
+                self._fail(outcome, self._units)
+        assert outcome
         inputs, changed = watch.linked(outcome.output)
         self._check(changed)
         for unit in self._units:

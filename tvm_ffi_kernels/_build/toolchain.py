@@ -155,6 +155,5 @@ def _nvcc_candidates() -> Iterator[str]:
                 if name[2:].isdigit() and all(os.path.exists(f"{root}/{part}") for part in parts):
                     yield f"{root}/bin/nvcc"
     yield from _on_path("nvcc")
-    for root in (os.environ.get("CONDA_PREFIX"), *_SYSTEM_TOOLKITS):
-        if root:
-            yield f"{root}/bin/nvcc"
+    for prefix in filter(None, (os.environ.get("CONDA_PREFIX"), *_SYSTEM_TOOLKITS)):
+        yield f"{prefix}/bin/nvcc"
