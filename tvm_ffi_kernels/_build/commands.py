@@ -62,9 +62,12 @@ class Commands:
             for flag in self.user_flags(language)
         )
 
-    def preprocess(self, language: Language, file: str, keep_comments: bool) -> list[str]:
+    def preprocess(
+        self, language: Language, file: str, roots: Roots, keep_comments: bool
+    ) -> list[str]:
         """Also prints the compiler's version, programs and search path."""
-        host_flags = ["-v", "-w", "-MD", f"-MF{file}.i.d", *(["-C"] if keep_comments else [])]
+        host_flags = ["-v", "-w", "-MD", f"-MF{file}.i.d", *_relative_file_names(roots)]
+        host_flags += ["-C"] if keep_comments else []
         outputs = ["-E", file, "-o", file + ".i"]
         if language != "cuda":
             return [*self.compiler(language), *host_flags, *outputs]
@@ -80,13 +83,22 @@ class Commands:
 
     def list_declarations(self, header: str, output: str) -> list[str]:
         """Writes out all the code and macros that a header brings."""
-        return [*self.compiler("c++"), "-E", "-dD", "-P", "-include", header, os.devnull, "-o", output]
+        return [
+            *self.compiler("c++"),
+            "-E",
+            "-dD",
+            "-P",
+            "-include",
+            header,
+            os.devnull,
+            "-o",
+            output,
+        ]
 
     def compile(
         self, language: Language, file: str, roots: Roots, is_clang: bool, seed: str, threads: int
     ) -> list[str]:
-        # __FILE__ is relative to the project, so that the binary holds wherever that is moved.
-        host_flags = [f"-fmacro-prefix-map={p.rstrip('/')}/=" for p in roots.paths.values()]
+        host_flags = _relative_file_names(roots)
         if self.records_paths(language):
             host_flags.append(f"-fdebug-prefix-map={os.path.realpath(self._work)}=.")
         if not is_clang:
@@ -230,6 +242,11 @@ def library_names(ldflags: Sequence[str]) -> list[str]:
 
 def is_shared_library(path: str) -> bool:
     return path.endswith(".so") or ".so." in os.path.basename(path)
+
+
+def _relative_file_names(roots: Roots) -> list[str]:
+    """__FILE__ is relative to the project, so that the binary holds wherever that is moved."""
+    return [f"-fmacro-prefix-map={root.rstrip('/')}/=" for root in roots.paths.values()]
 
 
 def _has(flags: Sequence[str], *prefixes: str) -> bool:

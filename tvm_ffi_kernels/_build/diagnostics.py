@@ -126,7 +126,9 @@ class Reader:
         file = self._locate(place.file) or place.file
         source_lines = self._lines(file)
         if 0 < len(source_lines) < place.line:
-            place = Place(place.file, len(source_lines), len(source_lines[-1].encode(errors="replace")) + 1)
+            place = Place(
+                place.file, len(source_lines), len(source_lines[-1].encode(errors="replace")) + 1
+            )
         line = source_lines[place.line - 1] if 0 < place.line <= len(source_lines) else ""
         column = _column(place, line, message.echo if is_direct else [], place.file != file)
         where = f"{os.path.normpath(file)}:{place.line}" + (f":{column}" if column else "")
@@ -138,7 +140,8 @@ class Reader:
             if column:
                 lines.append(f"{'':5} | {'':{len(shown[: column - 1 - start].expandtabs(4))}}^")
         if not is_direct and "tfk: " not in message.text:
-            lines.append(f"  (reported in {os.path.normpath(message.places[0].file)}:{message.places[0].line})")
+            origin = message.places[0]
+            lines.append(f"  (reported in {os.path.normpath(origin.file)}:{origin.line})")
         return "\n".join(lines)
 
     def _lines(self, file: str) -> list[str]:

@@ -101,7 +101,7 @@ _HINTS = (
     ),
 )
 _OUT_OF_MEMORY = (
-    r"Killed signal terminated|unable to execute command: Killed|^Killed|died due to signal 9"
+    r"(?:Killed|Terminated) signal terminated|: Killed|died due to signal 9"
     r"|out of memory|virtual memory exhausted|std::bad_alloc"
 )
 

@@ -85,8 +85,8 @@ def look_up(cache: Cache, request: Request) -> Library | str:
     for entry in entries:
         reason = _difference(entry, request)
         if reason is None:
-            cache.locks().share(os.path.basename(entry.path).removesuffix(".so"))
-            if entry.is_intact():
+            is_safe_from_pruning = cache.locks().share(os.path.basename(entry.path)[: -len(".so")])
+            if is_safe_from_pruning and entry.is_intact():
                 entry.note_use()
                 return Library(entry, request)
             reason = "its file is damaged or missing"

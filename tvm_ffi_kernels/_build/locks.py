@@ -24,10 +24,11 @@ class Locks:
     def __init__(self, path: str) -> None:
         self._file = _open(path)
 
-    def share(self, name: str) -> None:
-        """Keeps `name` from being claimed for as long as this process lives."""
-        _holders[self._slot(name)] = _SHARED
-        self._lock(name, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    def share(self, name: str) -> bool:
+        """Keeps `name` from being claimed while this process lives; False if it is claimed."""
+        if _holders.setdefault(self._slot(name), _SHARED) is not _SHARED:
+            return False
+        return self._lock(name, fcntl.LOCK_SH | fcntl.LOCK_NB)
 
     def claim(self, name: str) -> bool:
         """Takes `name` for the caller alone, unless it is in use. Never waits."""
@@ -40,9 +41,8 @@ class Locks:
         return False
 
     def release(self, name: str) -> None:
-        if _holders.get(self._slot(name)) is not _SHARED:
-            self._lock(name, fcntl.LOCK_UN)
-            _holders.pop(self._slot(name), None)
+        self._lock(name, fcntl.LOCK_UN)
+        _holders.pop(self._slot(name), None)
 
     def _slot(self, name: str) -> tuple[int, int, str]:
         return os.getpid(), self._file, name

@@ -5,12 +5,11 @@ import select
 import shlex
 import signal
 import sys
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from .._errors import ToolchainError
+from .._errors import BuildError, ToolchainError
 from .toolchain import find_ninja
 
 _FINISHED = b"\x1etfk-step "  # ninja prints this and the step's number as each one ends
@@ -40,7 +39,9 @@ def run(
     lines = [shlex.join(command) for command in commands]
     with open(f"{folder}/{name}.ninja", "wb") as file:
         for step, line in enumerate(lines):
-            text = f"rule r{step}\n command = {line.replace('$', '$$')}\n description = {step}\n"
+            text = (
+                f"rule r{step}\n command = exec {line.replace('$', '$$')}\n description = {step}\n"
+            )
             file.write(_encode(f"{text}build step{step}: r{step}\n"))
     ninja = find_ninja()
     environment = {**environment, "NINJA_STATUS": _FINISHED.decode()}
@@ -105,25 +106,28 @@ def _reap(process: int, options: int) -> bool:
 
 
 def _stop(process: int) -> None:
-    """ninja puts each command in a process group, passes the signal on, and waits for them."""
+    """Kills ninja and the process group that it made for each command.
+
+    All that they write is in the work folder, so none needs a chance to clean up.
+    """
     if _reap(process, os.WNOHANG):
         return
-    os.kill(process, signal.SIGTERM)
-    deadline = time.monotonic() + 1
-    while not _reap(process, os.WNOHANG):
-        if time.monotonic() > deadline:
-            for child in filter(str.isdecimal, os.listdir("/proc")):
-                with suppress(OSError), open(f"/proc/{child}/stat", "rb") as status:
-                    if int(status.read().rpartition(b")")[2].split()[1]) == process:
-                        os.killpg(int(child), signal.SIGKILL)
-            os.kill(process, signal.SIGKILL)
-        time.sleep(0.005)
+    os.kill(process, signal.SIGSTOP)  # so that it starts no more
+    with suppress(ChildProcessError):
+        os.waitid(os.P_PID, process, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+    for child in filter(str.isdecimal, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{child}/stat", "rb") as status:
+            if int(status.read().rpartition(b")")[2].split()[1]) == process:
+                os.killpg(int(child), signal.SIGKILL)
+    with suppress(ProcessLookupError):
+        os.kill(process, signal.SIGKILL)
+    _reap(process, 0)
 
 
 def _outcomes(commands: Sequence[str], output: bytes) -> list[Outcome | None]:
     body, _, last_words = output.rpartition(b"ninja: build stopped: ")
     if last_words.startswith(b"interrupted"):
-        raise KeyboardInterrupt
+        raise BuildError("the build was interrupted by a signal")
     outcomes: list[Outcome | None] = [None] * len(commands)
     for report in (body or output).split(_FINISHED)[1:]:
         step, _, text = report.partition(b"\n")

@@ -182,7 +182,9 @@ class Pipeline:
             )
         watch = self._watch()
         commands = [
-            self._commands.preprocess(unit.source.language, unit.bare_file, keep_comments)
+            self._commands.preprocess(
+                unit.source.language, unit.bare_file, unit.roots, keep_comments
+            )
             for unit in units
         ]
         outcomes = self._run("reading", commands, meanwhile=self._load_parser)
@@ -250,7 +252,9 @@ class Pipeline:
         if not name:
             return name is not None
         # Those headers take seconds to compile, and most unknown names are only typos.
-        (listed,) = self._run("reading", [self._commands.list_declarations(_UPSTREAM_HEADERS, "all")])
+        (listed,) = self._run(
+            "reading", [self._commands.list_declarations(_UPSTREAM_HEADERS, "all")]
+        )
         if not (listed and listed.succeeded):
             return True
         return re.search(rf"\b{name}\b".encode(), read(self._workspace.path("all"))) is not None

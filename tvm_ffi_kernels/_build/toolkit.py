@@ -49,6 +49,7 @@ def probe(nvcc: str, host_compiler: str, environment: Mapping[str, str]) -> Tool
     # pip's toolkit has lib where nvcc expects lib64, and Debian's uses the system's folder.
     guesses = [f"{here}/../lib64", f"{here}/../lib", f"/usr/lib/{os.uname().machine}-linux-gnu"]
     libraries = _existing(folders("LIBRARIES") + guesses)
+    includes = _existing(folders("INCLUDES", "SYSTEM_INCLUDES"))
     runtime = f"libcudart.so.{major}"
     home = next((f for f in libraries if os.path.exists(f"{f}/{runtime}")), None)
     if home is None:
@@ -60,7 +61,7 @@ def probe(nvcc: str, host_compiler: str, environment: Mapping[str, str]) -> Tool
         nvcc=nvcc,
         major=major,
         programs=tuple(dict.fromkeys([nvcc, *programs])),
-        include_folders=_existing(folders("INCLUDES", "SYSTEM_INCLUDES")),
+        include_folders=tuple(folder for folder in includes if folder != "/usr/include"),
         library_folders=(home, *_existing([f"{home}/stubs"])),
         cudart=f"{home}/{runtime}",
     )

@@ -22,7 +22,7 @@ class Workspace:
 
     def __enter__(self) -> "Workspace":
         self._cache.locks().claim(self._name)
-        os.mkdir(self.folder)
+        os.makedirs(self.folder)
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -1,0 +1,82 @@
+import logging
+
+import pytest
+
+import tvm_ffi_kernels as tfk
+from tvm_ffi_kernels._build import arch, hardware
+from tvm_ffi_kernels._build.inputs import Snapshot
+from tvm_ffi_kernels._build.request import Request
+from tvm_ffi_kernels._build.spec import inline_spec
+
+from .support import call, returning
+
+
+def archs_for(**options):
+    return Request(inline_spec("m", None, "//", None, options), Snapshot()).cuda_archs
+
+
+@pytest.mark.parametrize(
+    ("typed", "archs"),
+    [
+        *((typed, ("9.0",)) for typed in ("9.0", "90", "sm_90", "SM90", 90, 9.0, ["9.0", "90"])),
+        ("9.0a", ("9.0a",)),
+        ("sm_90a", ("9.0a",)),
+        ("10.0f", ("10.0f",)),
+        ("100", ("10.0",)),
+        ("sm_120", ("12.0",)),
+        ("compute_80", ("8.0+PTX",)),
+        ("8.0;9.0+PTX", ("8.0", "9.0+PTX")),
+        (" 10.0, 8.6+ptx  8.6;", ("8.6+PTX", "10.0")),
+        (["8.0;8.9", 90], ("8.0", "8.9", "9.0")),
+        ("Hopper", ("9.0+PTX",)),
+        ("native", ()),
+    ],
+)
+def test_architectures_are_read_as_people_type_them(typed, archs):
+    assert arch.parse(typed) == archs
+
+
+@pytest.mark.parametrize("typed", ["9", "h100", "9.0b", "9.0+", "8.0$(x)", "1.0", True, [(9, 0)]])
+def test_anything_else_is_refused(typed):
+    with pytest.raises(ValueError, match=r"cuda_archs holds .* no CUDA architecture"):
+        arch.parse(typed)
+
+
+def test_the_most_specific_setting_wins(monkeypatch):
+    monkeypatch.setattr(hardware, "gpu_archs", lambda: ("7.5",))
+    assert archs_for() == ("7.5",)
+    for name, value in (
+        ("TORCH_CUDA_ARCH_LIST", "8.0"),
+        ("TVM_FFI_CUDA_ARCH_LIST", "8.6"),
+        ("TFK_CUDA_ARCHS", "8.9"),
+    ):
+        monkeypatch.setenv(name, value)
+        assert archs_for() == (value,)
+    assert archs_for(cuda_archs="90") == ("9.0",)
+    assert archs_for(extra_cuda_cflags=["-arch=sm_90"]) == ("9.0+PTX",)
+    assert archs_for(extra_cuda_cflags=["-gencode", "arch=compute_90a,code=sm_90a"]) == ("9.0a",)
+
+
+def test_bad_variable_is_named(monkeypatch):
+    monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "fast")
+    with pytest.raises(ValueError, match="TORCH_CUDA_ARCH_LIST holds 'fast'"):
+        archs_for()
+
+
+def test_choosing_twice_is_refused():
+    with pytest.raises(ValueError, match="both cuda_archs and extra_cuda_cflags"):
+        archs_for(cuda_archs="8.0", extra_cuda_cflags=["-arch=sm_90"])
+
+
+@pytest.mark.nvcc
+def test_without_a_gpu_the_build_is_for_8_0_with_ptx_and_says_so(monkeypatch, caplog):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    source = returning("__CUDA_ARCH_LIST__", before="__global__ void kernel() {}")
+    assert call(tfk.build_inline("m", cuda_sources=source)) == 800
+    ((logger, level, message),) = caplog.record_tuples
+    assert (logger, level) == ("tvm_ffi_kernels", logging.WARNING)
+    assert message.startswith("no GPU is visible, so m is built for 8.0+PTX; cuda_archs")
+
+    monkeypatch.setenv("TFK_NO_JIT", "1")
+    with pytest.raises(tfk.BuildError, match=r"architectures 8\.0\+PTX, not 9\.0"):
+        tfk.build_inline("m", cuda_sources=source, cuda_archs=90)
