@@ -116,8 +116,10 @@ typedef struct TFKHost {
                 int32_t line);
   void (*warn)(struct TFKHost* host, const char* message);
   void* (*stream)(struct TFKHost* host, DLDevice device);
-  // Makes a contiguous tensor object. On failure the host records the error and gives -1.
-  int (*allocate)(struct TFKHost* host, const DLTensor* prototype, TVMFFIObjectHandle* out);
+  // Makes a contiguous tensor object, aligned to at least `alignment` bytes. On failure the host
+  // records the error and gives -1.
+  int (*allocate)(struct TFKHost* host, const DLTensor* prototype, size_t alignment,
+                  TVMFFIObjectHandle* out);
   // Gives a tensor object that keeps a DLTensorPtr argument alive, or null if it is no argument.
   TVMFFIObjectHandle (*retain)(struct TFKHost* host, const DLTensor* argument);
   // Announces a write to an argument. Gives null, or the reason why it may not be written.
@@ -129,7 +131,7 @@ typedef struct TFKHost {
 enum { kTFKPlain = 0, kTFKIn = 1, kTFKOut = 2, kTFKInOut = 3 };
 enum { kTFKContiguous = 0, kTFKRows = 1, kTFKStrided = 2 };
 
-// For a plain parameter, all but `type` and `optional` is zero.
+// For a plain parameter, all but `type` and `optional` is zero, and a C float has its `dtype`.
 typedef struct {
   const char* type;  // Spelled like a Python annotation: "Tensor", "list[int]", "float | None".
   const char* dims;

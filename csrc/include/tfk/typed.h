@@ -62,9 +62,13 @@ using LayoutOf =
     std::conditional_t<kIsOneOf<strided, Options...>, strided,
                        std::conditional_t<kIsOneOf<rows, Options...>, rows, contiguous>>;
 
+TFK_WARM inline bool IsTensorOrNone(const TVMFFIAny& value, Mismatch& why) {
+  return value.type_index == kTVMFFINone || IsTensor(value, why);
+}
+
 template <int Access, int Device, class T, class Parsed, class... Options>
-struct Argument
-    : Span<std::conditional_t<Access == kTFKIn, const T, T>, Parsed::kRank, LayoutOf<Options...>> {
+class Argument : public Span<std::conditional_t<Access == kTFKIn, const T, T>, Parsed::kRank,
+                             LayoutOf<Options...>> {
   static_assert(((kIsOneOf<Options, contiguous, rows, strided, inplace> || kAlignmentOf<Options>) &&
                  ...),
                 "tfk: an option is tfk::contiguous, rows, strided, aligned<N> or inplace");
@@ -73,65 +77,64 @@ struct Argument
   static_assert(Access == kTFKOut || !kIsOneOf<inplace, Options...>,
                 "tfk: only an Out can be tfk::inplace");
 
- private:
-  friend struct Passed<Argument>;
-};
+  template <class, class>
+  friend struct Passed;
 
-template <int Access, int Device, class... Rest>
-inline constexpr bool kIsTypedParameter<Argument<Access, Device, Rest...>> = true;
-template <template <class> class Optional, int Access, int Device, class... Rest>
-inline constexpr bool kIsTypedParameter<Optional<Argument<Access, Device, Rest...>>> = true;
-
-TFK_WARM inline bool IsTensorOrNone(const TVMFFIAny& value, Mismatch& why) {
-  return value.type_index == kTVMFFINone || IsTensor(value, why);
-}
-
-template <int Access, int Device, class T, class Parsed, class... Options>
-struct Passed<Argument<Access, Device, T, Parsed, Options...>> {
-  using Value = Argument<Access, Device, T, Parsed, Options...>;
   static constexpr int kLayout = LayoutOf<Options...>::value;
 
-  static constexpr unsigned Alignment() {
-    unsigned bytes = alignof(T);
-    ((bytes = kAlignmentOf<Options> > bytes ? kAlignmentOf<Options> : bytes), ...);
-    return bytes;
-  }
-
   static constexpr TFKParameter Describe(bool optional) {
+    unsigned alignment = alignof(T);
+    ((alignment = kAlignmentOf<Options> > alignment ? kAlignmentOf<Options> : alignment), ...);
     return {optional ? "Tensor | None" : "Tensor",
             Parsed::kText.text,
             {TypeCode<std::remove_const_t<T>>(), 8 * sizeof(T), 1},
             Device,
-            Alignment(),
+            alignment,
             Access,
             kLayout,
             optional,
             kIsOneOf<inplace, Options...>};
   }
 
-  static constexpr TFKParameter kParameter = Describe(false);
-  static constexpr Rule kRule = {Access == kTFKOut ? IsTensorOrNone : IsTensor, &Parsed::kDims,
-                                 false};
+  static constexpr Rule MakeRule(bool optional) {
+    return {optional || Access == kTFKOut ? IsTensorOrNone : IsTensor, &Parsed::kDims, false};
+  }
 
-  static TFK_ALWAYS_INLINE Value Read(const TVMFFIAny& value) {
-    Value span;
-    span.data_ =
+  TFK_ALWAYS_INLINE void Fill(const TVMFFIAny& value) {
+    this->data_ =
         static_cast<T*>(FillSpan(*tfk_tensor_of(&value), Parsed::kRank, Parsed::kDims.batch,
-                                 kLayout == kTFKContiguous, span.sizes_, span.strides_));
+                                 kLayout == kTFKContiguous, this->sizes_, this->strides_));
+  }
+
+ public:
+  using IsTypedParameter = void;
+};
+
+template <class T>
+  requires requires { typename T::IsTypedParameter; } ||
+               (kIsOptionalLike<T> && requires { typename T::value_type::IsTypedParameter; })
+inline constexpr bool kIsTypedParameter<T> = true;
+
+template <class T>
+struct Passed<T, typename T::IsTypedParameter> {
+  static constexpr TFKParameter kParameter = T::Describe(false);
+  static constexpr Rule kRule = T::MakeRule(false);
+
+  static TFK_ALWAYS_INLINE T Read(const TVMFFIAny& value) {
+    T span;
+    span.Fill(value);
     return span;
   }
 };
 
-template <template <class> class Optional, int Access, int Device, class... Rest>
-struct Passed<Optional<Argument<Access, Device, Rest...>>,
-              std::enable_if_t<kIsOptionalLike<Optional<Argument<Access, Device, Rest...>>>>> {
-  using Inner = Passed<Argument<Access, Device, Rest...>>;
-  using Value = Optional<typename Inner::Value>;
-  static constexpr TFKParameter kParameter = Inner::Describe(true);
-  static constexpr Rule kRule = {IsTensorOrNone, Inner::kRule.dims, false};
+template <class O>
+struct Passed<O, std::enable_if_t<kIsOptionalLike<O>, typename O::value_type::IsTypedParameter>> {
+  using T = typename O::value_type;
+  static constexpr TFKParameter kParameter = T::Describe(true);
+  static constexpr Rule kRule = T::MakeRule(true);
 
-  static TFK_ALWAYS_INLINE Value Read(const TVMFFIAny& value) {
-    return value.type_index == kTVMFFINone ? Value() : Value(Inner::Read(value));
+  static TFK_ALWAYS_INLINE O Read(const TVMFFIAny& value) {
+    return value.type_index == kTVMFFINone ? O() : O(Passed<T>::Read(value));
   }
 };
 
@@ -142,9 +145,10 @@ struct Typed {
 
 }  // namespace detail
 
+// Classes, because nvcc garbles an alias with a string argument inside a function template.
 #define TFK_DETAIL_PARAMETER(Name, Device)                    \
   template <class T, detail::DimsText Dims, class... Options> \
-  using Name = detail::Argument<kTFK##Name, Device, T, detail::ParsedDims<Dims>, Options...>;
+  struct Name : detail::Argument<kTFK##Name, Device, T, detail::ParsedDims<Dims>, Options...> {};
 
 namespace cpu {
 TFK_DETAIL_PARAMETER(In, kDLCPU)

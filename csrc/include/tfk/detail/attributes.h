@@ -15,6 +15,7 @@
 #define TFK_WARM __attribute__((noinline, optimize("O1")))
 #endif
 
+#define TFK_COLD_STATIC TFK_COLD __attribute__((unused)) static
 #define TFK_ALWAYS_INLINE inline __attribute__((always_inline))
 #define TFK_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 

@@ -6,6 +6,15 @@
 
 namespace tfk::detail {
 
+template <class T, bool = kIsOptionalLike<T>>
+struct Unwrapped {
+  using type = T;
+};
+template <class T>
+struct Unwrapped<T, true> {
+  using type = typename T::value_type;
+};
+
 // How a type is taken as a parameter. Typed parameters specialise this, and have no Codec, so
 // that none can be read from an Array or an Any, where nothing would check it.
 template <class T, class = void>
@@ -18,10 +27,12 @@ struct Passed {
 
 template <class T>
 struct Passed<T, std::enable_if_t<kReadable<T>>> {
-  static constexpr TFKParameter kParameter = {Codec<T>::kName.text, nullptr, {}, 0, 0, kTFKPlain, 0,
-                                              kIsOptionalLike<T>,   0};
+  static constexpr bool kFloat32 = std::is_same_v<typename Unwrapped<T>::type, float>;
+  static constexpr DLDataType kDType = kFloat32 ? DLDataType{kDLFloat, 32, 1} : DLDataType{};
+  static constexpr TFKParameter kParameter = {
+      Codec<T>::kName.text, nullptr, kDType, 0, 0, kTFKPlain, 0, kIsOptionalLike<T>, 0};
   static constexpr Rule kRule = {Codec<T>::Fits, nullptr,
-                                 Codec<T>::kName.text[0] == 'i' /* "int", or "int | None" */};
+                                 std::is_integral_v<typename Unwrapped<T>::type>};
   static constexpr auto Read = Codec<T>::Read;
 };
 
@@ -55,7 +66,7 @@ struct Signature {
       (... || (Passed<std::decay_t<Args>>::kParameter.device_type == kDLCUDA));
 
   template <int I>
-  using At = std::decay_t<typename Nth<I, Args...>::type>;
+  using At = std::decay_t<typename Nth<I, Args..., void>::type>;
 
   template <class Callable>
   static TFK_ALWAYS_INLINE void Run(Frame& frame, std::decay_t<Args>&&... args) {

@@ -55,7 +55,7 @@ static TFK_ALWAYS_INLINE int tfk_pop_call(TFKCall* call, int status) {
 }
 
 // Looks a symbol up until it is found, since the runtime that has it may be loaded after us.
-TFK_COLD __attribute__((unused)) static void* tfk_runtime_symbol(const char* name, void** cache) {
+TFK_COLD_STATIC void* tfk_runtime_symbol(const char* name, void** cache) {
   void* symbol = __atomic_load_n(cache, __ATOMIC_RELAXED);
   if (!symbol) {
     symbol = dlsym(NULL /* RTLD_DEFAULT, which strict C hides */, name);
@@ -78,6 +78,27 @@ TFK_COLD TFK_PER_LIBRARY void tfk_raise(const char* kind, const char* message, c
   void* symbol = tfk_runtime_symbol("TVMFFIErrorSetRaisedFromCStrParts", &cache);
   const char* parts[] = {message, place};
   if (symbol) (__extension__(void (*)(const char*, const char**, int32_t)) symbol)(kind, parts, 2);
+}
+
+TFK_COLD_STATIC int tfk_allocate(DLTensor* prototype, size_t alignment, TVMFFIObjectHandle* out) {
+  TFKHost* host = tfk_current_host();
+  if (host && host->allocate) return host->allocate(host, prototype, alignment, out);
+  if (!host) {
+    // The runtime has an allocator only while a framework's tensor is being passed.
+    static void *getter_cache, *allocate_cache;
+    void* getter = tfk_runtime_symbol("TVMFFIEnvGetDLPackManagedTensorAllocator", &getter_cache);
+    void* allocate = tfk_runtime_symbol("TVMFFIEnvTensorAlloc", &allocate_cache);
+    if (getter && allocate && (__extension__(void* (*)(void)) getter)()) {
+      return (__extension__(int (*)(DLTensor*, TVMFFIObjectHandle*)) allocate)(prototype, out);
+    }
+  }
+  if (prototype->device.device_type != kDLCPU) {
+    tfk_raise("RuntimeError", "this caller has no allocator for device memory", NULL, 0);
+    return -1;
+  }
+  *out = tfk_new_host_tensor(prototype, alignment);
+  if (!*out) tfk_raise("MemoryError", "cannot allocate a tensor of this shape", NULL, 0);
+  return *out ? 0 : -1;
 }
 
 TFK_COLD TFK_PER_LIBRARY const char* tfk_last_error(void) { return tfk_last_error_text; }

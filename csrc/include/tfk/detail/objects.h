@@ -25,7 +25,7 @@ static inline void tfk_object_retain(TVMFFIObject* object) {
   __atomic_fetch_add(&object->combined_ref_count, 1, __ATOMIC_RELAXED);
 }
 
-TFK_COLD __attribute__((unused)) static void tfk_object_release(TVMFFIObject* object) {
+TFK_COLD_STATIC void tfk_object_release(TVMFFIObject* object) {
   uint64_t* count = &object->combined_ref_count;
   uint64_t before = __atomic_fetch_sub(count, 1, __ATOMIC_ACQ_REL);
   if (before == TFK_ONE_WEAK_REFERENCE + 1) {
@@ -49,8 +49,7 @@ static inline void tfk_delete_flat(void* self, int flags) {
 }
 
 // A Str or Bytes object with a copy of the bytes and a NUL after them. Null if out of memory.
-TFK_COLD __attribute__((unused)) static TVMFFIObject* tfk_new_bytes(int32_t type_index,
-                                                                    const char* data, size_t size) {
+TFK_COLD_STATIC TVMFFIObject* tfk_new_bytes(int32_t type_index, const char* data, size_t size) {
   TVMFFIObject* object =
       (TVMFFIObject*)malloc(sizeof(TVMFFIObject) + sizeof(TVMFFIByteArray) + size + 1);
   if (!object) return NULL;
@@ -72,7 +71,7 @@ static TFK_ALWAYS_INLINE TVMFFIAny* tfk_array_items(const TVMFFIObject* array) {
   return (TVMFFIAny*)tfk_array_cell(array)->data;
 }
 
-TFK_COLD __attribute__((unused)) static void tfk_delete_array(void* self, int flags) {
+TFK_COLD_STATIC void tfk_delete_array(void* self, int flags) {
   const TVMFFIObject* array = (const TVMFFIObject*)self;
   if (flags & kTVMFFIObjectDeleterFlagBitMaskStrong) {
     for (int64_t i = 0; i < tfk_array_cell(array)->size; ++i) {
@@ -83,7 +82,7 @@ TFK_COLD __attribute__((unused)) static void tfk_delete_array(void* self, int fl
 }
 
 // An empty array whose spare items are None. Null if out of memory.
-TFK_COLD __attribute__((unused)) static TVMFFIObject* tfk_new_array(int64_t capacity) {
+TFK_COLD_STATIC TVMFFIObject* tfk_new_array(int64_t capacity) {
   if (capacity < 0 || capacity > INT64_MAX / 32) return NULL;
   TVMFFIObject* array = (TVMFFIObject*)calloc(
       1, sizeof(TVMFFIObject) + sizeof(TVMFFISeqCell) + (size_t)capacity * sizeof(TVMFFIAny));
@@ -130,7 +129,7 @@ static inline void tfk_fill_row_major(int32_t ndim, const int64_t* shape, int64_
 }
 
 // The bytes of a contiguous tensor of this shape, or -1 for a negative or overflowing size.
-TFK_COLD __attribute__((unused)) static int64_t tfk_dense_bytes(const DLTensor* tensor) {
+TFK_COLD_STATIC int64_t tfk_dense_bytes(const DLTensor* tensor) {
   int64_t bits = tensor->dtype.bits * tensor->dtype.lanes;
   int empty = 0, overflow = 0;
   for (int32_t axis = 0; axis < tensor->ndim; ++axis) {
@@ -144,13 +143,13 @@ TFK_COLD __attribute__((unused)) static int64_t tfk_dense_bytes(const DLTensor* 
 }
 
 // A contiguous tensor object in host memory, all in one block. Null if it cannot be had.
-TFK_COLD __attribute__((unused)) static TVMFFIObject* tfk_new_host_tensor(
-    const DLTensor* prototype) {
+TFK_COLD_STATIC TVMFFIObject* tfk_new_host_tensor(const DLTensor* prototype, size_t alignment) {
+  if (alignment < TFK_HOST_ALIGNMENT) alignment = TFK_HOST_ALIGNMENT;
   int64_t bytes = tfk_dense_bytes(prototype);
   if (bytes < 0) return NULL;
   size_t axes = (size_t)prototype->ndim;
   size_t head = sizeof(TVMFFIObject) + sizeof(DLTensor) + 2 * axes * sizeof(int64_t);
-  TVMFFIObject* object = (TVMFFIObject*)malloc(head + TFK_HOST_ALIGNMENT + (size_t)bytes);
+  TVMFFIObject* object = (TVMFFIObject*)malloc(head + alignment + (size_t)bytes);
   if (!object) return NULL;
   tfk_object_init(object, kTVMFFITensor, tfk_delete_flat);
   DLTensor* tensor = (DLTensor*)(object + 1);
@@ -160,7 +159,7 @@ TFK_COLD __attribute__((unused)) static TVMFFIObject* tfk_new_host_tensor(
   if (axes) memcpy(tensor->shape, prototype->shape, axes * sizeof(int64_t));
   tfk_fill_row_major(tensor->ndim, tensor->shape, tensor->strides);
   char* data = (char*)object + head;
-  tensor->data = data + (0 - (uintptr_t)data) % TFK_HOST_ALIGNMENT;
+  tensor->data = data + (0 - (uintptr_t)data) % alignment;
   tensor->byte_offset = 0;
   return object;
 }

@@ -75,6 +75,8 @@ TFK_COLD inline void Register(Export& added) {
   const TFKExport** link = &tfk_library.exports;
   for (; *link; link = &AsExport(*link)->next) {
     Export& earlier = *AsExport(*link);
+    // An inline function of a header is implemented by each unit that includes it.
+    if (earlier.callable == added.callable && !strcmp(earlier.name, added.name)) return;
     if (earlier.typed && added.typed && !earlier.overload && !strcmp(earlier.name, added.name)) {
       earlier.overload = &added;
     }

@@ -68,7 +68,7 @@ TFK_WARM inline void AllocateOutput(Frame& frame, int index, const Sizes& sizes)
                                                         : 0;
   }
   TVMFFIObjectHandle object;
-  if (TVMFFIEnvTensorAlloc(&prototype, &object) != 0) FailAsRaised();
+  if (tfk_allocate(&prototype, parameter.alignment, &object) != 0) FailAsRaised();
   frame.Supply(index, Tagged(kTVMFFITensor, object));
   // The rows of a contiguous output may still miss an alignment that was asked for.
   const DLTensor& tensor = *tfk_tensor_of(&frame.values[index]);

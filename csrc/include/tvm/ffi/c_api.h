@@ -38,26 +38,8 @@ static inline TVMFFIStreamHandle TVMFFIEnvGetStream(int32_t device_type, int32_t
 
 // Allocates a contiguous tensor like `prototype` in the caller's framework. Gives 0, or sets the
 // call's error and gives -1.
-TFK_COLD __attribute__((unused)) static int TVMFFIEnvTensorAlloc(DLTensor* prototype,
-                                                                 TVMFFIObjectHandle* out) {
-  TFKHost* host = tfk_current_host();
-  if (host && host->allocate) return host->allocate(host, prototype, out);
-  if (!host) {
-    // The runtime has an allocator only while a framework's tensor is being passed.
-    static void *getter_cache, *allocate_cache;
-    void* getter = tfk_runtime_symbol("TVMFFIEnvGetDLPackManagedTensorAllocator", &getter_cache);
-    void* allocate = tfk_runtime_symbol("TVMFFIEnvTensorAlloc", &allocate_cache);
-    if (getter && allocate && (__extension__(void* (*)(void)) getter)()) {
-      return (__extension__(int (*)(DLTensor*, TVMFFIObjectHandle*)) allocate)(prototype, out);
-    }
-  }
-  if (prototype->device.device_type != kDLCPU) {
-    tfk_raise("RuntimeError", "this caller has no allocator for device memory", NULL, 0);
-    return -1;
-  }
-  *out = tfk_new_host_tensor(prototype);
-  if (!*out) tfk_raise("MemoryError", "cannot allocate a tensor of this shape", NULL, 0);
-  return *out ? 0 : -1;
+static inline int TVMFFIEnvTensorAlloc(DLTensor* prototype, TVMFFIObjectHandle* out) {
+  return tfk_allocate(prototype, 1, out);
 }
 
 #endif  // TVM_FFI_C_API_H_

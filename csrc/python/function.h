@@ -1,0 +1,16 @@
+// The callable that stands for one exported name.
+#pragma once
+
+#include "support.h"
+
+namespace tfk::python {
+
+extern PyTypeObject function_type;
+bool ReadyFunctionType();
+
+// `keywords` has each parameter's name or None. It is None itself for a hand-written export,
+// which is called through `library`.
+PyObject* NewFunction(const TFKLibrary* library, TVMFFISafeCallType entry, PyObject* name,
+                      PyObject* keywords);
+
+}  // namespace tfk::python

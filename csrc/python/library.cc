@@ -1,0 +1,125 @@
+#include "library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "function.h"
+#include "results.h"
+
+namespace tfk::python {
+namespace {
+
+constexpr char kPrefix[] = "__tvm_ffi_";
+constexpr size_t kPrefixSize = sizeof kPrefix - 1;
+
+const TFKLibrary* TableOf(void* handle) {
+  void* symbol = dlsym(handle, "__tfk_library");
+  return symbol ? reinterpret_cast<const TFKLibrary* (*)()>(symbol)() : nullptr;
+}
+
+// Every exported name, hand-written ones too, from the library's table of symbol names.
+PyObject* ExportedNames(void* handle) {
+  link_map* map;
+  if (dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0)
+    return PyErr_Format(PyExc_OSError, "%s", dlerror());
+  const char* text = nullptr;
+  size_t size = 0;
+  for (const ElfW(Dyn)* entry = map->l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
+    if (entry->d_tag != DT_STRTAB) continue;
+    // glibc relocates this entry, and other loaders do not.
+    ElfW(Addr) address = entry->d_un.d_ptr;
+    text = reinterpret_cast<const char*>(address < map->l_addr ? address + map->l_addr : address);
+  }
+  Ref names = PyList_New(0);
+  for (const char *at = text, *end = text + size; names; ++at) {
+    at = static_cast<const char*>(memmem(at, end - at, kPrefix, kPrefixSize));
+    if (!at) break;
+    Dl_info found;
+    void* symbol = dlsym(handle, at);
+    if (!symbol || !dladdr(symbol, &found) || strcmp(found.dli_fname, map->l_name) != 0) continue;
+    Ref name = PyUnicode_FromString(at + kPrefixSize);
+    if (!name || PyList_Append(names, name) != 0) return nullptr;
+  }
+  return names.release();
+}
+
+PyObject* ParametersOf(const TFKExport& entry) {
+  Ref parameters = PyTuple_New(entry.num_parameters);
+  for (int32_t i = 0; parameters && i < entry.num_parameters; ++i) {
+    const TFKParameter& each = entry.parameters[i];
+    PyObject* fields =
+        Py_BuildValue("(szzziiiNN)", each.type, each.dims,
+                      each.dtype.bits ? detail::NameOf(each.dtype).text : nullptr,
+                      detail::DeviceKindName(each.device_type), each.alignment, each.access,
+                      each.layout, PyBool_FromLong(each.optional), PyBool_FromLong(each.inplace));
+    if (!fields) return nullptr;
+    PyTuple_SET_ITEM(parameters.get(), i, fields);
+  }
+  return parameters.release();
+}
+
+PyObject* ExportsOf(const TFKLibrary& library) {
+  Ref exports = PyList_New(0);
+  for (const TFKExport* entry = library.exports; exports && entry; entry = entry->next) {
+    Ref fields = Py_BuildValue(
+        "(syzNszziN)", entry->name, entry->doc, entry->parameter_names, ParametersOf(*entry),
+        entry->result_type, detail::DeviceKindName(entry->device_type), entry->cuda_archs,
+        entry->first_default, PyCapsule_New(const_cast<TFKExport*>(entry), "tfk_export", nullptr));
+    if (!fields || PyList_Append(exports, fields) != 0) return nullptr;
+  }
+  return exports.release();
+}
+
+}  // namespace
+
+PyObject* OpenLibrary(PyObject*, PyObject* path) {
+  const char* name = PyBytes_AsString(path);
+  if (!name) return nullptr;
+  // Every symbol is bound now, so that a missing one is an error here and no crash in a call.
+  void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (!handle) {
+    Ref reason = PyUnicode_DecodeFSDefault(dlerror());
+    return reason ? PyErr_Format(PyExc_OSError, "%U", reason.get()) : nullptr;
+  }
+  const TFKLibrary* library = TableOf(handle);
+  if (!library) return PyErr_Format(PyExc_OSError, "it is not a tvm_ffi_kernels library");
+  if (library->abi_version < 1 || library->abi_version > TFK_ABI_VERSION) {
+    return PyErr_Format(PyExc_OSError,
+                        "it has ABI version %u, and this release reads up to version %d; upgrade "
+                        "tvm-ffi-kernels",
+                        library->abi_version, TFK_ABI_VERSION);
+  }
+  Ref names = ExportedNames(handle);
+  if (!names) return nullptr;
+  return Py_BuildValue("(NON)", PyCapsule_New(handle, "tfk_library", nullptr), names.get(),
+                       ExportsOf(*library));
+}
+
+PyObject* FunctionOf(PyObject*, PyObject* args) {
+  PyObject *capsule, *name, *keywords;
+  if (!PyArg_ParseTuple(args, "OUO", &capsule, &name, &keywords)) return nullptr;
+  void* handle = PyCapsule_GetPointer(capsule, "tfk_library");
+  Ref symbol = handle ? PyUnicode_FromFormat("%s%U", kPrefix, name) : nullptr;
+  const char* text = symbol ? PyUnicode_AsUTF8(symbol) : nullptr;
+  if (!text) return nullptr;
+  void* entry = dlsym(handle, text);
+  if (!entry) return PyErr_Format(PyExc_OSError, "it lacks the symbol %s", text);
+  return NewFunction(TableOf(handle), reinterpret_cast<TVMFFISafeCallType>(entry), name, keywords);
+}
+
+PyObject* DefaultOf(PyObject*, PyObject* args) {
+  PyObject* capsule;
+  int index;
+  if (!PyArg_ParseTuple(args, "Oi", &capsule, &index)) return nullptr;
+  auto* entry = static_cast<TFKExport*>(PyCapsule_GetPointer(capsule, "tfk_export"));
+  if (!entry) return nullptr;
+  TVMFFIAny value = {};
+  if (entry->default_value(entry, index, &value) != 0) Py_RETURN_NOTIMPLEMENTED;
+  Call call;
+  PyObject* converted = ConvertResult(call, value);
+  tfk_value_release(&value);
+  return converted;
+}
+
+}  // namespace tfk::python

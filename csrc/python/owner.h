@@ -1,0 +1,45 @@
+// A tensor object that keeps a Python tensor's memory alive beyond a call.
+#pragma once
+
+#include "call.h"
+
+namespace tfk::python {
+
+// Its shape and strides follow it.
+struct Owner {
+  TVMFFIObject header;
+  DLTensor tensor;
+  PyObject* object;
+  PyObject* storage;  // A torch tensor can be given other storage while we point into this one.
+  PyObject* origin_object;
+  Adapter* origin;
+  void* managed;
+  bool managed_is_versioned;
+  const Call* call;  // The call that made it, until that ends.
+  Owner* next_deferred;
+};
+
+// A new reference to the slot's owner, made at first need. Null, with an exception, on failure.
+TVMFFIObject* ShareOwner(Call& call, Slot& slot);
+
+// Drops the slot's own reference as its call ends.
+void DetachOwner(Slot& slot);
+
+// Null unless `object` is an Owner.
+Owner* AsOwner(TVMFFIObject* object);
+
+void DeleteManaged(void* managed, bool versioned);
+
+// Owners whose last reference went on a thread without the GIL wait here for one that has it.
+extern Owner* deferred_owners;
+int DrainDeferredOwners(void*);
+inline void ReleaseDeferredOwners() {
+  if (TFK_UNLIKELY(__atomic_load_n(&deferred_owners, __ATOMIC_RELAXED))) {
+    DrainDeferredOwners(nullptr);
+  }
+}
+
+// Called at exit. From then on, a thread without the GIL leaves Python alone.
+void StopDeferring();
+
+}  // namespace tfk::python

@@ -1,0 +1,189 @@
+#include "results.h"
+
+#include "driver.h"
+#include "owner.h"
+#include "producers.h"
+#include "streams.h"
+#include "tensor.h"
+
+namespace tfk::python {
+namespace {
+
+// That of the first tensor argument whose framework has tensors on such a device.
+Adapter* FrameworkFor(const Call& call, DLDevice device) {
+  int32_t kind = tfk_device_kind(device.device_type);
+  for (const Slot* slot = call.slots; slot; slot = slot->next) {
+    Adapter* adapter = slot->adapter;
+    if (kind == kDLCPU ? adapter->holds_cpu : kind == kDLCUDA && adapter->holds_cuda)
+      return adapter;
+  }
+  return nullptr;
+}
+
+// A new tensor of the framework, or None if it leaves allocation to us.
+PyObject* AllocateInFramework(const Call& call, Adapter& adapter, const DLTensor& prototype) {
+  if (adapter.route == Route::kTorch) {
+    Ref like = TorchEmptyLike(call, prototype);
+    if (like != Py_None) return like.release();
+  }
+  long place = prototype.device.device_type == kDLCUDA ? prototype.device.device_id + 1L : 0;
+  Ref key = PyLong_FromLong(PackDType(prototype.dtype) | place << 32);
+  if (!key) return nullptr;
+  Ref allocator = Py_XNewRef(PyDict_GetItem(adapter.allocators, key));
+  if (!allocator) {
+    allocator = PyObject_CallMethod(adapter.python, "allocator", "NN", NewDType(prototype.dtype),
+                                    NewDevice(prototype.device));
+    if (!allocator || PyDict_SetItem(adapter.allocators, key, allocator) != 0) return nullptr;
+  }
+  if (allocator == Py_None) return allocator.release();
+  Ref shape = TupleOf(prototype.shape, prototype.ndim);
+  return shape ? PyObject_CallOneArg(allocator, shape) : nullptr;
+}
+
+bool IsAsPrototype(const DLTensor& tensor, const DLTensor& prototype) {
+  bool same = tensor.ndim == prototype.ndim &&
+              PackDType(tensor.dtype) == PackDType(prototype.dtype) &&
+              tensor.device.device_type == prototype.device.device_type;
+  for (int32_t axis = 0; same && axis < tensor.ndim; ++axis) {
+    same = tensor.shape[axis] == prototype.shape[axis];
+  }
+  return same;
+}
+
+TVMFFIObject* AllocateOwn(const DLTensor& prototype, size_t alignment) {
+  if (prototype.device.device_type == kDLCUDA) return NewDeviceTensor(prototype);
+  TVMFFIObject* object = tfk_new_host_tensor(&prototype, alignment);
+  if (!object) PyErr_NoMemory();
+  return object;
+}
+
+TVMFFIObject* Allocate(Call& call, DLTensor prototype, size_t alignment) {
+  prototype.strides = nullptr;
+  if (!CheckDescriptor(prototype)) return nullptr;
+  if (prototype.device.device_type == kDLCUDAManaged) prototype.device.device_type = kDLCUDA;
+  if (prototype.device.device_type > kDLCUDA) {
+    Refuse(PyExc_ValueError, "cannot be allocated on %s", detail::NameOf(prototype.device).text);
+    return nullptr;
+  }
+  Adapter* framework = FrameworkFor(call, prototype.device);
+  Ref made = framework ? AllocateInFramework(call, *framework, prototype) : Py_NewRef(Py_None);
+  if (!made) return nullptr;
+  if (made == Py_None) return AllocateOwn(prototype, alignment);
+
+  // By its own type, as a mode of the framework may have made something else of the request.
+  Adapter* adapter = AdapterOf(Py_TYPE(made.get()));
+  Slot* slot = adapter ? call.AddSlot(made, adapter, -1) : nullptr;
+  if (!slot) return nullptr;
+  slot->tensor = {};
+  if (!ImportTensor(call, *slot)) return nullptr;
+  if (slot->awaits_stream || !IsAsPrototype(slot->tensor, prototype)) {
+    Refuse(PyExc_RuntimeError, "was allocated with another shape, dtype or device than was asked");
+    return nullptr;
+  }
+  if (reinterpret_cast<uintptr_t>(slot->tensor.data) & (alignment - 1)) {
+    return AllocateOwn(prototype, alignment);
+  }
+  if (prototype.device.device_type == kDLCUDA && !JoinLane(call, *slot)) return nullptr;
+  return ShareOwner(call, *slot);
+}
+
+PyObject* ConvertTensor(Call& call, TVMFFIObject* object) {
+  Owner* owner = AsOwner(object);
+  if (owner && owner->call == &call && !PyCapsule_CheckExact(owner->object)) {
+    return Py_NewRef(owner->object);
+  }
+  Ref own = NewTensor(object, nullptr);
+  if (!own) return nullptr;
+  DLDevice device = reinterpret_cast<Tensor*>(own.get())->view.device;
+  if (tfk_device_kind(device.device_type) == kDLCUDA) {
+    Lane* lane = OpenLane(call, device.device_id);
+    void* home;
+    if (!lane || !HomeStream(owner ? owner->origin : nullptr, device.device_id, home) ||
+        !OrderStreams(device.device_id, lane->stream, home)) {
+      return nullptr;
+    }
+  }
+  Adapter* framework = FrameworkFor(call, device);
+  if (!framework) return own.release();
+  if (framework->route != Route::kExchange) {
+    return PyObject_CallMethodOneArg(framework->python, TFK_NAME("wrap"), own);
+  }
+  DLManagedTensorVersioned* managed = ExportVersioned(*reinterpret_cast<Tensor*>(own.get()));
+  void* result = nullptr;
+  if (managed) framework->exchange->managed_tensor_to_py_object_no_sync(managed, &result);
+  return static_cast<PyObject*>(result);
+}
+
+PyObject* ConvertArray(Call& call, const TVMFFIObject* array) {
+  if (Py_EnterRecursiveCall(" in a kernel's result")) return nullptr;
+  Py_ssize_t size = tfk_array_cell(array)->size;
+  Ref tuple = PyTuple_New(size);
+  for (Py_ssize_t i = 0; tuple && i < size; ++i) {
+    if (PyObject* item = ConvertResult(call, tfk_array_items(array)[i])) {
+      PyTuple_SET_ITEM(tuple.get(), i, item);
+    } else {
+      tuple = nullptr;
+    }
+  }
+  Py_LeaveRecursiveCall();
+  return tuple.release();
+}
+
+}  // namespace
+
+TVMFFIObject* AllocateResult(Call& call, const DLTensor& prototype, size_t alignment) {
+  TVMFFIObject* object = Allocate(call, prototype, alignment);
+  if (!object) {
+    RaiseReturned(CallHelper("_refusals", "blame_result", "(NO)", TakeException(), call.name));
+  }
+  return object;
+}
+
+PyObject* ConvertResult(Call& call, const TVMFFIAny& value) {
+  switch (value.type_index) {
+    case kTVMFFINone:
+      Py_RETURN_NONE;
+    case kTVMFFIInt:
+      return value.zero_padding == kTFKUnsigned ? PyLong_FromUnsignedLongLong(value.v_uint64)
+                                                : PyLong_FromLongLong(value.v_int64);
+    case kTVMFFIBool:
+      return PyBool_FromLong(value.v_int64 != 0);
+    case kTVMFFIFloat:
+      return PyFloat_FromDouble(value.v_float64);
+    case kTVMFFIOpaquePtr:
+      return CallHelper("_values", "pointer", "(N)", PyLong_FromVoidPtr(value.v_ptr));
+    case kTVMFFIDataType:
+      return NewDType(value.v_dtype);
+    case kTVMFFIDevice:
+      return NewDevice(value.v_device);
+    case kTVMFFIDLTensorPtr:
+      if (Slot* slot = call.FindSlot(tfk_tensor_of(&value))) return Py_NewRef(slot->object);
+      Refuse(PyExc_TypeError, "is a view that nothing owns; return a Tensor");
+      return nullptr;
+    case kTVMFFITensor:
+      return ConvertTensor(call, value.v_obj);
+    case kTVMFFIRawStr:
+    case kTVMFFISmallStr:
+    case kTVMFFIStr: {
+      TVMFFIByteArray text = tfk_bytes_of(&value);
+      return PyUnicode_DecodeUTF8(text.data, text.size, nullptr);
+    }
+    case kTVMFFIByteArrayPtr:
+    case kTVMFFISmallBytes:
+    case kTVMFFIBytes: {
+      TVMFFIByteArray bytes = tfk_bytes_of(&value);
+      return PyBytes_FromStringAndSize(bytes.data, bytes.size);
+    }
+    case kTVMFFIShape: {
+      auto* shape = reinterpret_cast<const TVMFFIShapeCell*>(value.v_obj + 1);
+      return TupleOf(shape->data, int32_t(shape->size));
+    }
+    case kTVMFFIArray:
+      return ConvertArray(call, value.v_obj);
+    default:
+      Refuse(PyExc_TypeError, "has the type index %d, which is not supported", value.type_index);
+      return nullptr;
+  }
+}
+
+}  // namespace tfk::python

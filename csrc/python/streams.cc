@@ -1,0 +1,111 @@
+#include "streams.h"
+
+#include "driver.h"
+#include "producers.h"
+
+namespace tfk::python {
+namespace {
+
+struct Override {
+  bool set;
+  void* stream;
+};
+thread_local Override stream_override;
+
+// A CPU tensor's framework counts only if no tensor on the device has a stream to offer.
+const Adapter* StreamSource(const Call& call, int32_t device) {
+  const Adapter* elsewhere = nullptr;
+  for (const Slot* slot = call.slots; slot; slot = slot->next) {
+    if (!slot->origin->has_streams) continue;
+    const DLDevice& place = slot->tensor.device;
+    if (place.device_type == kDLCUDA && place.device_id == device) return slot->origin;
+    if (!elsewhere && slot->origin->route != Route::kExchange) elsewhere = slot->origin;
+  }
+  return elsewhere;
+}
+
+bool AddPeer(Call& call, Lane& lane, const Adapter* origin) {
+  for (Lane::Peer* peer = lane.peers; peer; peer = peer->next) {
+    if (peer->adapter == origin) return true;
+  }
+  auto* peer = call.Allocate<Lane::Peer>();
+  if (!peer || !HomeStream(origin, lane.device, peer->stream)) return false;
+  peer->adapter = origin;
+  peer->next = lane.peers;
+  lane.peers = peer;
+  return OrderStreams(lane.device, peer->stream, lane.stream);
+}
+
+bool ExportOnto(Call& call, Slot& slot, const Lane& lane) {
+  // To `__dlpack__`, the default stream is 1.
+  Ref stream = lane.stream ? PyLong_FromVoidPtr(lane.stream) : PyLong_FromLong(1);
+  if (!stream || !ImportDLPack(call, slot, stream)) return false;
+  const DLDevice& device = slot.tensor.device;
+  return (device.device_type == kDLCUDA && device.device_id == lane.device) ||
+         Refuse(PyExc_BufferError, "is on %s, though its __dlpack_device__ says cuda:%d",
+                detail::NameOf(device).text, lane.device);
+}
+
+}  // namespace
+
+bool HomeStream(const Adapter* origin, int32_t device, void*& stream) {
+  stream = nullptr;
+  if (!origin || !origin->has_streams) return true;
+  if (origin->exchange && origin->exchange->current_work_stream) {
+    if (origin->exchange->current_work_stream(kDLCUDA, device, &stream) == 0) return true;
+    return !PyErr_Occurred() && Refuse(PyExc_BufferError, "has no current stream");
+  }
+  Ref index = PyLong_FromLong(device);
+  Ref handle =
+      index ? PyObject_CallMethodOneArg(origin->python, TFK_NAME("stream"), index) : nullptr;
+  if (handle) stream = PyLong_AsVoidPtr(handle);
+  return !PyErr_Occurred();
+}
+
+Lane* OpenLane(Call& call, int32_t device) {
+  if (Lane* lane = FindLane(call, device)) return lane;
+  Lane* lane = call.Allocate<Lane>();
+  if (!lane) return nullptr;
+  Override chosen = stream_override;
+  *lane = {device, chosen.stream, nullptr, chosen.set, false, nullptr, call.lanes};
+  if (!chosen.set) {
+    lane->source = StreamSource(call, device);
+    if (!HomeStream(lane->source, device, lane->stream)) return nullptr;
+  }
+  return call.lanes = lane;
+}
+
+bool JoinLane(Call& call, Slot& slot) {
+  Lane* lane = OpenLane(call, slot.tensor.device.device_id);
+  if (!lane) return false;
+  const Adapter* origin = slot.origin;
+  if (origin == lane->source) return true;
+  if (origin->has_streams) {
+    // Under use_stream, ordering the arguments is the user's business, as it is in torch. Not so
+    // for an allocation, whose memory may still be in use on the framework's own stream.
+    return (lane->overridden && slot.argument >= 0) || AddPeer(call, *lane, origin);
+  }
+  lane->must_finish |= origin->route != Route::kOwn;
+  if (slot.awaits_stream) return ExportOnto(call, slot, *lane);
+  return slot.adapter->route != Route::kOwn || AddPeer(call, *lane, nullptr);
+}
+
+bool CloseLanes(Call& call) {
+  for (Lane* lane = call.lanes; lane; lane = lane->next) {
+    for (Lane::Peer* peer = lane->peers; peer; peer = peer->next) {
+      if (!OrderStreams(lane->device, lane->stream, peer->stream)) return false;
+    }
+    if (lane->must_finish && !WaitForStream(lane->device, lane->stream)) return false;
+  }
+  return true;
+}
+
+PyObject* OverrideStream(PyObject* handle) {
+  Override next = {handle != Py_None, handle == Py_None ? nullptr : PyLong_AsVoidPtr(handle)};
+  if (PyErr_Occurred()) return nullptr;
+  Override previous = stream_override;
+  stream_override = next;
+  return previous.set ? PyLong_FromVoidPtr(previous.stream) : Py_NewRef(Py_None);
+}
+
+}  // namespace tfk::python

@@ -1,0 +1,51 @@
+// Which CUDA stream a call runs on, and how the other streams of its tensors are ordered with it.
+//
+// The stream is use_stream's, or else the current one of the first tensor's framework that has
+// such a thing, or else the default stream. Another framework's current stream is ordered before
+// and after the call, and so is the default stream for a tfk.Tensor that we allocated. A producer
+// whose stream cannot be known (jax, a capsule) is safe only once the kernel has finished, so the
+// call waits for that.
+#pragma once
+
+#include "call.h"
+
+namespace tfk::python {
+
+// A call's work on one device.
+struct Lane {
+  struct Peer {
+    const Adapter* adapter;
+    void* stream;
+    Peer* next;
+  };
+
+  int32_t device;
+  void* stream;
+  const Adapter* source;  // Whose current stream it is, if anyone's.
+  bool overridden, must_finish;
+  Peer* peers;
+  Lane* next;
+};
+
+inline Lane* FindLane(const Call& call, int32_t device) {
+  Lane* lane = call.lanes;
+  while (lane && lane->device != device) lane = lane->next;
+  return lane;
+}
+
+// These give null or false, with an exception, on failure.
+Lane* OpenLane(Call& call, int32_t device);
+
+// Orders a CUDA tensor's pending work before the call's, exporting it if that had to wait.
+bool JoinLane(Call& call, Slot& slot);
+
+// Orders every joined stream after the call.
+bool CloseLanes(Call& call);
+
+// The stream that the tensors of `origin` are used on: the default one if it has none.
+bool HomeStream(const Adapter* origin, int32_t device, void*& stream);
+
+// Sets this thread's stream to a handle, or with None to each framework's. Gives the previous.
+PyObject* OverrideStream(PyObject* handle);
+
+}  // namespace tfk::python

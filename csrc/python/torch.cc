@@ -1,0 +1,273 @@
+// torch tensors, by two routes.
+//
+// The public route exports the tensor and asks torch about each thing that the export hides. The
+// shortcut reads torch's private structs, and only repeats what the public route has shown: a
+// self-check finds the offsets, and a kind of tensor (its dispatch keys, dtype, device and
+// deleter) is admitted once the public route has accepted one and given the same descriptor.
+#include "producers.h"
+
+namespace tfk::python {
+namespace {
+
+// Byte offsets, in the order of Layout in _producers/torch_layout.py.
+struct Layout {
+  int impl;                                                             // In the Python object.
+  int storage, autograd, extra, counter, sizes, offset, element, keys;  // In the TensorImpl.
+  int data, deleter, bytes;                                             // In the StorageImpl.
+  int version;                                                          // In the counter.
+};
+
+constexpr int kInlineAxes = 5;
+
+struct Kind {
+  uint64_t keys, element;
+  const void* deleter;
+  DLDataType dtype;
+  DLDevice device;
+};
+
+constexpr int kKinds = 64;
+
+struct Torch {
+  PyObject *tensor_type, *is_grad_enabled, *forward_ad, *to_dlpack, *empty_like, *increment_version;
+  bool layout_known, shortcut;
+  Layout layout;
+  Kind kinds[kKinds];
+  int num_kinds, last_kind;
+} torch;
+
+template <class T>
+T At(const void* base, int offset) {
+  T value;
+  memcpy(&value, static_cast<const char*>(base) + offset, sizeof value);
+  return value;
+}
+
+// Leaves `dtype` and `device` alone. Gives false for a tensor with anything unusual attached.
+inline bool ReadKind(const void* impl, Kind& kind) {
+  const Layout& layout = torch.layout;
+  const void* storage = At<void*>(impl, layout.storage);
+  if (!storage || At<void*>(impl, layout.extra)) return false;
+  kind.keys = At<uint64_t>(impl, layout.keys);
+  kind.element = At<uint64_t>(impl, layout.element) & 0xffffffffff;  // 2 bytes dtype, 3 device.
+  kind.deleter = At<void*>(storage, layout.deleter);
+  return true;
+}
+
+inline const Kind* FindKind(const Kind& wanted) {
+  for (int tried = 0, at = torch.last_kind; tried < torch.num_kinds; ++tried) {
+    const Kind& kind = torch.kinds[at];
+    if (kind.keys == wanted.keys && kind.element == wanted.element &&
+        kind.deleter == wanted.deleter) {
+      torch.last_kind = at;
+      return &kind;
+    }
+    if (++at == torch.num_kinds) at = 0;
+  }
+  return nullptr;
+}
+
+// Gives false, with no exception unless memory ran out, to leave a tensor to the public route.
+inline bool ReadView(Call& call, Slot& slot, const void* impl, const Kind& kind) {
+  const Layout& layout = torch.layout;
+  uint64_t ndim = At<uint64_t>(impl, layout.sizes);
+  if (ndim > TFK_MAX_RANK || !ReserveAxes(call, slot, int32_t(ndim))) return false;
+  auto* sizes = reinterpret_cast<const int64_t*>(static_cast<const char*>(impl) + layout.sizes + 8);
+  if (ndim > kInlineAxes) sizes = At<int64_t*>(impl, layout.sizes + 8);
+  const int64_t* strides = sizes + (ndim > kInlineAxes ? ndim : kInlineAxes);
+
+  DLTensor& tensor = slot.tensor;
+  uint64_t first = At<uint64_t>(impl, layout.offset), last = first;
+  for (uint64_t axis = 0; axis < ndim; ++axis) {
+    if (sizes[axis] <= 0) return false;
+    tensor.shape[axis] = sizes[axis];
+    tensor.strides[axis] = strides[axis];
+    last += uint64_t(sizes[axis] - 1) * uint64_t(strides[axis]);
+  }
+  const void* storage = At<void*>(impl, layout.storage);
+  uintptr_t data = At<uintptr_t>(storage, layout.data);
+  uint64_t item = kind.dtype.bits * kind.dtype.lanes / 8;
+  if (!data || data & (item - 1) || (last + 1) * item > At<uint64_t>(storage, layout.bytes)) {
+    return false;
+  }
+  tensor.data = reinterpret_cast<void*>(data + first * item);
+  tensor.dtype = kind.dtype;
+  tensor.device = kind.device;
+  slot.true_device_type = kind.device.device_type;
+  call.needs_settling |= kind.device.device_type == kDLCUDA;
+  return true;
+}
+
+void Admit(Call& call, const Slot& accepted) {
+  const void* impl = At<void*>(accepted.object, torch.layout.impl);
+  const DLTensor& shown = accepted.tensor;
+  Kind kind = {0, 0, nullptr, shown.dtype, shown.device};
+  Slot read;
+  if (!ReadKind(impl, kind) || FindKind(kind) || shown.device.device_type > kDLCUDA) return;
+  if (shown.device.device_type == kDLCUDA && int8_t(kind.element >> 24) != shown.device.device_id) {
+    return;
+  }
+  if (!ReadView(call, read, impl, kind)) return PyErr_Clear();
+  bool same = read.tensor.data == shown.data && read.tensor.ndim == shown.ndim;
+  for (int32_t axis = 0; same && axis < shown.ndim; ++axis) {
+    same = read.tensor.shape[axis] == shown.shape[axis] &&
+           (shown.shape[axis] == 1 || read.tensor.strides[axis] == shown.strides[axis]);
+  }
+  if (!same) return;
+  if (torch.num_kinds == kKinds) torch.num_kinds = 0;
+  torch.kinds[torch.last_kind = torch.num_kinds++] = kind;
+}
+
+// 1, 0, or -1 with an exception. Steals `answer`.
+int Truth(PyObject* answer) {
+  Ref held = answer;
+  return answer ? PyObject_IsTrue(answer) : -1;
+}
+
+bool CheckAutograd(Call& call, const Slot& slot) {
+  PyObject* level = PyDict_GetItem(torch.forward_ad, TFK_NAME("_current_level"));
+  if (level && PyLong_AsLong(level) >= 0 &&
+      !Ref(PyObject_CallMethodOneArg(slot.adapter->python, TFK_NAME("refuse_dual"), slot.object))) {
+    return false;
+  }
+  if (call.grad_enabled < 0) call.grad_enabled = Truth(PyObject_CallNoArgs(torch.is_grad_enabled));
+  if (call.grad_enabled <= 0) return call.grad_enabled == 0;
+  int requires_grad = Truth(PyObject_GetAttr(slot.object, TFK_NAME("requires_grad")));
+  if (requires_grad <= 0) return requires_grad == 0;
+  return Refuse(PyExc_RuntimeError,
+                "requires grad, and autograd cannot see through this call; use torch.no_grad() or "
+                ".detach(), or make an operator with tvm_ffi_kernels.torch.op");
+}
+
+bool RefuseIf(PyObject* tensor, PyObject* question, const char* reason) {
+  int answer = Truth(PyObject_CallMethodNoArgs(tensor, question));
+  return answer == 0 || (answer > 0 && Refuse(PyExc_BufferError, "%s", reason));
+}
+
+// An export does not notice storage that was freed or shrunk, as FSDP's is between uses.
+bool CheckStorage(const Slot& slot) {
+  const DLTensor& tensor = slot.tensor;
+  int64_t last = 0;
+  for (int32_t axis = 0; axis < tensor.ndim; ++axis) {
+    if (tensor.shape[axis] == 0) return true;
+    last += (tensor.shape[axis] - 1) * tensor.strides[axis];
+  }
+  Ref offset = PyObject_CallMethodNoArgs(slot.object, TFK_NAME("storage_offset"));
+  Ref storage =
+      offset ? PyObject_CallMethodNoArgs(slot.object, TFK_NAME("untyped_storage")) : nullptr;
+  Ref bytes = storage ? PyObject_CallMethodNoArgs(storage, TFK_NAME("nbytes")) : nullptr;
+  int64_t first = bytes ? PyLong_AsLongLong(offset) : 0;
+  int64_t size = bytes ? PyLong_AsLongLong(bytes) : 0;
+  if (PyErr_Occurred()) return false;
+  int64_t item = tensor.dtype.bits * tensor.dtype.lanes / 8;
+  bool no_memory = reinterpret_cast<intptr_t>(tensor.data) == first * item;
+  return (!no_memory && (first + last + 1) * item <= size) ||
+         Refuse(PyExc_BufferError, "has elements but no memory; pass a tensor that holds data");
+}
+
+bool ImportPublicly(Call& call, Slot& slot) {
+  if (!CheckAutograd(call, slot) ||
+      !RefuseIf(slot.object, TFK_NAME("is_neg"),
+                "is negated lazily, so its memory has the wrong sign; call .resolve_neg()")) {
+    return false;
+  }
+  const DLPackExchangeAPI* exchange = slot.adapter->exchange;
+  if (exchange && exchange->dltensor_from_py_object_no_sync) {
+    DLTensor view;
+    if (exchange->dltensor_from_py_object_no_sync(slot.object, &view) != 0 ||
+        !AdoptDescriptor(call, slot, view)) {
+      return false;
+    }
+  } else {
+    Ref capsule = PyObject_CallOneArg(torch.to_dlpack, slot.object);
+    if (!capsule || !ImportCapsule(call, slot, capsule)) return false;
+    slot.unwritable = nullptr;
+  }
+  if (slot.tensor.dtype.code == kDLComplex &&
+      !RefuseIf(slot.object, TFK_NAME("is_conj"),
+                "is conjugated lazily, so its memory has the wrong sign; call .resolve_conj()")) {
+    return false;
+  }
+  return CheckStorage(slot);
+}
+
+bool IsRowMajor(const DLTensor& tensor) {
+  int64_t expected = 1;
+  for (int32_t axis = tensor.ndim - 1; axis >= 0; expected *= tensor.shape[axis--]) {
+    if (tensor.strides[axis] != expected || !tensor.shape[axis]) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool PrepareTorch(const Adapter& adapter) {
+  Ref natives = PyObject_CallMethod(adapter.python, "natives", nullptr);
+  PyObject* layout;
+  if (!natives || !PyArg_ParseTuple(natives, "OOOOOOO", &torch.tensor_type, &torch.is_grad_enabled,
+                                    &torch.forward_ad, &torch.to_dlpack, &torch.empty_like,
+                                    &torch.increment_version, &layout)) {
+    return false;
+  }
+  natives.release();  // Kept for good, and its items with it.
+  if (layout == Py_None) return true;
+  Layout& to = torch.layout;
+  torch.shortcut = torch.layout_known = PyArg_ParseTuple(
+      layout, "iiiiiiiiiiiii", &to.impl, &to.storage, &to.autograd, &to.extra, &to.counter,
+      &to.sizes, &to.offset, &to.element, &to.keys, &to.data, &to.deleter, &to.bytes, &to.version);
+  return torch.layout_known;
+}
+
+bool ImportTorch(Call& call, Slot& slot) {
+  if (torch.shortcut) {
+    const void* impl = At<void*>(slot.object, torch.layout.impl);
+    // First, as it runs Python code, during which the tensor could change.
+    if (At<void*>(impl, torch.layout.autograd)) {
+      if (!CheckAutograd(call, slot)) return false;
+      impl = At<void*>(slot.object, torch.layout.impl);
+    }
+    Kind wanted;
+    const Kind* kind = ReadKind(impl, wanted) ? FindKind(wanted) : nullptr;
+    if (kind && ReadView(call, slot, impl, *kind)) return true;
+    if (PyErr_Occurred()) return false;
+  }
+  if (!ImportPublicly(call, slot)) return false;
+  if (torch.shortcut) Admit(call, slot);
+  return true;
+}
+
+bool BumpTorchVersion(PyObject* tensor) {
+  if (!torch.shortcut) return Ref(PyObject_CallOneArg(torch.increment_version, tensor));
+  // An inference tensor has no counter.
+  if (char* counter = At<char*>(At<void*>(tensor, torch.layout.impl), torch.layout.counter)) {
+    __atomic_fetch_add(reinterpret_cast<uint32_t*>(counter + torch.layout.version), 1,
+                       __ATOMIC_RELAXED);
+  }
+  return true;
+}
+
+PyObject* TorchEmptyLike(const Call& call, const DLTensor& prototype) {
+  for (const Slot* slot = call.slots; slot; slot = slot->next) {
+    const DLTensor& tensor = slot->tensor;
+    if (reinterpret_cast<PyObject*>(Py_TYPE(slot->object)) == torch.tensor_type &&
+        tensor.ndim == prototype.ndim && PackDType(tensor.dtype) == PackDType(prototype.dtype) &&
+        // torch's sub-byte integers are exported as 8-bit ones.
+        (tensor.dtype.bits != 8 || tensor.dtype.code > kDLUInt) &&
+        tensor.device.device_type == prototype.device.device_type &&
+        tensor.device.device_id == prototype.device.device_id &&
+        (!tensor.ndim || !memcmp(tensor.shape, prototype.shape, tensor.ndim * sizeof(int64_t))) &&
+        IsRowMajor(tensor)) {
+      return PyObject_CallOneArg(torch.empty_like, slot->object);
+    }
+  }
+  Py_RETURN_NONE;
+}
+
+int UseTorchShortcut(bool on) {
+  int admitted = torch.num_kinds;
+  torch.num_kinds = torch.last_kind = 0;
+  torch.shortcut = on && torch.layout_known;
+  return admitted;
+}
+
+}  // namespace tfk::python

@@ -1,0 +1,64 @@
+"""The native call path, from csrc/python."""
+
+from inspect import Signature as _PythonSignature
+from typing import Any, final
+
+from ._module import Export, Module
+from ._signatures import Signature
+from ._values import Device, DType
+
+@final
+class Tensor:
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def strides(self) -> tuple[int, ...]: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def device(self) -> Device: ...
+    def data_ptr(self) -> int: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def _view_as(self, packed_dtype: int, /) -> Tensor: ...
+
+@final
+class Function:
+    __name__: str
+    __qualname__: str
+    _module: Module
+    _exports: tuple[Export, ...]  # Empty for a hand-written export.
+    @property
+    def __signature__(self) -> _PythonSignature: ...
+    @property
+    def signatures(self) -> tuple[Signature, ...]: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+def from_dlpack(source: object, /) -> Tensor: ...
+def open_library(path: bytes, /) -> tuple[object, list[str], list[tuple[Any, ...]]]:
+    """A handle, every exported name, and the fields of each `Export`. Raises OSError."""
+
+def function_of(handle: object, name: str, keywords: tuple[str | None, ...] | None, /) -> Function:
+    """`keywords` is None for a hand-written export."""
+
+def default_of(export_handle: object, index: int, /) -> object:
+    """Evaluates a default; NotImplemented if that throws."""
+
+def parse_dtype(name: str, /) -> int | None:
+    """The DLDataType as one integer, or None for an unknown name."""
+
+def override_stream(handle: int | None, /) -> int | None:
+    """Sets this thread's stream, and gives the previous one."""
+
+def is_exchange_table(capsule: object, /) -> bool: ...
+def use_torch_shortcut(on: bool, /) -> int:
+    """For tests and benchmarks. Gives how many kinds of tensor had been taking the shortcut."""
