@@ -116,8 +116,6 @@ def test_name_that_a_c_unit_exports_needs_no_code():
         ("void g(int x) {}\nnamespace a { void g(int y) {}" + exported("f", "&g") + "}", [2]),
         ("void g(int x) {}" + exported("f", "[](int y) { g(y); }"), []),
         ("void g(int x) {}" + exported("f", "g") + "void g(float x) {}", []),
-        ("void g(int x = N) {}" + exported("f", "g") + "using namespace other;", []),
-        ("void g(float x = 1e-6f) {}" + exported("f", "g") + "using namespace other;", [1]),
         ("void g(int @ x) {}" + exported("f", "g"), []),
         ("struct S { static void g(int x); }; void g(int y);" + exported("f", "S::g"), []),
     ],

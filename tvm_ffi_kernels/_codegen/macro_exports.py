@@ -19,7 +19,7 @@ from .bindings import (
 )
 from .declarations import path_of
 from .exports import split_entry
-from .records import Declaration, MacroExport, Scan
+from .records import Declaration, MacroExport, Parameter, Scan
 
 
 def bind_macro_export(export: MacroExport, unit: int, scans: Sequence[Scan]) -> list[Binding]:
@@ -41,17 +41,30 @@ def bind_macro_export(export: MacroExport, unit: int, scans: Sequence[Scan]) -> 
         defined = [binding for binding in here if binding.declaration["has_body"]]
         declared = [binding for binding in here if binding not in defined]
         here = defined + descriptions(declared, defined) if len(defined) == 1 else []
-    return [binding for binding in here if _is_safe_to_repeat(binding)]
+    return [safe for binding in here if (safe := _safe_to_repeat(binding))]
 
 
-def _is_safe_to_repeat(binding: Binding) -> bool:
-    """Whether a later `using` cannot make ambiguous any name that we would write again."""
-    signature = binding.declaration["signature"]
-    if signature is None or not binding.declaration["using_follows"]:
-        return signature is not None
-    defaults = " ".join(parameter["default"] or "" for parameter in signature["parameters"])
-    words = set(re.findall(r"(?<![\w.:])[A-Za-z_]\w*", re.sub(r'"[^"]*"', "", defaults)))
-    return not binding.is_overloaded and words <= {"true", "false", "nullptr", "__null", "std"}
+def _safe_to_repeat(binding: Binding) -> Binding | None:
+    """The binding less whatever a later `using` could make ambiguous if we wrote it again."""
+    declaration = binding.declaration
+    signature, template = declaration["signature"], declaration["template"]
+    if signature is None or (declaration["using_follows"] and binding.is_overloaded):
+        return None
+    if not declaration["using_follows"]:
+        return binding
+    settled = {"true", "false", "nullptr", "__null", "std"}
+    settled |= _unqualified_names(template["parameters"] if template else "")
+    parameters: list[Parameter] = [
+        p if _unqualified_names(p["default"] or "") <= settled else {**p, "default": None}
+        for p in signature["parameters"]
+    ]
+    return binding._replace(
+        declaration={**declaration, "signature": {**signature, "parameters": parameters}}
+    )
+
+
+def _unqualified_names(code: str) -> set[str]:
+    return set(re.findall(r"(?<![\w.:])[A-Za-z_]\w*", re.sub(r'"[^"]*"', "", code)))
 
 
 def _looked_up(
