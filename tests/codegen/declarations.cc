@@ -88,6 +88,7 @@ int own(int x, int y = 9) { return x + y; }
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(own, own);
 
 namespace late {
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(own_lambda, [](int x) { return x; });
 int leaning(int count) { return std::vector<std::string>(count).size(); }
 int shadowed(String text, int base = 10) { return text.size() + base; }
 namespace other {

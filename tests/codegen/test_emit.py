@@ -19,7 +19,7 @@ OVERRIDE = 'From Python: "??/", \\0, é.\nSecond line.'
     scope="module", params=["g++", "clang++", pytest.param("nvcc", marks=pytest.mark.nvcc)]
 )
 def module(request):
-    functions = {**dict.fromkeys(NAMES.split()), "overridden": OVERRIDE}
+    functions = {**dict.fromkeys(NAMES.split()), "overridden": OVERRIDE, "own_lambda": OVERRIDE}
     if request.param == "nvcc":
         return tfk.load_inline("declarations", cuda_sources=DECLARATIONS, functions=functions)
     with pytest.MonkeyPatch.context() as patch:
@@ -88,6 +88,7 @@ def test_comments_and_overrides_arrive_as_text(module):
     assert "Defined outside its namespace." in module.nested.__doc__
     assert "Exported by the source." in module.own.__doc__
     assert OVERRIDE in module.overridden.__doc__
+    assert OVERRIDE in module.own_lambda.__doc__
     assert "From the comment." not in module.overridden.__doc__
 
 

@@ -24,7 +24,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .exports import Export, export_name
+from .exports import Export, docstrings, export_name
 
 if TYPE_CHECKING:
     from .records import Scan
@@ -43,7 +43,7 @@ def export_code(
     scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Export]
 ) -> list[str]:
     """The C++ to append to each unit; `labels` name the units in errors."""
-    from .emit import unit_code
+    from .emit import docstring_code, unit_code
     from .resolve import resolve
 
     if not all(unit["well_formed"] for unit in scans):
@@ -52,5 +52,6 @@ def export_code(
     bindings = resolve(scans, labels, exports)
     return [
         unit_code([b for b in bindings if b.unit == unit], label, labels[:unit].count(label))
+        + docstring_code(scans[unit]["macro_exports"], docstrings(exports))
         for unit, label in enumerate(labels)
     ]

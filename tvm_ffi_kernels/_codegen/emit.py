@@ -6,7 +6,7 @@ import re
 import zlib
 
 from .bindings import Binding
-from .records import Declaration
+from .records import Declaration, MacroExport, Namespace
 
 _NEVER_MACROS = "and and_eq bitand bitor compl defined not not_eq or or_eq xor xor_eq"
 
@@ -30,6 +30,24 @@ def unit_code(bindings: list[Binding], label: str, namesakes: int) -> str:
     return "\n".join(lines) + "\n"
 
 
+def docstring_code(exports: list[MacroExport], docs: dict[str, str]) -> str:
+    """Gives what the source exports by macro, a lambda too, the docstring from `functions`."""
+    code = ""
+    for export in exports:
+        if (name := export["name"]) in docs:
+            opening, closing = _reopen(export["scope"])
+            code += (
+                f"\n{opening}[[maybe_unused]] static const char* const tfk_doc_{name} = "
+                f"tfk_exported_{name}.doc = {_literal(docs[name])};{closing}\n"
+            )
+    return code
+
+
+def _reopen(scope: list[Namespace]) -> tuple[str, str]:
+    opening = "".join(f"{'inline ' * s['inline']}namespace {s['name']} {{ " for s in scope)
+    return opening, " }" * len(scope)
+
+
 def _undefine_later_macros(bindings: list[Binding]) -> list[str]:
     """The text that we copy is preprocessed already; a macro defined since must not touch it."""
     copied: list[str | None] = []
@@ -51,10 +69,7 @@ def _binding_lines(binding: Binding, struct: str, index: int) -> list[str]:
     declaration = binding.declaration
     signature, template = declaration["signature"], declaration["template"]
     instance = struct
-    opening = "".join(
-        f"{'inline ' if space['inline'] else ''}namespace {space['name']} {{ "
-        for space in declaration["scope"]
-    )
+    opening, closing = _reopen(declaration["scope"])
     header = ""
     if template and signature:
         header = f"template {template['parameters']} "
@@ -81,7 +96,6 @@ def _binding_lines(binding: Binding, struct: str, index: int) -> list[str]:
             f"{_literal('tfk: ' + binding.unless_typed)});"
         )
     macro = "TFK_DETAIL_IMPLEMENT" if binding.implements else "TFK_DETAIL_DESCRIBE"
-    closing = " }" * len(declaration["scope"])
     return [*lines, f"{macro}({binding.name}, {index}, {instance}){closing}"]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 Export = tuple[str, str | None]
 """An entry, and the docstring that overrides the function's comment."""
 
@@ -9,6 +11,11 @@ Export = tuple[str, str | None]
 def export_name(function: str) -> str:
     """The Python name of an entry; ValueError if the entry is malformed."""
     return split_entry(function)[1]
+
+
+def docstrings(exports: Sequence[Export]) -> dict[str, str]:
+    """The overrides, by Python name."""
+    return {export_name(function): doc for function, doc in exports if doc is not None}
 
 
 def split_entry(function: str) -> tuple[list[str], str, str | None]:

@@ -24,6 +24,8 @@ from .records import Declaration, MacroExport, Parameter, Scan
 
 def bind_macro_export(export: MacroExport, unit: int, scans: Sequence[Scan]) -> list[Binding]:
     """The descriptions of a function that the source exports itself. Doubt means none."""
+    if export["function"] is None:
+        return []
     namespaces, name, arguments = split_entry(export["function"])
     scan = scans[unit]
     visible = [d for d in scan["declarations"] if d["name"] == name and is_within(d, namespaces)]

@@ -49,10 +49,10 @@ class Declaration(TypedDict):
 
 
 class MacroExport(TypedDict):
-    """A use of TVM_FFI_DLL_EXPORT_TYPED_FUNC on a named function."""
+    """A use of TVM_FFI_DLL_EXPORT_TYPED_FUNC."""
 
     name: str
-    function: str  # in the form of an entry of `functions`
+    function: str | None  # in the form of an entry of `functions`; None for a lambda or a cast
     scope: list[Namespace]
 
 

@@ -14,7 +14,7 @@ from .bindings import (
     merge_redeclarations,
     qualified,
 )
-from .exports import Export, export_name, split_entry
+from .exports import Export, docstrings, export_name, split_entry
 from .macro_exports import bind_macro_export
 from .records import Scan
 
@@ -38,7 +38,7 @@ def resolve(
         bindings += [binding for binding in found if binding not in bindings]
     bindings += by_macro
     bindings = [_with_overload_check(binding, bindings, labels) for binding in bindings]
-    docs = {export_name(function): doc for function, doc in exports if doc is not None}
+    docs = docstrings(exports)
     return [
         b._replace(declaration={**b.declaration, "doc": docs[b.name]}) if b.name in docs else b
         for b in bindings

@@ -22,7 +22,8 @@ def scan_unit(preprocessed: bytes, exports: Sequence[Export], is_c: bool) -> Sca
     outline = read_outline(source.code)
     finder = Finder(source, outline)
     macro_exports = list(_macro_exports(source, finder))
-    functions = [function for function, _ in exports] + [m["function"] for m in macro_exports]
+    functions = [function for function, _ in exports]
+    functions += [export["function"] for export in macro_exports if export["function"]]
     entries = [] if is_c else [split_entry(function) for function in functions]
     names = dict.fromkeys(name for _, name, _ in entries)
     return Scan(
@@ -57,12 +58,19 @@ def _macro_exports(source: UserText, finder: Finder) -> Iterator[MacroExport]:
         while depth and end < statement.end:
             depth += (source.code[end] == ord("(")) - (source.code[end] == ord(")"))
             end += 1
-        function = source.spelling(trace.end(), end - 1)
-        while function.startswith("&") or (function.startswith("(") and function.endswith(")")):
-            function = (function[1:] if function[0] == "&" else function[1:-1]).strip()
-        try:
-            split_entry(function)
-        except ValueError:
-            continue  # a lambda or a cast: there is no declaration to read
-        name = source.text[trace.start(1) : trace.end(1)].decode(errors="surrogateescape")
-        yield MacroExport(name=name, function=function, scope=statement.scope)
+        yield MacroExport(
+            name=source.text[trace.start(1) : trace.end(1)].decode(errors="surrogateescape"),
+            function=_named_function(source.spelling(trace.end(), end - 1)),
+            scope=statement.scope,
+        )
+
+
+def _named_function(expression: str) -> str | None:
+    """`f<a, b>` from `(&f<a, b>)`; None if the expression is more than a name."""
+    while expression.startswith("&") or (expression.startswith("(") and expression.endswith(")")):
+        expression = (expression[1:] if expression[0] == "&" else expression[1:-1]).strip()
+    try:
+        split_entry(expression)
+    except ValueError:
+        return None
+    return expression
