@@ -1,10 +1,35 @@
-"""Builds the native call path. Everything else about the package is in pyproject.toml."""
+"""Builds the native parts. Everything else about the package is in pyproject.toml."""
 
+import os
 from glob import glob
 
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+COMMON_FLAGS = ["-O2", "-g0", "-fvisibility=hidden", "-fno-plt"]
+
+# With no exceptions or guards, it needs nothing of libstdc++; and a daemon thread that Python ends
+# inside a call unwinds without running destructors that need the GIL.
+CORE_FLAGS = ["-std=c++17", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-flto"]
+
+
+class BuildNative(build_ext):
+    """Also puts libtfk_support.a, which the loader links into kernels, beside the extension."""
+
+    def run(self) -> None:
+        super().run()
+        objects = self.compiler.compile(
+            ["csrc/support/support.cc"],
+            output_dir=self.build_temp,
+            include_dirs=["csrc/include"],
+            extra_postargs=[*COMMON_FLAGS, "-std=c++20", "-fno-lto"],
+        )
+        package = os.path.dirname(self.get_ext_fullpath(self.extensions[0].name))
+        self.compiler.create_static_lib(objects, "tfk_support", output_dir=package)
+
 
 setup(
+    cmdclass={"build_ext": BuildNative},
     ext_modules=[
         Extension(
             "tvm_ffi_kernels._core",
@@ -12,20 +37,8 @@ setup(
             depends=sorted(glob("csrc/**/*.h", recursive=True)),
             include_dirs=["csrc/include"],
             libraries=["dl"],
-            # With no exceptions or guards, it needs nothing of libstdc++; and a daemon thread that
-            # Python ends inside a call unwinds without running destructors that need the GIL.
-            extra_compile_args=[
-                "-std=c++17",
-                "-O2",
-                "-g0",
-                "-fno-exceptions",
-                "-fno-rtti",
-                "-fno-threadsafe-statics",
-                "-fvisibility=hidden",
-                "-fno-plt",
-                "-flto",
-            ],
+            extra_compile_args=[*COMMON_FLAGS, *CORE_FLAGS],
             extra_link_args=["-O2", "-flto", "-Wl,--as-needed"],
         )
-    ]
+    ],
 )

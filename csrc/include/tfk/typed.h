@@ -2,8 +2,8 @@
 #ifndef TFK_TYPED_H_
 #define TFK_TYPED_H_
 
+#include <tfk/detail/dims.h>
 #include <tfk/detail/export.h>
-#include <tfk/detail/typed_call.h>
 #include <tfk/floats.h>
 #include <tfk/span.h>
 
@@ -62,9 +62,14 @@ using LayoutOf =
     std::conditional_t<kIsOneOf<strided, Options...>, strided,
                        std::conditional_t<kIsOneOf<rows, Options...>, rows, contiguous>>;
 
-TFK_WARM inline bool IsTensorOrNone(const TVMFFIAny& value, Mismatch& why) {
-  return value.type_index == kTVMFFINone || IsTensor(value, why);
-}
+bool IsTensorOrNone(const TVMFFIAny& value, Mismatch& why);
+
+// Writes a span's sizes and strides, with the batch axes seen as one, and gives its pointer.
+void* FillSpan(const DLTensor& tensor, int rank, bool batch, bool dense, int64_t* sizes,
+               int64_t* strides);
+
+const Export& Choose(const Export& first, const TVMFFIAny* args, int32_t num_args);
+void RunTyped(Frame& frame);
 
 template <int Access, int Device, class T, class Parsed, class... Options>
 class Argument : public Span<std::conditional_t<Access == kTFKIn, const T, T>, Parsed::kRank,
@@ -169,4 +174,8 @@ using ::tvm::ffi::Optional;
 using ::tvm::ffi::Optional;
 
 }  // namespace tfk
+
+#ifndef TFK_PREBUILT_SUPPORT
+#include <tfk/support/typed_call.h>
+#endif
 #endif  // TFK_TYPED_H_

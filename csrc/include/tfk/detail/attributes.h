@@ -5,9 +5,14 @@
 // between libraries.
 #define TFK_PER_LIBRARY __attribute__((weak, visibility("hidden")))
 
-// Code that runs on failure or at load is left unoptimised, as optimising it would take most of
-// a small kernel's build time. TFK_WARM is the checks of every call: optimised, but cheaply.
-#ifdef __clang__
+// The functions in tfk/support are no templates, and compiling them would be most of a small
+// kernel's build. So the loader links them prebuilt, and defines TFK_PREBUILT_SUPPORT to leave
+// them unread. Any other build gets them from the headers, with as little optimising as will do:
+// TFK_COLD code runs on failure or at load, and TFK_WARM code on every call.
+#if defined(TFK_BUILDING_SUPPORT)
+#define TFK_COLD __attribute__((cold, used))
+#define TFK_WARM __attribute__((used))
+#elif defined(__clang__)
 #define TFK_COLD __attribute__((cold, noinline, optnone))
 #define TFK_WARM __attribute__((noinline))
 #else
@@ -15,7 +20,6 @@
 #define TFK_WARM __attribute__((noinline, optimize("O1")))
 #endif
 
-#define TFK_COLD_STATIC TFK_COLD __attribute__((unused)) static
 #define TFK_ALWAYS_INLINE inline __attribute__((always_inline))
 #define TFK_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 

@@ -28,14 +28,9 @@ inline constexpr bool kWritable<T, std::void_t<decltype(Codec<T>::Write(std::dec
 struct Mismatch {
   static constexpr int kMaxDepth = 8;
 
-  TFK_COLD bool Reject(const TVMFFIAny& found, const char* wanted, bool range = false) {
-    value = &found, expected = wanted, out_of_range = range, depth = 0;
-    return false;
-  }
-  TFK_COLD bool Within(int64_t index) {
-    if (depth < kMaxDepth) path[depth++] = index;
-    return false;
-  }
+  // Both give false.
+  bool Reject(const TVMFFIAny& found, const char* wanted, bool range = false);
+  bool Within(int64_t index);
 
   const TVMFFIAny* value;
   const char* expected;
@@ -56,9 +51,7 @@ TFK_ALWAYS_INLINE bool IsBytes(const TVMFFIAny& value) {
   return tag == kTVMFFIByteArrayPtr || tag == kTVMFFISmallBytes || tag == kTVMFFIBytes;
 }
 
-TFK_WARM inline bool IsTensor(const TVMFFIAny& value, Mismatch& why) {
-  return tfk_tensor_of(&value) || why.Reject(value, "a tensor");
-}
+bool IsTensor(const TVMFFIAny& value, Mismatch& why);
 
 TFK_ALWAYS_INLINE TVMFFIAny Tagged(int32_t type_index, int64_t payload = 0) {
   TVMFFIAny value;
@@ -72,35 +65,14 @@ TFK_ALWAYS_INLINE TVMFFIAny SharedValue(const TVMFFIObject* object) {
   return object ? Tagged(object->type_index, Shared(object).object) : Tagged(kTVMFFINone);
 }
 
-[[noreturn]] TFK_COLD inline void FailMismatch(const char* subject, const Mismatch& why) {
-  static constexpr const char* kTagNames[] = {"None",      "int",     "bool",     "float",
-                                              "a pointer", "a dtype", "a device", "Tensor"};
-  Text text;
-  text.Format("%s", subject);
-  for (int i = why.depth; i-- > 0;) text.Format("[%ld]", long(why.path[i]));
-  const TVMFFIAny& value = *why.value;
-  int32_t tag = value.type_index;
-  if (why.out_of_range) {
-    if (tag == kTVMFFIFloat) {
-      text.Format(" is %g", value.v_float64);
-    } else {
-      text.Format(value.zero_padding == kTFKUnsigned ? " is %lu" : " is %ld", long(value.v_int64));
-    }
-    Fail("OverflowError", "%s, which is out of range for %s", text.c_str(), why.expected);
-  }
-  text.Format(" must be %s, got ", why.expected);
-  if (IsStr(value)) {
-    text.Format("the str \"%.40s\"", tfk_bytes_of(&value).data);
-  } else if (tag == kTVMFFIArray) {
-    text.Format("a sequence of %ld", long(tfk_array_cell(value.v_obj)->size));
-  } else {
-    text.Format("%s", tag >= 0 && tag <= kTVMFFIDLTensorPtr ? kTagNames[tag]
-                      : tag == kTVMFFITensor                ? "Tensor"
-                      : IsBytes(value)                      ? "bytes"
-                                                            : "an object of another runtime");
-  }
-  Fail("TypeError", "%s", text.c_str());
-}
+[[noreturn]] void FailMismatch(const char* subject, const Mismatch& why);
+
+// The tensor object that keeps a borrowed descriptor alive. Only an argument of the current call
+// has one: a view never becomes an owner.
+TVMFFIObject* RetainArgument(const TVMFFIAny& value);
+
+// The same value, owning what it had only borrowed.
+TVMFFIAny OwnedCopy(const TVMFFIAny& value);
 
 template <>
 struct Codec<bool> {
@@ -307,4 +279,8 @@ struct Codec<O, std::enable_if_t<kIsOptionalLike<O> && kReadable<typename O::val
 };
 
 }  // namespace tfk::detail
+
+#ifndef TFK_PREBUILT_SUPPORT
+#include <tfk/support/values.h>
+#endif
 #endif  // TFK_DETAIL_CODEC_H_

@@ -2,7 +2,7 @@
 #ifndef TFK_DETAIL_DIMS_H_
 #define TFK_DETAIL_DIMS_H_
 
-#include <tfk/detail/registry.h>
+#include <tfk/detail/call.h>
 
 namespace tfk::detail {
 

@@ -2,7 +2,7 @@
 #ifndef TFK_DETAIL_EXPORT_H_
 #define TFK_DETAIL_EXPORT_H_
 
-#include <tfk/detail/registry.h>
+#include <tfk/detail/call.h>
 
 namespace tfk::detail {
 
@@ -221,18 +221,10 @@ struct Described<Declaration, Indices<I...>> {
   TFK_COLD static bool Add(const char* name) {
     static constexpr Ids kIds = NameIds(Declaration::tfk_names);
     constexpr int kFirstDefault = FirstDefault();
-    // Never freed, and one struct may describe several names.
-    auto* description = static_cast<Description*>(Allocated(calloc(1, sizeof(Description))));
-    *description = {name,
-                    reinterpret_cast<void*>(Declaration::tfk_function),
-                    Declaration::tfk_doc,
-                    Declaration::tfk_names,
-                    kIds.ids,
-                    nullptr,
-                    kFirstDefault,
-                    nullptr};
-    if constexpr (kFirstDefault < sizeof...(I)) description->make_default = MakeDefault;
-    return Describe(*description);
+    TVMFFIAny (*make_default)(int) = nullptr;
+    if constexpr (kFirstDefault < sizeof...(I)) make_default = MakeDefault;
+    return Describe({name, reinterpret_cast<void*>(Declaration::tfk_function), Declaration::tfk_doc,
+                     Declaration::tfk_names, kIds.ids, make_default, kFirstDefault, nullptr});
   }
 };
 

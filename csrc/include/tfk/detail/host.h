@@ -1,13 +1,7 @@
 // A library's side of a call: which host is calling on this thread, and the way to reach it.
-//
-// The host comes with each call and is never stored in the library, because two loaders in one
-// process share one copy of a library. With no host, the standard TVMFFI* symbols of the process
-// are used if it has them, and built-in defaults if not.
 #ifndef TFK_DETAIL_HOST_H_
 #define TFK_DETAIL_HOST_H_
 
-#include <dlfcn.h>
-#include <stdio.h>
 #include <tfk/detail/objects.h>
 
 #ifdef __cplusplus
@@ -32,97 +26,24 @@ typedef struct {
 } TFKCudaHooks;
 
 TFK_PER_LIBRARY __thread TFKCall* tfk_current_call = NULL;
-TFK_PER_LIBRARY __thread char tfk_last_error_text[1024] = {0};
 TFK_PER_LIBRARY const TFKCudaHooks* tfk_cuda_hooks = NULL;
 
 static TFK_ALWAYS_INLINE TFKHost* tfk_current_host(void) {
   return tfk_current_call ? tfk_current_call->host : NULL;
 }
 
-static TFK_ALWAYS_INLINE void tfk_push_call(TFKCall* call, void* host, const char* name) {
-  call->host = (TFKHost*)host;
-  call->name = name;
-  call->outer = tfk_current_call;
-  call->device = call->previous_device = -1;
-  call->launched = 0;
-  tfk_current_call = call;
-}
-
-static TFK_ALWAYS_INLINE int tfk_pop_call(TFKCall* call, int status) {
-  if (tfk_cuda_hooks && tfk_cuda_hooks->leave(call, status) != 0) status = -1;
-  tfk_current_call = call->outer;
-  return status;
-}
-
-// Looks a symbol up until it is found, since the runtime that has it may be loaded after us.
-TFK_COLD_STATIC void* tfk_runtime_symbol(const char* name, void** cache) {
-  void* symbol = __atomic_load_n(cache, __ATOMIC_RELAXED);
-  if (!symbol) {
-    symbol = dlsym(NULL /* RTLD_DEFAULT, which strict C hides */, name);
-    __atomic_store_n(cache, symbol, __ATOMIC_RELAXED);
-  }
-  return symbol;
-}
-
-TFK_COLD TFK_PER_LIBRARY void tfk_raise(const char* kind, const char* message, const char* file,
-                                        int32_t line) {
-  TFKHost* host = tfk_current_host();
-  if (host) {
-    host->raise(host, kind, message, file, line);
-    return;
-  }
-  char place[512] = "";
-  if (file) snprintf(place, sizeof place, " (%s:%d)", file, (int)line);
-  snprintf(tfk_last_error_text, sizeof tfk_last_error_text, "%s: %s%s", kind, message, place);
-  static void* cache;
-  void* symbol = tfk_runtime_symbol("TVMFFIErrorSetRaisedFromCStrParts", &cache);
-  const char* parts[] = {message, place};
-  if (symbol) (__extension__(void (*)(const char*, const char**, int32_t)) symbol)(kind, parts, 2);
-}
-
-TFK_COLD_STATIC int tfk_allocate(DLTensor* prototype, size_t alignment, TVMFFIObjectHandle* out) {
-  TFKHost* host = tfk_current_host();
-  if (host && host->allocate) return host->allocate(host, prototype, alignment, out);
-  if (!host) {
-    // The runtime has an allocator only while a framework's tensor is being passed.
-    static void *getter_cache, *allocate_cache;
-    void* getter = tfk_runtime_symbol("TVMFFIEnvGetDLPackManagedTensorAllocator", &getter_cache);
-    void* allocate = tfk_runtime_symbol("TVMFFIEnvTensorAlloc", &allocate_cache);
-    if (getter && allocate && (__extension__(void* (*)(void)) getter)()) {
-      return (__extension__(int (*)(DLTensor*, TVMFFIObjectHandle*)) allocate)(prototype, out);
-    }
-  }
-  if (prototype->device.device_type != kDLCPU) {
-    tfk_raise("RuntimeError", "this caller has no allocator for device memory", NULL, 0);
-    return -1;
-  }
-  *out = tfk_new_host_tensor(prototype, alignment);
-  if (!*out) tfk_raise("MemoryError", "cannot allocate a tensor of this shape", NULL, 0);
-  return *out ? 0 : -1;
-}
-
-TFK_COLD TFK_PER_LIBRARY const char* tfk_last_error(void) { return tfk_last_error_text; }
-
-TFK_COLD TFK_PER_LIBRARY int tfk_call_by_hand(TFKHost* host, const char* name,
-                                              TVMFFISafeCallType function, const TVMFFIAny* args,
-                                              int32_t num_args, TVMFFIAny* result) {
-  TFKCall call;
-  tfk_push_call(&call, host, name);
-  int status = tfk_cuda_hooks ? tfk_cuda_hooks->enter(&call, args, num_args) : 0;
-  if (status == 0) {
-    if (host && host->begin) host->begin(host);
-    status = function(host, args, num_args, result);
-  }
-  return tfk_pop_call(&call, status);
-}
-
-TFK_PER_LIBRARY TFKLibrary tfk_library = {TFK_ABI_VERSION, NULL, tfk_call_by_hand, tfk_last_error};
-
-TFK_COLD __attribute__((weak, visibility("default"))) const TFKLibrary* __tfk_library(void) {
-  return &tfk_library;
-}
+// These are per library too. They serve the functions of c_api.h.
+#define TFK_HIDDEN __attribute__((visibility("hidden")))
+TFK_HIDDEN void tfk_raise(const char* kind, const char* message, const char* file, int32_t line);
+TFK_HIDDEN void* tfk_stream(int32_t device_type, int32_t device_id);
+TFK_HIDDEN int tfk_allocate(DLTensor* prototype, size_t alignment, TVMFFIObjectHandle* out);
+#undef TFK_HIDDEN
 
 #ifdef __cplusplus
 }
+#endif
+
+#ifndef TFK_PREBUILT_SUPPORT
+#include <tfk/support/host.h>
 #endif
 #endif  // TFK_DETAIL_HOST_H_

@@ -60,17 +60,11 @@ struct MessageStream : std::basic_streambuf<Char>, std::basic_ostream<Char> {
 
 class Message {
  public:
-  TFK_COLD Message(const char* kind, const char* file, int line, bool log = false)
-      : kind_(kind), file_(file), line_(line), log_(log) {}
+  Message(const char* kind, const char* file, int line, bool log = false);
   Message(const Message&) = delete;
-  TFK_COLD ~Message() {
-    if (stream_) delete_stream_(stream_);
-  }
+  ~Message();
 
-  TFK_COLD Message& operator<<(const char* text) {
-    text_.Format("%s", text ? text : "(null)");
-    return *this;
-  }
+  Message& operator<<(const char* text);
 
   template <
       class T,
@@ -119,25 +113,10 @@ class Message {
   }
 
   // Takes over the result of `Copy`.
-  TFK_COLD Message& Adopt(char* text) {
-    text_.Format("%s", text);
-    free(text);
-    return *this;
-  }
-  TFK_COLD char* Copy() const {
-    size_t size = strlen(text_.c_str()) + 1;
-    return static_cast<char*>(memcpy(Allocated(malloc(size)), text_.c_str(), size));
-  }
+  Message& Adopt(char* text);
+  char* Copy() const;
 
-  [[noreturn]] TFK_COLD void Throw() const {
-    // A failed check ends in ": ", ready for a message that may not come.
-    const char* text = text_.c_str();
-    size_t size = strlen(text);
-    Text trimmed;
-    trimmed.Append(text, size >= 2 && strcmp(text + size - 2, ": ") == 0 ? size - 2 : size);
-    if (log_) fprintf(stderr, "%s:%d: %s: %s\n", file_, line_, kind_, trimmed.c_str());
-    Failure::Throw(kind_, trimmed.c_str(), file_, line_);
-  }
+  [[noreturn]] void Throw() const;
 
  private:
   template <class Char>
@@ -169,4 +148,8 @@ struct Thrower {
 };
 
 }  // namespace tfk::detail
+
+#ifndef TFK_PREBUILT_SUPPORT
+#include <tfk/support/message.h>
+#endif
 #endif  // TFK_DETAIL_MESSAGE_H_

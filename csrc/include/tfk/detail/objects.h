@@ -25,7 +25,7 @@ static inline void tfk_object_retain(TVMFFIObject* object) {
   __atomic_fetch_add(&object->combined_ref_count, 1, __ATOMIC_RELAXED);
 }
 
-TFK_COLD_STATIC void tfk_object_release(TVMFFIObject* object) {
+static inline void tfk_object_release(TVMFFIObject* object) {
   uint64_t* count = &object->combined_ref_count;
   uint64_t before = __atomic_fetch_sub(count, 1, __ATOMIC_ACQ_REL);
   if (before == TFK_ONE_WEAK_REFERENCE + 1) {
@@ -49,7 +49,7 @@ static inline void tfk_delete_flat(void* self, int flags) {
 }
 
 // A Str or Bytes object with a copy of the bytes and a NUL after them. Null if out of memory.
-TFK_COLD_STATIC TVMFFIObject* tfk_new_bytes(int32_t type_index, const char* data, size_t size) {
+static inline TVMFFIObject* tfk_new_bytes(int32_t type_index, const char* data, size_t size) {
   TVMFFIObject* object =
       (TVMFFIObject*)malloc(sizeof(TVMFFIObject) + sizeof(TVMFFIByteArray) + size + 1);
   if (!object) return NULL;
@@ -71,7 +71,7 @@ static TFK_ALWAYS_INLINE TVMFFIAny* tfk_array_items(const TVMFFIObject* array) {
   return (TVMFFIAny*)tfk_array_cell(array)->data;
 }
 
-TFK_COLD_STATIC void tfk_delete_array(void* self, int flags) {
+static inline void tfk_delete_array(void* self, int flags) {
   const TVMFFIObject* array = (const TVMFFIObject*)self;
   if (flags & kTVMFFIObjectDeleterFlagBitMaskStrong) {
     for (int64_t i = 0; i < tfk_array_cell(array)->size; ++i) {
@@ -82,7 +82,7 @@ TFK_COLD_STATIC void tfk_delete_array(void* self, int flags) {
 }
 
 // An empty array whose spare items are None. Null if out of memory.
-TFK_COLD_STATIC TVMFFIObject* tfk_new_array(int64_t capacity) {
+static inline TVMFFIObject* tfk_new_array(int64_t capacity) {
   if (capacity < 0 || capacity > INT64_MAX / 32) return NULL;
   TVMFFIObject* array = (TVMFFIObject*)calloc(
       1, sizeof(TVMFFIObject) + sizeof(TVMFFISeqCell) + (size_t)capacity * sizeof(TVMFFIAny));
@@ -129,7 +129,7 @@ static inline void tfk_fill_row_major(int32_t ndim, const int64_t* shape, int64_
 }
 
 // The bytes of a contiguous tensor of this shape, or -1 for a negative or overflowing size.
-TFK_COLD_STATIC int64_t tfk_dense_bytes(const DLTensor* tensor) {
+static inline int64_t tfk_dense_bytes(const DLTensor* tensor) {
   int64_t bits = tensor->dtype.bits * tensor->dtype.lanes;
   int empty = 0, overflow = 0;
   for (int32_t axis = 0; axis < tensor->ndim; ++axis) {
@@ -143,7 +143,7 @@ TFK_COLD_STATIC int64_t tfk_dense_bytes(const DLTensor* tensor) {
 }
 
 // A contiguous tensor object in host memory, all in one block. Null if it cannot be had.
-TFK_COLD_STATIC TVMFFIObject* tfk_new_host_tensor(const DLTensor* prototype, size_t alignment) {
+static inline TVMFFIObject* tfk_new_host_tensor(const DLTensor* prototype, size_t alignment) {
   if (alignment < TFK_HOST_ALIGNMENT) alignment = TFK_HOST_ALIGNMENT;
   int64_t bytes = tfk_dense_bytes(prototype);
   if (bytes < 0) return NULL;

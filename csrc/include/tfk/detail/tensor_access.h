@@ -37,10 +37,6 @@ inline size_t GetDataSize(const DLTensor& tensor) {
 
 namespace tfk::detail {
 
-[[noreturn]] TFK_COLD inline void FailAxis(int64_t axis, int32_t ndim) {
-  Fail("IndexError", "axis %ld is out of range for a tensor of rank %d", long(axis), ndim);
-}
-
 template <class Self>
 class TensorAccess {
  public:
@@ -65,7 +61,9 @@ class TensorAccess {
   const DLTensor& tensor() const { return static_cast<const Self*>(this)->descriptor(); }
 
   int64_t Wrap(int64_t axis) const {
-    if (axis < -ndim() || axis >= ndim()) FailAxis(axis, ndim());
+    if (axis < -ndim() || axis >= ndim()) {
+      Fail("IndexError", "axis %ld is out of range for a tensor of rank %d", long(axis), ndim());
+    }
     return axis < 0 ? axis + ndim() : axis;
   }
 };

@@ -6,27 +6,6 @@
 
 namespace tfk::detail {
 
-// The tensor object that keeps a borrowed descriptor alive. Only an argument of the current call
-// has one: a view never becomes an owner.
-inline TVMFFIObject* RetainArgument(const TVMFFIAny& value) {
-  TFKHost* host = tfk_current_host();
-  if (value.type_index != kTVMFFIDLTensorPtr || !host || !host->retain) return nullptr;
-  return static_cast<TVMFFIObject*>(host->retain(host, static_cast<DLTensor*>(value.v_ptr)));
-}
-
-TFK_COLD inline TVMFFIAny OwnedCopy(const TVMFFIAny& value) {
-  if (value.type_index >= kTVMFFIStaticObjectBegin) return SharedValue(value.v_obj);
-  if (IsStr(value) || IsBytes(value)) {
-    int32_t tag = IsStr(value) ? kTVMFFIStr : kTVMFFIBytes;
-    TVMFFIByteArray bytes = tfk_bytes_of(&value);
-    return Tagged(tag, Allocated(tfk_new_bytes(tag, bytes.data, bytes.size)));
-  }
-  if (value.type_index != kTVMFFIDLTensorPtr) return value;
-  TVMFFIObject* owner = RetainArgument(value);
-  if (!owner) Fail("TypeError", "an Any cannot own a tensor view; use AnyView or a Tensor");
-  return Tagged(kTVMFFITensor, owner);
-}
-
 class AnyBase {
  public:
   int32_t type_index() const { return value_.type_index; }

@@ -25,15 +25,7 @@ static inline int TVMFFIObjectDecRef(TVMFFIObjectHandle object) {
 
 // The caller's current stream on a device; null is the default stream.
 static inline TVMFFIStreamHandle TVMFFIEnvGetStream(int32_t device_type, int32_t device_id) {
-  TFKHost* host = tfk_current_host();
-  if (host) {
-    DLDevice device = {(DLDeviceType)tfk_device_kind(device_type), device_id};
-    return host->stream ? host->stream(host, device) : NULL;
-  }
-  static void* cache;
-  void* symbol = tfk_runtime_symbol("TVMFFIEnvGetStream", &cache);
-  return symbol ? (__extension__(void* (*)(int32_t, int32_t)) symbol)(device_type, device_id)
-                : NULL;
+  return tfk_stream(device_type, device_id);
 }
 
 // Allocates a contiguous tensor like `prototype` in the caller's framework. Gives 0, or sets the

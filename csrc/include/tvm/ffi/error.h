@@ -41,7 +41,7 @@ TFK_DETAIL_COMPARISON(UnlessGE, >=)
 
 template <class T>
 T NotNull(T&& value, const char* kind, const char* message, const char* file, int line) {
-  if (value == nullptr) Failure::Throw(kind, message, file, line);
+  if (value == nullptr) FailAt(kind, message, file, line);
   return static_cast<T&&>(value);
 }
 

@@ -6,7 +6,9 @@
 #include <initializer_list>
 
 #ifdef __GLIBCXX__
-#include <bits/stl_iterator_base_types.h>  // The iterator tags alone; <iterator> reads <string>.
+namespace std {
+struct random_access_iterator_tag;  // All that is needed of <iterator>, which reads <string>.
+}
 #else
 #include <iterator>
 #endif

@@ -1,11 +1,15 @@
 // The checks of a function with typed parameters, and its outputs.
-#ifndef TFK_DETAIL_TYPED_CALL_H_
-#define TFK_DETAIL_TYPED_CALL_H_
+#ifndef TFK_SUPPORT_TYPED_CALL_H_
+#define TFK_SUPPORT_TYPED_CALL_H_
 
-#include <tfk/detail/dispatch.h>
-#include <tfk/detail/sizes.h>
+#include <tfk/support/dispatch.h>
+#include <tfk/support/sizes.h>
 
 namespace tfk::detail {
+
+TFK_WARM inline bool IsTensorOrNone(const TVMFFIAny& value, Mismatch& why) {
+  return value.type_index == kTVMFFINone || IsTensor(value, why);
+}
 
 [[noreturn]] TFK_COLD inline void FailDevices(const Frame& frame, int first, int other) {
   Fail("ValueError", "%s is on %s, but %s is on %s; move them to one device",
@@ -162,4 +166,4 @@ TFK_WARM inline void RunTyped(Frame& frame) {
 }
 
 }  // namespace tfk::detail
-#endif  // TFK_DETAIL_TYPED_CALL_H_
+#endif  // TFK_SUPPORT_TYPED_CALL_H_

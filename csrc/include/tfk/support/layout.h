@@ -1,9 +1,10 @@
 // Whether a tensor has the rank, layout and alignment that a typed parameter asks for.
-#ifndef TFK_DETAIL_LAYOUT_H_
-#define TFK_DETAIL_LAYOUT_H_
+#ifndef TFK_SUPPORT_LAYOUT_H_
+#define TFK_SUPPORT_LAYOUT_H_
 
 #include <tfk/detail/dims.h>
-#include <tfk/detail/overlap.h>
+#include <tfk/support/call.h>
+#include <tfk/support/overlap.h>
 
 namespace tfk::detail {
 
@@ -112,7 +113,7 @@ TFK_WARM inline Flaw FindFlaw(const DLTensor& tensor, const TFKParameter& parame
   }
 }
 
-// A span's sizes and strides, with the batch axes seen as one. The tensor has passed FindFlaw.
+// For a tensor that has passed FindFlaw.
 TFK_WARM inline void* FillSpan(const DLTensor& tensor, int rank, bool batch, bool dense,
                                int64_t* sizes, int64_t* strides) {
   int axis = tensor.ndim;
@@ -136,4 +137,4 @@ TFK_WARM inline void* FillSpan(const DLTensor& tensor, int rank, bool batch, boo
 }
 
 }  // namespace tfk::detail
-#endif  // TFK_DETAIL_LAYOUT_H_
+#endif  // TFK_SUPPORT_LAYOUT_H_

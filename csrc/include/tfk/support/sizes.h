@@ -1,9 +1,10 @@
 // The named sizes of one call: learnt from the first argument that shows each, checked against
 // the others, and used to shape the outputs.
-#ifndef TFK_DETAIL_SIZES_H_
-#define TFK_DETAIL_SIZES_H_
+#ifndef TFK_SUPPORT_SIZES_H_
+#define TFK_SUPPORT_SIZES_H_
 
 #include <tfk/detail/dims.h>
+#include <tfk/support/call.h>
 
 namespace tfk::detail {
 
@@ -142,4 +143,4 @@ class Sizes {
 };
 
 }  // namespace tfk::detail
-#endif  // TFK_DETAIL_SIZES_H_
+#endif  // TFK_SUPPORT_SIZES_H_

@@ -1,8 +1,8 @@
 // Picks, among the implementations of a name, the one for the arguments' dtypes and devices.
-#ifndef TFK_DETAIL_DISPATCH_H_
-#define TFK_DETAIL_DISPATCH_H_
+#ifndef TFK_SUPPORT_DISPATCH_H_
+#define TFK_SUPPORT_DISPATCH_H_
 
-#include <tfk/detail/layout.h>
+#include <tfk/support/layout.h>
 
 namespace tfk::detail {
 
@@ -93,4 +93,4 @@ TFK_WARM inline const Export& Choose(const Export& first, const TVMFFIAny* args,
 }
 
 }  // namespace tfk::detail
-#endif  // TFK_DETAIL_DISPATCH_H_
+#endif  // TFK_SUPPORT_DISPATCH_H_

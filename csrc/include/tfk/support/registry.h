@@ -1,31 +1,12 @@
 // The library's table of exports, filled as it loads.
-#ifndef TFK_DETAIL_REGISTRY_H_
-#define TFK_DETAIL_REGISTRY_H_
+#ifndef TFK_SUPPORT_REGISTRY_H_
+#define TFK_SUPPORT_REGISTRY_H_
 
-#include <tfk/detail/call.h>
+#include <tfk/support/call.h>
 
 namespace tfk::detail {
 
-// What only the source text says of a function. It may come from another unit than the export.
-struct Description {
-  const char* name;
-  void* callable;
-  const char* doc;
-  const char* parameter_names;
-  const uint64_t* name_ids;
-  TVMFFIAny (*make_default)(int index);
-  int first_default;
-  const Description* next;
-};
-
 __attribute__((visibility("hidden"))) inline const Description* descriptions = nullptr;
-
-// FNV-1a, by which a name in a dims string is matched with other names.
-constexpr uint64_t NameId(const char* begin, const char* end) {
-  uint64_t id = 0xcbf29ce484222325;
-  for (; begin != end; ++begin) id = (id ^ static_cast<unsigned char>(*begin)) * 0x100000001b3;
-  return id;
-}
 
 TFK_ALWAYS_INLINE Export* AsExport(const TFKExport* entry) {
   return static_cast<Export*>(const_cast<TFKExport*>(entry));
@@ -51,9 +32,11 @@ TFK_COLD inline void Apply(const Description& description, Export& target) {
   }
 }
 
-TFK_COLD inline bool Describe(Description& description) {
-  description.next = descriptions;
-  descriptions = &description;
+TFK_COLD inline bool Describe(const Description& description) {
+  // Kept for an export that a later unit registers.
+  auto* kept = new (Allocated(malloc(sizeof description))) Description(description);
+  kept->next = descriptions;
+  descriptions = kept;
   for (const TFKExport* entry = tfk_library.exports; entry; entry = entry->next) {
     Apply(description, *AsExport(entry));
   }
@@ -92,4 +75,4 @@ TFK_COLD inline const Export& Find(const char* name) {
 }
 
 }  // namespace tfk::detail
-#endif  // TFK_DETAIL_REGISTRY_H_
+#endif  // TFK_SUPPORT_REGISTRY_H_

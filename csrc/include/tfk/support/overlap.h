@@ -1,7 +1,7 @@
 // Whether tensors share bytes. Interleaved slices of one buffer share none, so comparing address
 // ranges is only the quick first step.
-#ifndef TFK_DETAIL_OVERLAP_H_
-#define TFK_DETAIL_OVERLAP_H_
+#ifndef TFK_SUPPORT_OVERLAP_H_
+#define TFK_SUPPORT_OVERLAP_H_
 
 #include <tfk/detail/objects.h>
 
@@ -142,4 +142,4 @@ TFK_COLD inline bool IsSameView(const DLTensor& a, const DLTensor& b) {
 }
 
 }  // namespace tfk::detail
-#endif  // TFK_DETAIL_OVERLAP_H_
+#endif  // TFK_SUPPORT_OVERLAP_H_

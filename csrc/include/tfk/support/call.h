@@ -1,0 +1,118 @@
+// One call of an exported function: defaults, checks, the device, errors.
+#ifndef TFK_SUPPORT_CALL_H_
+#define TFK_SUPPORT_CALL_H_
+
+#include <tfk/detail/call.h>
+#include <tfk/support/host.h>
+
+namespace tfk::detail {
+
+TFK_ALWAYS_INLINE bool IsOmitted(const TVMFFIAny* args, int32_t num_args, int index) {
+  return index >= num_args ||
+         (args[index].type_index == kTVMFFINone && args[index].zero_padding == kTFKOmitted);
+}
+
+// Its declared name, or else "argument 2".
+TFK_COLD inline Text ParameterName(const Export& target, int index) {
+  const char* name = target.parameter_names ? target.parameter_names : "";
+  for (int skipped = 0; skipped < index && *name;) skipped += *name++ == ',';
+  Text text;
+  text.Append(name, strcspn(name, ","));
+  if (!*text.c_str()) text.Format("argument %d", index + 1);
+  return text;
+}
+
+[[noreturn]] TFK_COLD inline void FailArgument(const Export& target, int index,
+                                               const Mismatch& why) {
+  FailMismatch(ParameterName(target, index).c_str(), why);
+}
+
+[[noreturn]] TFK_COLD inline void FailCount(const Export& target, int32_t num_args) {
+  int count = target.num_parameters;
+  Fail("TypeError", "takes %d argument%s, got %d", count, count == 1 ? "" : "s", num_args);
+}
+
+TFK_COLD inline void SupplyOmitted(Frame& frame, int index) {
+  const Export& target = *frame.target;
+  const TFKParameter& parameter = target.parameters[index];
+  if (index >= target.first_default) {
+    frame.Supply(index, target.make_default(index));
+  } else if (parameter.access != kTFKOut) {
+    Fail("TypeError", "%s is missing; it must be %s", ParameterName(target, index).c_str(),
+         parameter.type);
+  }
+}
+
+TFK_ALWAYS_INLINE void EnterDevice(Frame& frame) {
+  if (tfk_cuda_hooks &&
+      tfk_cuda_hooks->enter(&frame.call, frame.values, frame.target->num_parameters) != 0) {
+    FailAsRaised();
+  }
+}
+
+TFK_COLD inline void ReportFailure(const Frame& frame) {
+  const Export& target = *frame.target;
+  ReportException(target.name, frame.started ? target.file : nullptr, target.line);
+}
+
+// Only our own hosts know the mark of a large unsigned integer; another would read it as negative.
+TFK_COLD inline void RefuseUnsigned(const TVMFFIAny& value) {
+  if (value.type_index == kTVMFFIInt && value.zero_padding == kTFKUnsigned) {
+    Fail("OverflowError", "the result %lu is out of range for this caller", long(value.v_int64));
+  }
+  if (value.type_index != kTVMFFIArray) return;
+  for (int64_t i = 0; i < tfk_array_cell(value.v_obj)->size; ++i) {
+    RefuseUnsigned(tfk_array_items(value.v_obj)[i]);
+  }
+}
+
+TFK_WARM inline int Call(const Export& first, void* host, const TVMFFIAny* args, int32_t num_args,
+                         TVMFFIAny* result) {
+  Frame frame;
+  tfk_push_call(&frame.call, host, first.name);
+  frame.target = &first, frame.result = result, frame.num_owned = 0, frame.started = false;
+  *result = Tagged(kTVMFFINone);
+  int widest = 0;
+  for (const Export* each = &first; each; each = each->overload) {
+    if (each->num_parameters > widest) widest = each->num_parameters;
+  }
+  frame.values = static_cast<TVMFFIAny*>(__builtin_alloca((3 * widest + 1) * sizeof(TVMFFIAny)));
+  frame.owned = frame.values + widest;
+
+  int status = 0;
+  try {
+    if (first.overload) frame.target = &first.typed->choose(first, args, num_args);
+    const Export& target = *frame.target;
+    if (num_args > target.num_parameters) FailCount(target, num_args);
+    for (int i = 0; i < target.num_parameters; ++i) {
+      if (IsOmitted(args, num_args, i)) {
+        frame.values[i] = Tagged(kTVMFFINone);
+        SupplyOmitted(frame, i);
+      } else {
+        frame.values[i] = args[i];
+      }
+      Mismatch why;
+      if (!target.rules[i].fits(frame.values[i], why)) FailArgument(target, i, why);
+    }
+    if (target.typed) {
+      target.typed->run(frame);
+    } else {
+      EnterDevice(frame);
+      target.invoke(frame);
+    }
+    if (!host) RefuseUnsigned(*result);
+  } catch (...) {
+    ReportFailure(frame);
+    status = -1;
+  }
+  for (int i = 0; i < frame.num_owned; ++i) tfk_value_release(&frame.owned[i]);
+  status = tfk_pop_call(&frame.call, status);
+  if (status != 0) {
+    tfk_value_release(result);
+    *result = Tagged(kTVMFFINone);
+  }
+  return status;
+}
+
+}  // namespace tfk::detail
+#endif  // TFK_SUPPORT_CALL_H_
