@@ -1,36 +1,138 @@
-"""What must be known of a library's file before the system's loader sees it."""
+"""What must be known of a library's file before the system's loader sees it.
+
+That loader would crash on a damaged file, and would run a stranger's constructors.
+"""
 
 from __future__ import annotations
 
 import mmap
 import os
 import struct
+from binascii import crc32
+from typing import NamedTuple
+
+_Content = bytes | mmap.mmap
+
+_SHARED_OBJECT = 3
+_MACHINES = {3: "i686", 21: "ppc64le", 22: "s390x", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
+_NO_BITS, _SYMBOLS = 8, 11
+# Code, data, relocations and constructor lists, which patchelf and strip leave as they are.
+_CHECKED_TYPES = (1, 4, 14, 15)
+_LOADED = 2
+_SEAL = b"\0tfk-seal-1\0"
+_DAMAGED = "it is damaged ({}); build or install it again"
 
 # Each file that has been opened under a path, in order.
 _opened: dict[str, list[tuple[int, int]]] = {}
+# The checksum that each file had when it was loaded. A loaded file's inode is never reused.
+_loaded: dict[tuple[int, int], int] = {}
 
 
-def name_to_open(path: str) -> bytes:
-    """The name by which `dlopen` gets this file as it is now. Raises OSError for an unfit one.
+class _Section(NamedTuple):
+    type: int
+    flags: int
+    offset: int
+    size: int
+    link: int
 
-    The loader would crash on a truncated file, and would run a stranger's constructors.
-    """
-    with open(path, "rb") as file:
-        status = os.fstat(file.fileno())
-        header = file.read(64)
-        if len(header) < 64 or not header.startswith(b"\x7fELF\x02\x01"):
-            raise OSError("it is not a 64-bit ELF shared library")
-        sections_at, section_size, sections = struct.unpack_from("<Q10xHH", header, 40)
-        if sections_at + section_size * sections > status.st_size:
-            raise OSError("it is truncated; build or install it again")
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            if content.find(b"__tfk_library\0") < 0:
-                raise OSError("it was not built with the headers of tvm_ffi_kernels")
 
-    # Given a name that it has seen, dlopen returns the old library, though the file is another.
-    identity = (status.st_dev, status.st_ino)
-    earlier = _opened.setdefault(path, [])
-    if identity not in earlier:
-        earlier.append(identity)
-    folder, name = os.path.split(path)
-    return os.fsencode(os.path.join(folder, *["."] * earlier.index(identity), name))
+class LibraryFile:
+    """A file that is fit to load. Raises OSError for any other."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            if not status.st_size:
+                raise OSError(_DAMAGED.format("empty"))
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                self.checksum = verify(content)
+        self._identity = (status.st_dev, status.st_ino)
+        if _loaded.get(self._identity, self.checksum) != self.checksum:
+            raise OSError(
+                "it was overwritten while this process had it loaded; start Python again, and "
+                "next time remove the old file first"
+            )
+
+    def name_to_open(self) -> bytes:
+        """Given a name that it has seen, dlopen returns the old library, whatever the file is."""
+        earlier = _opened.setdefault(self._path, [])
+        if self._identity not in earlier:
+            earlier.append(self._identity)
+        folder, name = os.path.split(self._path)
+        return os.fsencode(os.path.join(folder, *["."] * earlier.index(self._identity), name))
+
+    def note_loaded(self) -> None:
+        _loaded[self._identity] = self.checksum
+
+
+def verify(content: _Content) -> int:
+    """The checksum of a library's code and data. Raises OSError if it is not fit to load."""
+    sections = _sections(content)
+    checksum = _checksum(content, sections)
+    # The seal is in no section, so that its spelling among a library's data is not taken for it.
+    gap_end = len(content)
+    for section in sorted(sections, key=lambda section: -section.offset):
+        at = content.rfind(_SEAL, section.offset + section.size, gap_end)
+        if at >= 0 and content[at : at + len(_SEAL) + 4] != _seal_for(checksum):
+            raise OSError(_DAMAGED.format("its checksum is wrong"))
+        gap_end = section.offset
+    _check_is_ours(content, sections)
+    return checksum
+
+
+def seal(path: str) -> None:
+    """Appends the checksum to a library that has just been linked."""
+    with open(path, "r+b") as file:
+        content = file.read()
+        file.write(_seal_for(_checksum(content, _sections(content))))
+
+
+def _seal_for(checksum: int) -> bytes:
+    return _SEAL + checksum.to_bytes(4, "little")
+
+
+def _sections(content: _Content) -> list[_Section]:
+    """Those that take room in the file."""
+    if content[:6] != b"\x7fELF\x02\x01":
+        raise OSError("it is not a 64-bit ELF shared library")
+    if len(content) < 64:
+        raise OSError(_DAMAGED.format("truncated"))
+    kind, machine, table, count = struct.unpack_from("<16xHH20xQ12xH", content)
+    if kind != _SHARED_OBJECT:
+        raise OSError("it is not a shared library; link it with -shared")
+    here = os.uname().machine
+    if here in _MACHINES.values() and _MACHINES.get(machine) != here:
+        built_for = _MACHINES.get(machine, "another processor")
+        raise OSError(f"it is built for {built_for}, and this machine is {here}")
+    if table + 64 * count > len(content):
+        raise OSError(_DAMAGED.format("truncated"))
+    rows = struct.iter_unpack("<4xIQ8xQQI20x", content[table : table + 64 * count])
+    sections = [_Section(*row) for row in rows]
+    sections = [s._replace(offset=0, size=0) if s.type == _NO_BITS else s for s in sections]
+    if any(s.offset + s.size > len(content) for s in sections):
+        raise OSError(_DAMAGED.format("truncated"))
+    return sections
+
+
+def _checksum(content: _Content, sections: list[_Section]) -> int:
+    """A sum, because patchelf may reorder sections."""
+    checked = [s for s in sections if s.flags & _LOADED and s.type in _CHECKED_TYPES]
+    with memoryview(content) as view:
+        return sum(crc32(view[s.offset : s.offset + s.size]) for s in checked) % 2**32
+
+
+def _check_is_ours(content: _Content, sections: list[_Section]) -> None:
+    symbols = next((section for section in sections if section.type == _SYMBOLS), None)
+    if symbols is None or symbols.size % 24 or symbols.link >= len(sections):
+        raise OSError(_DAMAGED.format("its table of symbols is gone"))
+    table = sections[symbols.link]
+    names = content[table.offset : table.offset + table.size]
+    rows = struct.iter_unpack("<I2xH16x", content[symbols.offset : symbols.offset + symbols.size])
+    defined = [name_at for name_at, section in rows if section]
+    if any(names.startswith(b"__tfk_library\0", at) for at in defined):
+        return
+    reason = "it was not built with the headers of tvm_ffi_kernels"
+    if any(names.startswith(b"__tvm_ffi_", at) for at in defined):
+        reason += "; load it with apache-tvm-ffi, or build its sources with tvm_ffi_kernels.load"
+    raise OSError(reason)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from keyword import iskeyword
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _core
-from ._library_file import name_to_open
+from ._library_file import LibraryFile
+
+_FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which the kernel dates changes to files
 
 
 class Export(NamedTuple):
@@ -43,12 +46,36 @@ class Module(ModuleType):
 
     __all__: list[str]
     __file__: str
+    __tfk_checksum__: int  # Of the code that was loaded, whatever `__file__` holds now.
+    __tfk_loaded_ns__: int
 
     def __getitem__(self, name: str) -> _core.Function:
         if name not in self.__all__:
             raise KeyError(f"{self.__name__} has no function {name}; it has {self.__all__}")
         function: _core.Function = getattr(self, name)
         return function
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from ._pickling import reduce_module
+
+        return reduce_module(self)
+
+    # A process has one copy of a library's code and statics, so a copy could be nothing else.
+    def __copy__(self) -> Module:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Module:
+        return self
+
+    def _repr_html_(self) -> str:
+        from ._display import module_html
+
+        return module_html(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        from ._display import module_text
+
+        printer.text(module_text(self))
 
     if TYPE_CHECKING:
 
@@ -68,8 +95,11 @@ def load_module(path: str | os.PathLike[str]) -> Module:
 def load_library(path: str, name: str) -> Module:
     module = Module(name, f"The kernels of {name}.")
     module.__file__ = path
+    module.__tfk_loaded_ns__ = time.clock_gettime_ns(_FILE_CLOCK)
     try:
-        handle, names, table = _core.open_library(name_to_open(path))
+        file = LibraryFile(path)
+        handle, names, table = _core.open_library(file.name_to_open())
+        file.note_loaded()
         exports: dict[str, list[Export]] = {name: [] for name in sorted(names)}
         for export in map(Export._make, table):
             exports.setdefault(export.name, []).append(export)
@@ -84,6 +114,7 @@ def load_library(path: str, name: str) -> Module:
             raise
         raise OSError(f"cannot load {path}: {error}") from None
     module.__all__ = list(exports)
+    module.__tfk_checksum__ = file.checksum
     return module
 
 

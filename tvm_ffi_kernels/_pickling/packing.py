@@ -1,0 +1,69 @@
+"""From a loaded module to a parcel that holds the code that it runs."""
+
+from __future__ import annotations
+
+import os
+from pickle import PicklingError
+
+from .._build import hardware
+from .._build.library import Library
+from .._library_file import verify
+from .._module import Module
+from .parcel import Manifest, Parcel, Recipe, Target
+from .recipe import write_recipe
+from .target import features_in_flags
+
+
+def pack(module: Module) -> Parcel:
+    library: Library | None = vars(module).get("__tfk_build__")
+    recipe: Recipe | str
+    if library:
+        recipe, files = write_recipe(
+            library, vars(module)["__tfk_files__"], module.__tfk_loaded_ns__
+        )
+    else:
+        recipe, files = "it came from load_module, which knows no sources", []
+    binary = _binary(module)
+    if binary is None and isinstance(recipe, str):
+        raise PicklingError(
+            f"cannot pickle {module.__name__}: {module.__file__} has been replaced or removed "
+            f"since it was loaded, and {recipe}; load it again"
+        )
+    target = _built_target(library) if library else _assumed_target(module)
+    manifest = Manifest(
+        name=module.__name__, functions=module.__all__, target=target, recipe=recipe
+    )
+    return Parcel(manifest, binary, files)
+
+
+def _binary(module: Module) -> bytes | None:
+    try:
+        with open(module.__file__, "rb") as file:
+            content = file.read()
+        return content if verify(content) == module.__tfk_checksum__ else None
+    except OSError:
+        return None
+
+
+def _built_target(library: Library) -> Target:
+    spec = library.request.spec
+    fixed = features_in_flags([*spec.cflags, *spec.cuda_cflags])
+    by_compiler = features_in_flags(library.entry.record["compiler"])  # CXX may hold flags
+    return Target(
+        machine=os.uname().machine,
+        cpu_features=sorted({*library.cpu_features, *fixed, *by_compiler}),
+        fixed_cpu_features=fixed,
+        cuda_archs=list(library.cuda_archs),
+    )
+
+
+def _assumed_target(module: Module) -> Target:
+    """Nothing says which instructions such a library uses, only that it is meant to run here."""
+    exports = (export for name in module.__all__ for export in module[name]._exports)
+    archs = {arch for each in exports if each.cuda_archs for arch in each.cuda_archs.split(";")}
+    return Target(
+        machine=os.uname().machine,
+        cpu_features=list(hardware.cpu_features()),
+        fixed_cpu_features=[],
+        cuda_archs=sorted(archs),
+    )

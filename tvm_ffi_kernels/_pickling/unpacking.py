@@ -1,0 +1,106 @@
+"""From a parcel to a module: its binary if this machine can run that, or else a rebuild."""
+
+from __future__ import annotations
+
+import ctypes
+import glob
+import logging
+import os
+import re
+import sys
+from contextlib import suppress
+
+from .._build import arch, hardware
+from .._errors import BuildError, ToolchainError
+from .._module import Module, load_library
+from .parcel import Parcel, Target
+from .target import has_code_for, missing_features
+from .unavailable import UnavailableModule
+
+
+def unpack(parcel: Parcel) -> Module:
+    name, target = parcel.manifest["name"], parcel.manifest["target"]
+    archs = target["cuda_archs"]
+    gpus = hardware.gpu_archs() if archs else ()
+    unserved = [gpu for gpu in gpus if not has_code_for(archs, gpu)]
+    if unserved:
+        obstacle = f"it has code for CUDA {';'.join(archs)}, and a GPU here is {unserved[0]}"
+    else:
+        try:
+            return _load_binary(parcel)
+        except OSError as error:
+            obstacle = str(error)
+
+    logging.getLogger("tvm_ffi_kernels").info("rebuilding %s, as %s", name, obstacle)
+    try:
+        return _load_rebuilt(parcel, arch.parse(gpus) if unserved else tuple(archs))
+    except (BuildError, ToolchainError, OSError) as error:
+        if 0 < len(unserved) < len(gpus):  # It serves some, and a launch on another says so.
+            with suppress(OSError):
+                return _load_binary(parcel)
+        return UnavailableModule(
+            name,
+            parcel.manifest["functions"],
+            ToolchainError if isinstance(error, ToolchainError) else BuildError,
+            f"the pickled module {name} cannot run on {os.uname().nodename}. Its binary is of no "
+            f"use: {obstacle}. It cannot be rebuilt: {error}",
+        )
+
+
+def _load_binary(parcel: Parcel) -> Module:
+    if parcel.binary is None:
+        raise OSError("its file was gone when it was pickled")
+    _check_cpu(parcel.manifest["target"])
+    name = parcel.manifest["name"]
+    # A file in memory needs no folder that is writable and executable, and leaves nothing behind.
+    # Builds of Python for old systems lack os.memfd_create.
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"tvm_ffi_kernels", 1)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    path = f"/proc/self/fd/{descriptor}"
+    try:
+        with open(descriptor, "wb", closefd=False) as file:
+            file.write(parcel.binary)
+        try:
+            return load_library(path, name)
+        except OSError as error:
+            if not _load_cuda_runtime(str(error)):
+                raise
+            return load_library(path, name)
+    except OSError as error:
+        os.close(descriptor)
+        raise OSError(str(error).removeprefix(f"cannot load {path}: ")) from None
+
+
+def _check_cpu(target: Target) -> None:
+    if target["machine"] != (here := os.uname().machine):
+        raise OSError(f"it is built for {target['machine']}, and this machine is {here}")
+    if missing := missing_features(target["cpu_features"]):
+        raise OSError(f"this CPU lacks {missing}")
+
+
+def _load_cuda_runtime(complaint: str) -> bool:
+    """A binary looks for the runtime where the sender had it. This machine's may be elsewhere."""
+    wanted = re.search(r"(libcudart\.so\.\d+): cannot open", complaint)
+    if wanted is None:
+        return False
+    folders = [f"{glob.escape(folder)}/nvidia/*" for folder in sys.path]
+    toolkits = (os.environ.get("CUDA_HOME"), sys.prefix, "/usr/local/cuda")
+    folders += [glob.escape(folder) for folder in toolkits if folder]
+    for folder in folders:
+        for path in glob.glob(f"{folder}/lib*/{wanted[1]}"):
+            ctypes.CDLL(path)
+            return True
+    return False
+
+
+def _load_rebuilt(parcel: Parcel, archs: tuple[str, ...]) -> Module:
+    from .recipe import rebuild
+
+    name, target = parcel.manifest["name"], parcel.manifest["target"]
+    recipe = parcel.manifest["recipe"]
+    if isinstance(recipe, str):
+        raise BuildError(recipe)
+    if missing := missing_features(target["fixed_cpu_features"]):
+        raise BuildError(f"its own flags ask for {missing}")
+    return load_library(rebuild(name, recipe, parcel.files, archs).path, name)
