@@ -19,12 +19,15 @@ def resolve_file(path: str) -> str:
 
 
 def map_paths(
-    flags: Sequence[str], folder: Callable[[str], str], file: Callable[[str], str]
+    flags: Sequence[str], folder: Callable[[str], str], file: Callable[[str], str], base: str = ""
 ) -> tuple[str, ...]:
-    """The flags, with each search folder and each existing file passed through a function."""
+    """The flags, with each search folder and each existing file passed through a function.
+
+    A relative file is looked for in `base`, or else in the current folder.
+    """
 
     def map_piece(piece: str) -> str:
-        is_file = ("." in piece or "/" in piece) and os.path.isfile(piece)
+        is_file = ("." in piece or "/" in piece) and os.path.isfile(os.path.join(base, piece))
         return file(piece) if is_file else piece
 
     mapped = []
