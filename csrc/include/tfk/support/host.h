@@ -79,7 +79,13 @@ TFK_WARM TFK_PER_LIBRARY int tfk_allocate(DLTensor* prototype, size_t alignment,
     void* getter = tfk_runtime_symbol("TVMFFIEnvGetDLPackManagedTensorAllocator", &getter_cache);
     void* allocate = tfk_runtime_symbol("TVMFFIEnvTensorAlloc", &allocate_cache);
     if (getter && allocate && (__extension__(void* (*)(void)) getter)()) {
-      return (__extension__(int (*)(DLTensor*, TVMFFIObjectHandle*)) allocate)(prototype, out);
+      int status =
+          (__extension__(int (*)(DLTensor*, TVMFFIObjectHandle*)) allocate)(prototype, out);
+      if (status != 0 || prototype->device.device_type != kDLCPU) return status;
+      // That allocator cannot be asked for an alignment, and the built-in one can.
+      const DLTensor* made = (const DLTensor*)((TVMFFIObject*)*out + 1);
+      if (((uintptr_t)made->data + made->byte_offset) % alignment == 0) return 0;
+      tfk_object_release((TVMFFIObject*)*out);
     }
   }
   if (prototype->device.device_type != kDLCPU) {
