@@ -166,17 +166,16 @@ def _library_path(spec: BuildSpec, options: Options) -> str:
 def _load(spec: BuildSpec, options: Options) -> Module:
     from ._module import load_library
 
-    while True:
-        path = _library_path(spec, options)
-        try:
-            module = load_library(path, spec.name)
-        except Exception:
-            # Where locks do not hold, another process can prune an entry that was just found.
-            if os.path.exists(path):
-                raise
-        else:
-            setattr(module, "__tfk_spec__", spec)  # noqa: B010
-            return module
+    path = _library_path(spec, options)
+    try:
+        module = load_library(path, spec.name)
+    except OSError:
+        if os.path.exists(path):
+            raise
+        # Where locks do not hold, another process can prune an entry that was just found.
+        module = load_library(_library_path(spec, options), spec.name)
+    setattr(module, "__tfk_spec__", spec)  # noqa: B010
+    return module
 
 
 def _build(spec: BuildSpec, options: Options, output: Path | None) -> str:

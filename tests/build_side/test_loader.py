@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tvm_ffi_kernels import _module
 from tvm_ffi_kernels._build import pipeline
 
 from .support import COMPILERS, call, write
@@ -92,13 +93,11 @@ def test_output_is_a_copy_to_keep(project, tmp_path):
 
 
 def test_library_pruned_just_before_loading_is_built_again(tmp_path, monkeypatch):
-    from tvm_ffi_kernels import _module
-
-    load_library = _module.load_library
+    load_library, pruned = _module.load_library, []
 
     def prune_then_load(path, name):
-        monkeypatch.setattr(_module, "load_library", load_library)
-        Path(path).unlink()
+        if not pruned:
+            pruned.append(Path(path).unlink())
         return load_library(path, name)
 
     monkeypatch.setattr(_module, "load_library", prune_then_load)
