@@ -1,0 +1,4 @@
+// Shared by the CPU and the GPU code.
+#pragma once
+
+constexpr float kStep = 1;

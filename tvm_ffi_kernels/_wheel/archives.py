@@ -1,0 +1,170 @@
+"""The wheel, the editable wheel and the sdist. hatchling writes them, and a hook adds our files."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from hatchling.builders.plugin.interface import BuilderInterface, IncludedFile
+from hatchling.builders.sdist import SdistBuilder
+from hatchling.builders.wheel import WheelBuilder
+
+from .. import __version__
+from .._build.inputs import is_inside
+from .._build.spec import BuildSpec
+from . import portable
+from .contents import Contents
+from .project import ModuleTable, check_import_name, read_project, read_pyproject
+from .repair import repair
+from .sources import project_files
+
+_OUR_NAME = "tvm-ffi-kernels"
+_FILE_SELECTORS = {"include", "only-include", "packages", "bypass-selection"}
+
+BuildData = dict[str, Any]
+
+
+def module_wheel(spec: BuildSpec, name: str, version: str, out_dir: str, ship_sources: bool) -> str:
+    for label, value in (("name", name), ("version", version)):
+        if not isinstance(value, str):
+            raise TypeError(f"the wheel's {label} must be a str, not {value!r:.60}")
+    module = re.sub(r"[-_.]+", "_", name).lower()
+    check_import_name(module)
+    if module in ("tvm_ffi_kernels", *sys.stdlib_module_names):
+        raise ValueError(f"{module} is the name of another module; choose another for the wheel")
+
+    def fill(contents: Contents) -> None:
+        contents.add_prebuilt(module, portable.build(spec), ship_sources)
+
+    with TemporaryDirectory(prefix="tfk-project-") as root:
+        project = {"name": name, "version": version}
+        return _prebuilt_wheel(_Wheel(root, config={"project": project}), fill, out_dir)
+
+
+def project_wheel(root: str, out_dir: str) -> str:
+    tables = read_project(root)
+
+    def fill(contents: Contents) -> None:
+        specs = [table.spec() for table in tables.values()]
+        for table, spec in zip(tables.values(), specs, strict=True):
+            cache_folder = table.arguments().get("build_directory")
+            built = portable.build(spec, cache_folder, table.options.get("verbose", False))
+            contents.add_prebuilt(table.name, built, table.ship_sources)
+
+    return _prebuilt_wheel(_project_builder(root, tables), fill, out_dir)
+
+
+def editable_wheel(root: str, out_dir: str) -> str:
+    tables = read_project(root)
+    builder = _project_builder(root, tables)
+    with TemporaryDirectory(prefix="tfk-wheel-") as scratch:
+
+        def add(data: BuildData) -> None:
+            contents = Contents(scratch, builder.artifact_project_id)
+            contents.add_editable(tables)
+            # If another hook has filled the first of these, hatchling ignores the second.
+            (data["force_include_editable"] or data["force_include"]).update(contents.files)
+
+        return _build(builder, "editable", add, out_dir)
+
+
+def sdist(root: str, out_dir: str) -> str:
+    tables = read_project(root)
+
+    def add(data: BuildData) -> None:
+        """hatchling leaves out what git ignores, such as a generated or downloaded header."""
+        for table in tables.values():
+            table.spec()
+            for path in sorted(project_files(table)):
+                if not is_inside(path, root):
+                    raise ValueError(
+                        f"{table.name} needs {path}, which is outside the project, so an sdist "
+                        "would not build; move it in, or put a symbolic link to it there"
+                    )
+                data["force_include"][path] = os.path.relpath(path, root)
+
+    return _build(SdistBuilder(root, config=_config(root)), "standard", add, out_dir)
+
+
+class _Wheel(WheelBuilder):
+    tables: Mapping[str, ModuleTable] = {}
+
+    def recurse_selected_project_files(self) -> Iterable[IncludedFile]:
+        """Sources that lie in a Python package are not published by accident."""
+        private = {path for table in self.tables.values() for path in project_files(table)}
+        files = super().recurse_selected_project_files()
+        return (file for file in files if file.path not in private)
+
+
+def _project_builder(root: str, tables: Mapping[str, ModuleTable]) -> _Wheel:
+    builder = _Wheel(root, config=_config(root))
+    builder.tables = tables
+    if not _FILE_SELECTORS & {*builder.target_config, *builder.build_config}:
+        # hatchling would look only for a package with the project's name.
+        names = {name.partition(".")[0] for name in tables}
+        names.add(builder.metadata.core.name.replace("-", "_"))
+        if packages := _python_packages(root, names):
+            builder.target_config["packages"] = packages
+    for parent in (root, f"{root}/src"):
+        for name in tables:
+            stem = Path(parent, *name.split("."))
+            for path in (stem.with_suffix(".py"), stem / "__init__.py"):
+                if path.exists():
+                    raise ValueError(
+                        f"{name} is both {path} and a kernel module; give the kernels a name of "
+                        f'their own, such as "{name}{"._kernels" if stem.is_dir() else "_kernels"}"'
+                        ", and import them there"
+                    )
+    return builder
+
+
+def _python_packages(root: str, names: Collection[str]) -> list[str]:
+    places = (place for name in sorted(names) for place in (name, f"src/{name}"))
+    return [place for place in places if any(Path(root, place).rglob("*.py"))]
+
+
+def _config(root: str) -> dict[str, Any]:
+    """The hook names us with a version, so a bare mention would only repeat it."""
+    config = read_pyproject(root)
+    declared = config.get("project", {}).get("dependencies")
+    if isinstance(declared, list) and _OUR_NAME in declared:
+        declared.remove(_OUR_NAME)
+    return config
+
+
+def _prebuilt_wheel(builder: _Wheel, fill: Callable[[Contents], None], out_dir: str) -> str:
+    builder.metadata.validate_fields()
+    with TemporaryDirectory(prefix="tfk-wheel-") as scratch:
+        contents = Contents(scratch, builder.artifact_project_id)
+
+        def add(data: BuildData) -> None:
+            fill(contents)
+            data["force_include"].update(contents.files)
+            data.update(pure_python=False, tag=f"py3-none-linux_{os.uname().machine}")
+
+        os.makedirs(out_dir, exist_ok=True)  # An unfit one is refused before the long part.
+        return repair(_build(builder, "standard", add, scratch), contents.library_folders, out_dir)
+
+
+def _build(
+    builder: BuilderInterface[Any, Any], kind: str, add: Callable[[BuildData], None], out_dir: str
+) -> str:
+    class Hook(BuildHookInterface[Any]):
+        def initialize(self, version: str, build_data: BuildData) -> None:
+            build_data["dependencies"].append(f"{_OUR_NAME}>={__version__}")
+            add(build_data)
+
+    def with_ours(directory: str) -> dict[str, BuildHookInterface[Any]]:
+        """Ours runs last, as the project's own hooks may generate sources."""
+        ours = Hook(builder.root, {}, builder.config, builder.metadata, directory, kind)
+        return {**theirs(directory), _OUR_NAME: ours}
+
+    theirs = builder.get_build_hooks
+    builder.get_build_hooks = with_ours  # type: ignore[method-assign]
+    return next(builder.build(directory=os.path.abspath(out_dir), versions=[kind]))

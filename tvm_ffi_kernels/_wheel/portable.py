@@ -1,0 +1,108 @@
+"""A library that is built for other machines."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from typing import NamedTuple
+
+from .._build import arch
+from .._build.commands import Commands
+from .._build.flags import paths_in
+from .._build.inputs import Snapshot, difference
+from .._build.library import Library, obtain
+from .._build.spec import BuildSpec
+from .._build.toolchain import find_toolchain
+from .._errors import BuildError, CompilerWarning, ToolchainError
+
+# Code for one of these runs on the rest of its generation, and the last one's PTX on later ones.
+_GENERATIONS = ("7.5", "8.0", "9.0", "10.0", "12.0")
+_NATIVE = r"(?:-march|-mcpu|-arch|--gpu-architecture)[= ]native"
+
+
+class Portable(NamedTuple):
+    library: Library
+    library_folders: list[str]  # of the shared libraries that it links, as it has no run path
+    stand_in_folders: list[str]  # of the toolkit's empty copies of the driver's libraries
+
+
+def spec_of(module: object, cuda_archs: object) -> BuildSpec:
+    """The spec of a loaded module, which must still describe what was loaded."""
+    spec: BuildSpec | None = getattr(module, "__tfk_spec__", None)
+    if spec is None:
+        raise TypeError(
+            f"build_wheel takes a module from load or load_inline, which knows its sources; "
+            f"{module!r:.80} is not one"
+        )
+    built: Library = getattr(module, "__tfk_build__")  # noqa: B009
+    if edit := difference(built.entry.record["inputs"]["own"], built.request.roots, Snapshot()):
+        raise ValueError(
+            f"{edit} since {spec.name} was loaded; load it again, so that the wheel holds what "
+            "you have tried"
+        )
+    if chosen := arch.parse(cuda_archs):
+        others = arch.split_flags(spec.cuda_cflags)[1]
+        return spec._replace(cuda_archs=chosen, cuda_cflags=tuple(others))
+    return spec
+
+
+def build(spec: BuildSpec, cache_folder: str | None = None, verbose: bool = False) -> Portable:
+    _refuse_native(spec)
+    is_default = spec.has_cuda and not (
+        spec.cuda_archs or arch.split_flags(spec.cuda_cflags)[0] or arch.from_environment()
+    )
+    if is_default:
+        spec = spec._replace(cuda_archs=default_archs())
+    try:
+        library = obtain(spec._replace(portable=True), cache_folder=cache_folder, verbose=verbose)
+    except BuildError as error:
+        if is_default:
+            error.add_note(f"This is for {';'.join(spec.cuda_archs)}; cuda_archs chooses others.")
+        raise
+    if library.warnings:
+        import warnings
+
+        for text in library.warnings:
+            warnings.warn(text, CompilerWarning, stacklevel=2)
+
+    folders, files = paths_in(spec.ldflags)
+    folders += map(os.path.dirname, files)
+    toolchain = library.request.toolchain
+    if isinstance(toolchain, ToolchainError):  # The library was cached, but cudart is not.
+        raise toolchain
+    if toolkit := Commands(library.request, toolchain, "").toolkit:
+        folders += toolkit.library_folders
+    stand_ins = [folder for folder in folders if os.path.basename(folder) == "stubs"]
+    return Portable(library, [folder for folder in folders if folder not in stand_ins], stand_ins)
+
+
+def default_archs() -> tuple[str, ...]:
+    """Every generation that this nvcc knows. The builder's own GPU says nothing of the users'."""
+    nvcc = find_toolchain(with_nvcc=True).nvcc
+    assert nvcc
+    listed = subprocess.run([nvcc, "--list-gpu-code"], capture_output=True, text=True, check=False)
+    known = [
+        each for each in _GENERATIONS if f"sm_{each.replace('.', '')}" in listed.stdout.split()
+    ]
+    if not known:
+        raise ToolchainError(f"{nvcc} lists no architecture that we know; give cuda_archs")
+    return (*known[:-1], known[-1] + "+PTX")
+
+
+def _refuse_native(spec: BuildSpec) -> None:
+    variables = ("CXX", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS") if spec.has_cuda else ("CXX",)
+    places = {
+        "extra_cflags": " ".join(spec.cflags),
+        "extra_cuda_cflags": " ".join(spec.cuda_cflags),
+        "extra_ldflags": " ".join(spec.ldflags),
+        **{name: os.environ.get(name, "") for name in variables},
+    }
+    for place, flags in places.items():
+        if found := re.search(_NATIVE, flags):
+            is_cpu = found[0].startswith("-m")
+            way_out = "a level such as -march=x86-64-v3" if is_cpu else "the GPUs in cuda_archs"
+            raise ValueError(
+                f"{place} holds {found[0]}, but a wheel runs on other machines; remove it, or "
+                f"name {way_out}"
+            )
