@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 if TYPE_CHECKING:
+    from ._build.library import Library
     from ._build.spec import BuildSpec
     from ._module import Module
 
@@ -147,7 +148,7 @@ def _spec_options(options: Options) -> dict[str, object]:
     return {key: value for key, value in options.items() if key not in others}
 
 
-def _library_path(spec: BuildSpec, options: Options) -> str:
+def _library(spec: BuildSpec, options: Options) -> Library:
     from ._build.library import obtain
 
     library = obtain(
@@ -160,31 +161,34 @@ def _library_path(spec: BuildSpec, options: Options) -> str:
 
         for text in library.warnings:
             warnings.warn(text, CompilerWarning, stacklevel=4)
-    return library.path
+    return library
 
 
 def _load(spec: BuildSpec, options: Options) -> Module:
     from ._module import load_library
 
-    path = _library_path(spec, options)
+    library = _library(spec, options)
     try:
-        module = load_library(path, spec.name)
+        module = load_library(library.path, spec.name)
     except OSError:
-        if os.path.exists(path):
+        if os.path.exists(library.path):
             raise
         # Where locks do not hold, another process can prune an entry that was just found.
-        module = load_library(_library_path(spec, options), spec.name)
-    setattr(module, "__tfk_spec__", spec)  # noqa: B010
+        library = _library(spec, options)
+        module = load_library(library.path, spec.name)
+    # Pickles and wheels start from these.
+    files = library.take_contents()
+    vars(module).update(__tfk_spec__=spec, __tfk_build__=library, __tfk_files__=files)
     return module
 
 
 def _build(spec: BuildSpec, options: Options, output: Path | None) -> str:
     if output is None:
-        return _library_path(spec, options)
+        return _library(spec, options).path
     from ._build.cache import copy_into_place
 
     target = os.path.abspath(os.path.join(options.get("build_directory") or "", output))
     if not target.endswith(".so"):
         raise ValueError(f"output is {os.fspath(output)!r}, but it must name a .so file")
-    copy_into_place(_library_path(spec, options), target)
+    copy_into_place(_library(spec, options).path, target)
     return target

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import shutil
+from contextlib import nullcontext
 
 import pytest
 
@@ -193,9 +194,11 @@ def test_library_knows_the_users_files_and_what_it_needs(project):
         assert library.cpu_features == hardware.cpu_features() != ()
 
 
-def test_progress_is_reported_for_a_build_and_not_for_a_hit(project):
-    spec = file_spec("m", project.source, None, None, None, {})
+def test_progress_is_reported_for_a_build_and_not_for_a_hit(project, monkeypatch):
     reports = []
-    obtain(spec, progress=reports.append)
+    monkeypatch.setattr("tvm_ffi_kernels._progress.shown", lambda name: nullcontext(reports.append))
+    project.value()
     assert {("reading", 1, 1), ("compiling", 0, 1), ("linking", 1, 1)} <= set(reports)
-    obtain(spec, progress=pytest.fail)
+    reports.clear()
+    project.value()
+    assert reports == []

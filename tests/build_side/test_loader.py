@@ -102,3 +102,19 @@ def test_library_pruned_just_before_loading_is_built_again(tmp_path, monkeypatch
 
     monkeypatch.setattr(_module, "load_library", prune_then_load)
     assert tfk.load("m", write(tmp_path / "m.c", BY_HAND.replace("NAME", "f"))).f() == 7
+
+
+@pytest.mark.parametrize(("flags", "is_prebuilt"), [([], True), (["-fshort-wchar"], False)])
+def test_support_code_is_linked_prebuilt_unless_flags_change_the_abi(flags, is_prebuilt, capsys):
+    text = "int f(int x) { TVM_FFI_ICHECK(x) << 2.5; return x; }"
+    module = tfk.load_inline("m", text, None, "f", extra_cflags=flags, verbose=True)
+    assert ("libtfk_support.a" in capsys.readouterr().err) == is_prebuilt
+    with pytest.raises(RuntimeError, match=r"2\.5"):
+        module.f(0)
+
+
+def test_module_keeps_the_text_that_was_built(tmp_path):
+    source = write(tmp_path / "m.c", text := BY_HAND.replace("NAME", "f"))
+    modules = [tfk.load("m", source) for _ in range(2)]
+    source.unlink()
+    assert [module.__tfk_files__ for module in modules] == [{str(source): text.encode()}] * 2

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 
 from . import arch
-from .flags import paths_in, values_of
+from .flags import CODE_FLAGS, STANDARD, WRAPPED_LAUNCHES, paths_in, values_of
 from .inputs import Roots, digest_of
 from .nvcc_quoting import SHELL_CHARACTERS, check_path, for_host, quote_flags
 from .request import Request, chooses_cpu
 from .spec import Language
-from .toolchain import INCLUDE_FOLDER, LAUNCHERS, Toolchain, which
+from .toolchain import INCLUDE_FOLDER, LAUNCHERS, SUPPORT_ARCHIVE, Toolchain, which
 from .toolkit import Toolkit, probe
 
 # Included first. A compiler takes a precompiled header only before any code, and does not check
@@ -21,12 +21,6 @@ _CPU_FLAGS = {  # machine: (for this CPU, for any)
     "x86_64": (["-march=native"], ["-march=x86-64-v2"]),
     "aarch64": (["-mcpu=native"], ["-march=armv8-a"]),
 }
-_WRAPPED = (
-    "__cudaPushCallConfiguration",
-    "cudaLaunchKernel",
-    "cudaLaunchKernelExC",
-    "cudaLaunchCooperativeKernel",
-)
 # Compiler flags that the link needs too. Not -ffast-math: linking with it changes the rounding of
 # the whole process.
 _LINKED_TOO = ("-fsanitize", "-fopenmp", "-flto", "-pthread", "--coverage", "-stdlib=", "--sysroot")
@@ -140,7 +134,7 @@ class Commands:
         toolkit_folders = self.toolkit.include_folders if self.toolkit else ()
         return [
             *self._cxx,
-            *(["-std=c++20"] if language == "c++" and not _chooses_standard(flags) else []),
+            *([STANDARD] if language == "c++" and not _chooses_standard(flags) else []),
             "-O3",
             *self._code_flags(flags),
             *self._preprocessor_flags(),
@@ -149,7 +143,9 @@ class Commands:
             *("-x", language),
         ]
 
-    def link(self, objects: Sequence[str], output: str, fast: bool) -> list[str]:
+    def link(
+        self, objects: Sequence[str], output: str, with_support: bool, fast: bool
+    ) -> list[str]:
         """Also prints each file that the linker reads."""
         spec = self._spec
         shared = [flag for flag in spec.cflags if flag.startswith(_LINKED_TOO)]
@@ -162,9 +158,14 @@ class Commands:
         if spec.portable and not spec.debug:
             command.append("-s")  # the symbol table names nvcc's temporary files
         command += [*objects, *map(self._library_flag, spec.ldflags)]
+        if with_support:
+            command += ["-Wl,--undefined=__tfk_library", SUPPORT_ARCHIVE]
         if self.toolkit:
             command += [f"-L{folder}" for folder in self.toolkit.library_folders]
-            command += [self.toolkit.cudart, "-Wl," + ",".join(f"--wrap={f}" for f in _WRAPPED)]
+            command += [
+                self.toolkit.cudart,
+                "-Wl," + ",".join(f"--wrap={f}" for f in WRAPPED_LAUNCHES),
+            ]
         for folder in self.run_path():
             command += ["-Xlinker", "-rpath", "-Xlinker", folder]
         return [*command, "-ldl"]
@@ -202,7 +203,7 @@ class Commands:
         return [
             self.toolkit.nvcc,
             *([] if _has(flags, "-ccbin", "--compiler-bindir") else ["-ccbin", self._host]),
-            *([] if _chooses_standard(flags) else ["-std=c++20"]),
+            *([] if _chooses_standard(flags) else [STANDARD]),
             *([] if _has(flags, "-O", "--optimize") else ["-O3"]),
             *(["-lineinfo"] if self._spec.debug and "-G" not in flags else []),
             *for_host(ours),
@@ -215,8 +216,7 @@ class Commands:
         cpu = baseline if spec.portable else native
         return [
             *([] if chooses_cpu([*user_flags, *self._cxx]) else cpu),
-            "-fPIC",
-            "-fvisibility=hidden",
+            *CODE_FLAGS,
             *(["-fopenmp"] if spec.openmp else []),
             *(["-g"] if spec.debug else []),
         ]

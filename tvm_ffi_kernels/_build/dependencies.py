@@ -29,7 +29,7 @@ from .inputs import (
 )
 from .request import Request
 from .spec import Source
-from .toolchain import INCLUDE_FOLDER, Toolchain
+from .toolchain import INCLUDE_FOLDER, SUPPORT_ARCHIVE, Toolchain
 
 _INCLUDE = (
     rb"(?:#[ \t]*(?:include(?:_next)?|import)[ \t]*|(__has_include)\w*\s*\(\s*)"
@@ -164,7 +164,9 @@ class Watch:
         traced = [line for line in lines if line.startswith("/") and os.path.isfile(line)]
         for path in dict.fromkeys([*named, *traced]):
             is_own = roots.name_of(path) in roots.user or path in named
-            if is_shared_library(path):
+            if path == SUPPORT_ARCHIVE:  # its content is in the key
+                self._steady(path, is_installed=True, program=False)
+            elif is_shared_library(path):
                 if is_own:  # it is found again at each load, so only its place matters
                     own["fixed"][path] = path
             elif is_own or os.path.basename(path) in names:

@@ -1,6 +1,6 @@
-"""Finds the paths in the user's flags.
+"""The flags that every kernel library takes, and the paths in the user's own.
 
-Compilers run in a private folder, so these must be made absolute; and the cache must know them,
+Compilers run in a private folder, so those paths must be made absolute; and the cache must know them,
 to watch the files and to leave their location out of the key.
 """
 
@@ -8,6 +8,14 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
+STANDARD = "-std=c++20"
+CODE_FLAGS = ("-fPIC", "-fvisibility=hidden")
+WRAPPED_LAUNCHES = (
+    "__cudaPushCallConfiguration",
+    "cudaLaunchKernel",
+    "cudaLaunchKernelExC",
+    "cudaLaunchCooperativeKernel",
+)
 INCLUDE_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
 _FOLDER_OPTIONS = (*INCLUDE_OPTIONS, "-L")
 

@@ -37,6 +37,7 @@ class Seen(NamedTuple):
     size: int
     settled_ns: int  # a write after this moment must give the file another ctime
     read_ns: int
+    content: bytes | None  # unless it is large, or a program
 
     def record(self, is_installed: bool) -> list[str]:
         """The digest, and the stamp too if that may stand in for the content."""
@@ -63,12 +64,12 @@ def look(path: str, program: bool = False) -> Seen | None:
         file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
             status = os.fstat(file)
-            content = _content_digest(file, status.st_size, program)
+            found, content = _digest_and_content(file, status.st_size, program)
         finally:
             os.close(file)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
         return None
-    return Seen(content, _stamp(status), status.st_size, _settled_ns(status), now)
+    return Seen(found, _stamp(status), status.st_size, _settled_ns(status), now, content)
 
 
 def _settled_ns(status: os.stat_result) -> int:
@@ -81,8 +82,8 @@ def _stamp(status: os.stat_result) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _content_digest(file: int, size: int, program: bool) -> str:
-    hasher = blake2b(digest_size=16)
+def _digest_and_content(file: int, size: int, program: bool) -> tuple[str, bytes | None]:
+    hasher, kept = blake2b(digest_size=16), []
     if program and size > 2 * _PROGRAM_SAMPLE:
         # Compilers run to hundreds of megabytes. The two ends hold the build ID, which is the
         # linker's own hash of the content, and the section table.
@@ -92,7 +93,9 @@ def _content_digest(file: int, size: int, program: bool) -> str:
     else:
         while chunk := os.read(file, min(size + 1, _LARGE)):
             hasher.update(chunk)
-    return hasher.hexdigest()
+            if size <= _LARGE:
+                kept.append(chunk)
+    return hasher.hexdigest(), None if program or size > _LARGE else b"".join(kept)
 
 
 class Roots:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Callable
 from typing import NamedTuple
 
 from .._errors import BuildError, ToolchainError
@@ -10,6 +9,8 @@ from .cache import Cache, Entry, key_name
 from .inputs import Snapshot
 from .request import Request
 from .spec import BuildSpec
+
+_contents: dict[str, bytes] = {}  # by digest: many modules include the same headers
 
 
 class Progress(NamedTuple):
@@ -48,15 +49,27 @@ class Library(NamedTuple):
         located = (self.request.roots.locate(f) for f in files if not f.startswith("<tfk>"))
         return sorted(set(map(os.path.normpath, located)))
 
+    def take_contents(self) -> dict[str, bytes]:
+        """The text that was built, of each of the user's files that is not large.
+
+        It was read for the look-up. All else that was read then is let go.
+        """
+        contents = {}
+        for spelled, known in self.entry.record["inputs"]["own"]["files"].items():
+            if not spelled.startswith("<tfk>") and len(known) == 1:
+                seen = self.request.snapshot.look(path := self.request.roots.locate(spelled))
+                if seen and seen.digest == known[0] and seen.content is not None:
+                    contents[path] = _contents.setdefault(seen.digest, seen.content)
+        self.request.snapshot.seen.clear()
+        return contents
+
 
 def obtain(
     spec: BuildSpec,
     *,
     cache_folder: str | os.PathLike[str] | None = None,
     verbose: bool = False,
-    progress: Callable[[Progress], None] | None = None,
 ) -> Library:
-    """`progress` is called at each step of a build, and a few times a second between them."""
     cache = Cache(cache_folder)
     request = Request(spec, Snapshot())
     found = look_up(cache, request)
@@ -69,11 +82,15 @@ def obtain(
         raise BuildError(f"{miss}. TFK_NO_JIT forbids building it")
     if isinstance(request.toolchain, ToolchainError):
         raise ToolchainError(f"{request.toolchain}\n{miss}")
-    if verbose:
-        print(miss, file=sys.stderr)
     from .builder import build
 
-    return build(cache, request, verbose, progress)
+    if verbose:
+        print(miss, file=sys.stderr)
+        return build(cache, request, verbose, progress=None)
+    from .._progress import shown
+
+    with shown(spec.name) as progress:
+        return build(cache, request, verbose, progress)
 
 
 def look_up(cache: Cache, request: Request) -> Library | str:

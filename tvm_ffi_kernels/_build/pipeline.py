@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from .. import _codegen
 from .._errors import BuildError
+from .._library_file import seal
 from .cache import Cache, Entry, key_name
 from .commands import FIRST_HEADER, FIRST_HEADER_TEXT, Commands
 from .dependencies import Report, Watch, read_depfile
@@ -23,7 +24,7 @@ from .nvcc_quoting import check_path
 from .request import Request
 from .spec import Source
 from .toolchain import INCLUDE_FOLDER, Toolchain
-from .unit_text import Generated, generated_for, has_prelude, unit_text
+from .unit_text import LIBSTDCXX, Generated, generated_for, has_prelude, unit_text
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class _Unit:
             request.cpu_features,
             request.cuda_archs if is_cuda else (),
             has_prelude(request, source),
+            request.has_support,
         )
         self.scan_key = key_name("unit", digest_of(self.key, request.spec.exports))
         self.object_key = ""
@@ -273,8 +275,10 @@ class Pipeline:
             self._request.snapshot.look(path)
         watch = self._watch()
         objects = [unit.file + ".o" for unit in self._units]
+        with_support = self._request.has_support and any(map(_needs_support, self._units))
         for fast in [True, False] if self._commands.can_link_fast() else [False]:
-            (outcome,) = self._run("linking", [self._commands.link(objects, "library.so", fast)])
+            command = self._commands.link(objects, "library.so", with_support, fast)
+            (outcome,) = self._run("linking", [command])
             assert outcome
             if outcome.succeeded:
                 break
@@ -295,6 +299,7 @@ class Pipeline:
             "ptxas_report": "".join(unit.ptxas_report for unit in self._units),
             "inputs": add_inputs(no_inputs(), inputs, request.roots.spell),
         }
+        seal(self._workspace.path("library.so"))
         key = key_name(self._spec.name, request.key)
         entry = self._cache.publish("libraries", key, self._workspace.path("library.so"), facts)
         self.published.append(entry)
@@ -342,3 +347,8 @@ class Pipeline:
 def _uses_our_headers(unit: _Unit) -> bool:
     files = unit.inputs["own"]["files"]
     return unit.source.language != "c" and any(path.startswith(INCLUDE_FOLDER) for path in files)
+
+
+def _needs_support(unit: _Unit) -> bool:
+    files = (*unit.inputs["toolchain"]["files"], *unit.inputs["own"]["files"])
+    return _uses_our_headers(unit) and any(path.endswith(LIBSTDCXX) for path in files)

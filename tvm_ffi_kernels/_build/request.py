@@ -13,9 +13,11 @@ from . import arch, hardware
 from .flags import map_paths, paths_in
 from .inputs import Inputs, Roots, Snapshot, difference, digest, digest_of, read
 from .spec import BuildSpec, Source
-from .toolchain import INCLUDE_FOLDER, Toolchain, find_toolchain
+from .toolchain import INCLUDE_FOLDER, SUPPORT_ARCHIVE, Toolchain, find_toolchain
 
 INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+# Under these, the headers' code is compiled with the user's, instead of linked prebuilt.
+_CHANGES_THE_ABI = ("-fsanitize", "-m32", "-mx32", "-mabi", "-fshort-", "-fpack-struct", "--target")
 
 
 class Request:
@@ -40,9 +42,13 @@ class Request:
 
         flags = (*spec.cflags, *spec.cuda_cflags, *spec.ldflags)
         self.roots = self.roots_of(spec.sources, flags)
+        is_unusual = any(word in flag for flag in flags for word in _CHANGES_THE_ABI)
+        support = None if is_unusual else snapshot.look(SUPPORT_ARCHIVE)
+        self.has_support = support is not None
         self.key = digest_of(
             spec.name,
             spec.exports,
+            support and support.digest,
             [self.describe_source(source, self.roots) for source in spec.sources],
             [len(spec.cflags), len(spec.cuda_cflags)],
             self.describe_options(flags, self.roots),

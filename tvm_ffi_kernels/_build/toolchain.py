@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from .._errors import ToolchainError
 
-INCLUDE_FOLDER = os.path.realpath(os.path.join(os.path.dirname(__file__), "..", "include"))
+_PACKAGE = os.path.realpath(os.path.dirname(os.path.dirname(__file__)))
+INCLUDE_FOLDER = os.path.realpath(f"{_PACKAGE}/include")
+SUPPORT_ARCHIVE = f"{_PACKAGE}/libtfk_support.a"  # the headers' non-template code, prebuilt
 LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 _SYSTEM_TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
 

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from .._codegen import Scan
 
 
+LIBSTDCXX = "bits/c++config.h"  # the support archive is for this standard library alone
+
+
 class Generated(NamedTuple):
     """What goes round the user's source."""
 
@@ -35,6 +38,8 @@ def has_prelude(request: Request, source: Source) -> bool:
 def unit_text(request: Request, source: Source, generated: Generated) -> bytes:
     headers, export_code, exports_by_hand = generated
     lines = []
+    if request.has_support and source.language != "c":
+        lines += [f"#if __has_include(<{LIBSTDCXX}>)", "#define TFK_PREBUILT_SUPPORT", "#endif"]
     if source.language == "cuda":
         lines.append(f'#define TFK_CUDA_ARCHS "{";".join(request.cuda_archs)}"')
     lines += [f"#include <{header}>" for header in headers]
