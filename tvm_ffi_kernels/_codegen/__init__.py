@@ -10,6 +10,7 @@ units together. The stages, each importing only earlier ones:
     scanning       all of the above for one unit, as `records`
     bindings       which declarations are of one function
     macro_exports  what to say of the functions that the source exports itself
+    offers         which functions a notebook cell exports
     resolve        which functions each entry of `functions` means
     emit           the C++
 
@@ -24,12 +25,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .exports import Export, docstrings, export_name
+from .exports import EVERY_FUNCTION, Export, docstrings, export_name
 
 if TYPE_CHECKING:
     from .records import Scan
 
-__all__ = ["Export", "Scan", "export_code", "export_name", "scan"]
+__all__ = ["EVERY_FUNCTION", "Export", "Scan", "export_code", "export_name", "offered", "scan"]
 
 
 def scan(preprocessed: bytes, exports: Sequence[Export], *, is_c: bool = False) -> Scan:
@@ -55,3 +56,12 @@ def export_code(
         + docstring_code(scans[unit]["macro_exports"], docstrings(exports))
         for unit, label in enumerate(labels)
     ]
+
+
+def offered(
+    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Export]
+) -> dict[str, str]:
+    """For each function that EVERY_FUNCTION stands for, why the library would lack it."""
+    from .offers import offers
+
+    return offers(scans, labels, exports)[1]

@@ -22,6 +22,7 @@ class Binding(NamedTuple):
     implements: bool = True  # if not, it only lends its names, defaults and comment
     # The error if it has no typed parameter. Only the compiler can tell, through aliases.
     unless_typed: str | None = None
+    is_offered: bool = False  # where it would be an error, the compiler leaves it out instead
 
 
 def is_overloaded(name: str, scan: Scan) -> bool:

@@ -95,7 +95,8 @@ class Finder:
         head: bytes,
     ) -> Declaration:
         file, line = self._source.location(function.offset)
-        is_static = b"static" in head[: function.offset - statement.start].split()
+        specifiers = head[: function.offset - statement.start].split()
+        is_static = b"static" in specifiers or b"consteval" in specifiers
         tokens = self._source.code[statement.start : statement.end].split()
         return Declaration(
             name=function.name,
@@ -162,10 +163,11 @@ def _looks_declared(name: bytes, head: bytes) -> bool:
 
 def _kind(head: bytes) -> Kind:
     """Where a function runs. nvcc's headers have turned `__global__` into an attribute."""
-    if b"__attribute" not in head:
+    if b"__" not in head:
         return "host"
     attributes = split_attributes(head)[1]
     spaces = {word.strip(b"_") for text in attributes for word in re.findall(rb"\(\((\w+)", text)}
+    spaces.update(re.findall(rb"\b__(global|device|host)__\b", head))  # a guess reads raw text
     if b"global" in spaces:
         return "__global__"
     return "__device__" if b"device" in spaces and b"host" not in spaces else "host"

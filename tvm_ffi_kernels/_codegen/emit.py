@@ -20,12 +20,14 @@ def unit_code(bindings: list[Binding], label: str, namesakes: int) -> str:
     prefix = f"tfk_declaration_{zlib.crc32(label.encode(errors='replace')):x}_{namesakes}"
     # The first line break ends a last line of source that has none.
     lines = ["", *_undefine_later_macros(bindings)]
+    offered = dict.fromkeys(binding.name for binding in bindings if binding.is_offered)
+    lines += [f"TFK_DETAIL_OFFERED_ENTRY({name})" for name in offered]
     for index, binding in enumerate(bindings):
         declaration = binding.declaration
         directive = f"#line {max(declaration['line'], 1)} {_literal(declaration['file'] or label)}"
         for line in _binding_lines(binding, f"{prefix}_{index}", index):
             lines += [directive, line]
-    names = dict.fromkeys(binding.name for binding in bindings if binding.implements)
+    names = dict.fromkeys(b.name for b in bindings if b.implements and not b.is_offered)
     lines.append(" ".join(f"TFK_DETAIL_ENTRY({name})" for name in names))
     return "\n".join(lines) + "\n"
 
@@ -76,20 +78,27 @@ def _binding_lines(binding: Binding, struct: str, index: int) -> list[str]:
         instance += f"<{binding.arguments}>"
     parameters = signature["parameters"] if signature else []
     names = ",".join(parameter["name"] for parameter in parameters) if parameters else None
+    # As a template, a default is compiled only if its function is exported.
+    lazy = "template <class TfkFunction = decltype(tfk_function)> " if binding.is_offered else ""
+    function_type = "TfkFunction" if lazy else "decltype(tfk_function)"
     lines = [
         f"{opening}{header}struct {struct} {{",
         f"  static constexpr auto {_pointer(binding)} = {_address(binding)};",
         f"  static constexpr const char* tfk_names = {_literal(names)};",
         f"  static constexpr const char* tfk_doc = {_literal(declaration['doc'])};",
         *(
-            f"  static auto tfk_default(::tfk::detail::Index<{position}>) -> "
-            f"::tfk::detail::Parameter<decltype(tfk_function), {position}> "
+            f"  {lazy}static auto tfk_default(::tfk::detail::Index<{position}>) -> "
+            f"::tfk::detail::Parameter<{function_type}, {position}> "
             f"{{ return {parameter['default']}; }}"
             for position, parameter in enumerate(parameters)
             if parameter["default"] is not None
         ),
         "};",
     ]
+    if binding.is_offered:
+        must_be_typed = "true" if binding.unless_typed else "false"
+        offer = f"TFK_DETAIL_OFFER({binding.name}, {index}, {instance}, {must_be_typed})"
+        return [*lines, offer + closing]
     if binding.unless_typed:
         lines.append(
             f"static_assert(::tfk::detail::kIsTyped<decltype({instance}::tfk_function)>, "

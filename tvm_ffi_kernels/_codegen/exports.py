@@ -7,10 +7,13 @@ from collections.abc import Sequence
 Export = tuple[str, str | None]
 """An entry, and the docstring that overrides the function's comment."""
 
+EVERY_FUNCTION = "*"
+"""The entry that a notebook cell is built with; see `offers`."""
+
 
 def export_name(function: str) -> str:
     """The Python name of an entry; ValueError if the entry is malformed."""
-    return split_entry(function)[1]
+    return function if function == EVERY_FUNCTION else split_entry(function)[1]
 
 
 def docstrings(exports: Sequence[Export]) -> dict[str, str]:

@@ -39,7 +39,7 @@ class Declaration(TypedDict):
     line: int
     has_body: bool
     checksum: int  # of its code, to know one header's definition in two units
-    internal: bool  # static, or in an anonymous namespace
+    internal: bool  # static, consteval, or in an anonymous namespace
     global_name: bool  # its bare name finds it from global scope
     using_follows: bool  # a later `using` may change what its parameter types name
     doc: str | None

@@ -14,8 +14,9 @@ from .bindings import (
     merge_redeclarations,
     qualified,
 )
-from .exports import Export, docstrings, export_name, split_entry
+from .exports import EVERY_FUNCTION, Export, docstrings, export_name, split_entry
 from .macro_exports import bind_macro_export
+from .offers import offers
 from .records import Scan
 
 
@@ -31,6 +32,8 @@ def resolve(
     ]
     bindings: list[Binding] = []
     for function, _ in exports:
+        if function == EVERY_FUNCTION:
+            continue
         if export_name(function) in own_exports:
             found = _beside_macro_export(function, by_macro, scans, labels)
         else:
@@ -38,6 +41,7 @@ def resolve(
         bindings += [binding for binding in found if binding not in bindings]
     bindings += by_macro
     bindings = [_with_overload_check(binding, bindings, labels) for binding in bindings]
+    bindings += offers(scans, labels, exports)[0]
     docs = docstrings(exports)
     return [
         b._replace(declaration={**b.declaration, "doc": docs[b.name]}) if b.name in docs else b

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from .declarations import Finder
-from .exports import Export, split_entry
+from .exports import EVERY_FUNCTION, Export, split_entry
 from .outline import read_outline
 from .parsing import count_template_arguments
 from .records import MacroExport, Scan
@@ -24,12 +24,16 @@ def scan_unit(preprocessed: bytes, exports: Sequence[Export], is_c: bool) -> Sca
     macro_exports = list(_macro_exports(source, finder))
     functions = [function for function, _ in exports]
     functions += [export["function"] for export in macro_exports if export["function"]]
-    entries = [] if is_c else [split_entry(function) for function in functions]
+    entries = [] if is_c else [split_entry(each) for each in functions if each != EVERY_FUNCTION]
+    function_names = finder.function_names() if exports and not is_c else []
     names = dict.fromkeys(name for _, name, _ in entries)
+    names |= dict.fromkeys(function_names if EVERY_FUNCTION in functions else ())
+    # It goes ahead of the source with the standard headers, out of reach of the user's macros.
+    offering = ["tfk/detail/offer.h"] if EVERY_FUNCTION in functions else []
     return Scan(
         # An old-style C definition is no statement that the outline knows, and C gets no code.
         well_formed=outline.well_formed or is_c,
-        std_headers=[] if is_c else leaned_on(source),
+        std_headers=[] if is_c else leaned_on(source) + offering,
         declarations=[found for name in names for found in finder.declarations(name)],
         argument_counts={
             arguments: count
@@ -38,7 +42,7 @@ def scan_unit(preprocessed: bytes, exports: Sequence[Export], is_c: bool) -> Sca
         },
         own_exports=list(dict.fromkeys(_own_exports(source, finder))),
         macro_exports=macro_exports,
-        function_names=finder.function_names() if exports and not is_c else [],
+        function_names=function_names,
     )
 
 

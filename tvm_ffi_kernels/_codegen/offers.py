@@ -1,0 +1,52 @@
+"""What EVERY_FUNCTION stands for: the non-static host functions that a unit's own text defines.
+
+None of them may fail a build. Those that only the compiler can judge are offered to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .bindings import Binding, is_overloaded, merge_redeclarations, qualified
+from .exports import EVERY_FUNCTION, Export, export_name
+from .records import Scan
+
+_CANNOT_CROSS = "has a parameter or a result that cannot cross the ABI"
+
+
+def offers(
+    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Export]
+) -> tuple[list[Binding], dict[str, str]]:
+    """The bindings, and for each function the reason why the library would lack it."""
+    taken = {export_name(function) for function, _ in exports}
+    if EVERY_FUNCTION not in taken:
+        return [], {}
+    taken.update(name for scan in scans for name in scan["own_exports"])
+    declared = [
+        Binding(each["name"], unit, each, None, is_overloaded(each["name"], scan), is_offered=True)
+        for unit, scan in enumerate(scans)
+        for each in scan["declarations"]
+        if each["kind"] == "host" and each["name"] not in taken and each["name"][:2] != "__"
+    ]
+    by_name: dict[str, list[Binding]] = {}
+    for binding in merge_redeclarations(declared, scans):
+        found = binding.declaration
+        is_own = found["file"] in ("", labels[binding.unit])
+        if is_own and found["has_body"] and not found["internal"]:
+            by_name.setdefault(binding.name, []).append(binding)
+    bindings, reasons = [], {}
+    for name, group in by_name.items():
+        plain = [b for b in group if b.declaration["signature"] and not b.declaration["template"]]
+        if not plain and any(each.declaration["template"] for each in group):
+            reasons[name] = f"is a template; export an instance, such as {name}<float>"
+        elif not plain:
+            reasons[name] = "has parameters that are `auto` or `...`, or that could not be read"
+        elif len({qualified(each.declaration) for each in plain}) > 1:
+            reasons[name] = f"is in several namespaces; export {qualified(plain[0].declaration)}"
+        elif len(plain) > 1:
+            reasons[name] = "is overloaded, and no overload has In, Out or InOut parameters"
+            bindings += [each._replace(unless_typed=reasons[name]) for each in plain]
+        else:
+            reasons[name] = _CANNOT_CROSS
+            bindings += plain
+    return bindings, reasons
