@@ -296,6 +296,11 @@ class Pipeline:
             "compiler": self._toolchain.identity(self._spec.has_cuda),
             "cpu_features": request.cpu_features,
             "cuda_archs": request.cuda_archs,
+            "offered": _codegen.offered(
+                [unit.scan for unit in self._units if unit.scan],
+                [unit.source.label for unit in self._units],
+                self._spec.exports,
+            ),
             "ptxas_report": "".join(unit.ptxas_report for unit in self._units),
             "inputs": add_inputs(no_inputs(), inputs, request.roots.spell),
         }
