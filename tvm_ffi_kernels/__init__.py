@@ -1,22 +1,34 @@
 """JIT-compile C++ and CUDA kernels and call them on any DLPack tensor."""
 
+from ._benchmark import benchmark
 from ._core import Tensor, from_dlpack
-from ._errors import BuildError, ToolchainError
+from ._errors import BuildError, CompilerWarning, ToolchainError
+from ._flags import cmake_dir, compile_flags, include_dir, link_flags
 from ._loader import build, build_inline, load, load_inline
 from ._module import load_module
+from ._notebook import load_ipython_extension
 from ._streams import use_stream
+from ._wheel import build_wheel
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BuildError",
+    "CompilerWarning",
     "Tensor",
     "ToolchainError",
+    "benchmark",
     "build",
     "build_inline",
+    "build_wheel",
+    "cmake_dir",
+    "compile_flags",
     "from_dlpack",
+    "include_dir",
+    "link_flags",
     "load",
     "load_inline",
+    "load_ipython_extension",
     "load_module",
     "use_stream",
 ]

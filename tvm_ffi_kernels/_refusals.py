@@ -16,12 +16,12 @@ class Refusal(Exception):
 
 
 def blame_argument(error: BaseException, function: str, name: str, value: object) -> BaseException:
-    if isinstance(error, Refusal):
-        return error.kind(f"{function}(): {name} {error.reason}")
     if not isinstance(error, Exception) or isinstance(error, MemoryError):
         return error
     from ._producers import explain
 
+    if isinstance(error, Refusal):
+        return error.kind(f"{function}(): {name} {explain(value) or error.reason}")
     reason = explain(value) or f"cannot be passed: {_first_line(error)}"
     kind = ValueError if isinstance(error, UnicodeError) else BufferError
     blamed = kind(f"{function}(): {name} {reason}")
