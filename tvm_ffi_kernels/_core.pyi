@@ -53,6 +53,15 @@ def function_of(handle: object, name: str, keywords: tuple[str | None, ...] | No
 def default_of(export_handle: object, index: int, /) -> object:
     """Evaluates a default; NotImplemented if that throws."""
 
+def entry_of(function: Function, /) -> int:
+    """The address of its `__tvm_ffi_` symbol."""
+
+def xla_handlers() -> tuple[object, object]:
+    """The capsules of XLA's handlers for the CPU and for CUDA."""
+
+def name_for_xla(name: str, entry: int, /) -> None:
+    """Lets those handlers call `entry` by `name`. A name keeps its first meaning."""
+
 def parse_dtype(name: str, /) -> int | None:
     """The DLDataType as one integer, or None for an unknown name."""
 

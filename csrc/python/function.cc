@@ -186,6 +186,11 @@ PyObject* NewFunction(const TFKLibrary* library, TVMFFISafeCallType entry, PyObj
   return object;
 }
 
+PyObject* EntryOf(PyObject*, PyObject* function) {
+  if (!Py_IS_TYPE(function, &function_type)) return PyErr_Format(PyExc_TypeError, "not a kernel");
+  return PyLong_FromVoidPtr(reinterpret_cast<void*>(Self(function).entry));
+}
+
 bool ReadyFunctionType() {
   PyTypeObject& type = function_type;
   Py_SET_REFCNT(&type, 1);

@@ -13,4 +13,7 @@ bool ReadyFunctionType();
 PyObject* NewFunction(const TFKLibrary* library, TVMFFISafeCallType entry, PyObject* name,
                       PyObject* keywords);
 
+// The address of a function's entry point, as an int.
+PyObject* EntryOf(PyObject* module, PyObject* function);
+
 }  // namespace tfk::python

@@ -5,6 +5,7 @@
 #include "producers.h"
 #include "streams.h"
 #include "tensor.h"
+#include "xla.h"
 
 namespace tfk::python {
 namespace {
@@ -22,6 +23,9 @@ PyMethodDef functions[] = {
     {"open_library", OpenLibrary, METH_O, nullptr},
     {"function_of", FunctionOf, METH_VARARGS, nullptr},
     {"default_of", DefaultOf, METH_VARARGS, nullptr},
+    {"entry_of", EntryOf, METH_O, nullptr},
+    {"xla_handlers", XlaHandlers, METH_NOARGS, nullptr},
+    {"name_for_xla", NameForXla, METH_VARARGS, nullptr},
     {"parse_dtype", ParseDType, METH_O, nullptr},
     {"from_dlpack", [](PyObject*, PyObject* source) { return FromDLPack(source); }, METH_O,
      "from_dlpack($module, source, /)\n--\n\n"

@@ -1,0 +1,81 @@
+#include "xla.h"
+
+#include "xla_call.h"
+
+namespace tfk::python {
+namespace {
+
+// Added under the GIL and never removed, so XLA's threads read the list with no lock.
+struct Named {
+  const Named* next;
+  TVMFFISafeCallType entry;
+  xla::Text name;
+};
+const Named* kernels = nullptr;
+
+TVMFFISafeCallType FindKernel(xla::Text name) {
+  for (const Named* each = __atomic_load_n(&kernels, __ATOMIC_ACQUIRE); each; each = each->next) {
+    if (each->name.size == name.size && !memcmp(each->name.data, name.data, name.size)) {
+      return each->entry;
+    }
+  }
+  return nullptr;
+}
+
+void Introduce(const xla::Frame& frame, xla::Metadata& metadata) {
+  // XLA refuses a handler that is newer than itself, and in time one that is too old.
+  bool newest = frame.api && frame.api->version.minor >= xla::kNewestMinorVersion;
+  metadata.version = {{sizeof metadata.version, nullptr},
+                      xla::kMajorVersion,
+                      newest ? xla::kNewestMinorVersion : xla::kOldestMinorVersion};
+  // Not fit for command buffers: a kernel's host code may do anything, and must run every time.
+  metadata.traits = 0;
+}
+
+template <DLDeviceType kDevice>
+xla::Error* Handle(const xla::Frame* frame) {
+  if (frame->extensions && frame->extensions->type == xla::kMetadataExtension) {
+    Introduce(*frame, *frame->extensions->metadata);
+    return nullptr;
+  }
+  if (frame->stage != xla::kExecuteStage) return nullptr;
+  const xla::Attributes& attributes = frame->attributes;
+  if (attributes.size != 2 || attributes.types[0] != xla::kStringAttribute ||
+      attributes.types[1] != xla::kStringAttribute) {
+    return xla::NewError(*frame, xla::kInvalidArgument, "this call was not made by op()");
+  }
+  auto arguments = *static_cast<xla::Text*>(attributes.items[0]);
+  auto name = *static_cast<xla::Text*>(attributes.items[1]);
+  if (TVMFFISafeCallType entry = FindKernel(name)) {
+    return xla::CallKernel(*frame, kDevice, entry, name, arguments);
+  }
+  return xla::NewError(*frame, xla::kInvalidArgument,
+                       "this process has no kernel %.*s; first call tvm_ffi_kernels.jax.op on the "
+                       "build that the program was made with",
+                       int(name.size), name.data);
+}
+
+}  // namespace
+
+PyObject* XlaHandlers(PyObject*, PyObject*) {
+  return Py_BuildValue("(NN)",
+                       PyCapsule_New(reinterpret_cast<void*>(Handle<kDLCPU>), nullptr, nullptr),
+                       PyCapsule_New(reinterpret_cast<void*>(Handle<kDLCUDA>), nullptr, nullptr));
+}
+
+PyObject* NameForXla(PyObject*, PyObject* args) {
+  const char* name;
+  unsigned long long entry;
+  if (!PyArg_ParseTuple(args, "sK", &name, &entry)) return nullptr;
+  size_t size = strlen(name);
+  if (FindKernel({name, size})) Py_RETURN_NONE;
+  auto* named = static_cast<Named*>(malloc(sizeof(Named) + size));
+  if (!named) return PyErr_NoMemory();
+  *named = {kernels,
+            reinterpret_cast<TVMFFISafeCallType>(entry),
+            {static_cast<char*>(memcpy(named + 1, name, size)), size}};
+  __atomic_store_n(&kernels, named, __ATOMIC_RELEASE);
+  Py_RETURN_NONE;
+}
+
+}  // namespace tfk::python

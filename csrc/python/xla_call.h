@@ -1,0 +1,17 @@
+// One call of a kernel from XLA. It runs on XLA's threads, and uses nothing of Python.
+#pragma once
+
+#include <tfk/abi.h>
+
+#include "xla_abi.h"
+
+namespace tfk::xla {
+
+__attribute__((format(printf, 3, 4))) Error* NewError(const Frame& frame, int code,
+                                                      const char* format, ...);
+
+// Gives null on success. `arguments` is a list, as _operators/xla_arguments.py writes it.
+Error* CallKernel(const Frame& frame, DLDeviceType device, TVMFFISafeCallType entry, Text name,
+                  Text arguments);
+
+}  // namespace tfk::xla

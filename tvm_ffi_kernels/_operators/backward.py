@@ -1,0 +1,195 @@
+"""Matches a backward's parameters to its forward by name, and calls it, for either framework."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Any, Literal, NamedTuple, Protocol
+
+from .. import _core
+from .kernel import Argument, Kernel, parameters_of
+
+_PREFIX = "grad_"
+_FLOATING = ("float", "bfloat", "complex")
+
+
+class Tape(Protocol):
+    """What a framework has recorded of one forward call. Each method takes a forward's name."""
+
+    def value(self, name: str) -> Any:
+        """A saved tensor, or a scalar."""
+
+    def gradient(self, name: str) -> Any:
+        """The gradient of a result; zeros if it has none."""
+
+    def blank(self, name: str, zeroed: bool) -> Any:
+        """A new tensor like an input."""
+
+    def copy(self, tensor: Any) -> Any:
+        """One that may be written."""
+
+    def shape(self, name: str) -> tuple[Any, ...]: ...
+
+    def launch(self, inputs: list[Any]) -> Mapping[str, Any]:
+        """Runs the backward's kernel, and gives its results by name."""
+
+
+class _Feed(NamedTuple):
+    """Where one argument of the backward comes from."""
+
+    source: Literal["value", "gradient", "gradient copy", "empty", "zeros"]
+    name: str
+    optional: bool = False
+
+
+class Backward:
+    """Raises TypeError or ValueError unless every parameter of `function` matches `forward`."""
+
+    def __init__(self, forward: Kernel, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise TypeError(
+                f"op(): backward must be a kernel or a callable, got {type(function).__name__}"
+            )
+        if lists := [each.name for each in forward.tensors if each.is_list]:
+            raise TypeError(f"op(): {lists[0]} is a list, so {forward.name} cannot have a backward")
+        self.forward = forward
+        self.function = function
+        self.kernel: Kernel | None = None
+        self._keywords: list[str] = []
+        if isinstance(function, _core.Function):
+            self.kernel = self._as_kernel(function)
+            self._feeds = [self._feed_of(each) for each in self.kernel.inputs]
+        else:
+            self._feeds = [self._match(name) for name in self._python_parameters()]
+        self.named = {feed.name for feed in self._feeds if feed.source == "value"}
+        # The results whose gradients it takes.
+        self.follows = {feed.name for feed in self._feeds if feed.source.startswith("gradient")}
+        if not self.follows:
+            raise ValueError(f"op(): backward takes no gradient; name {_names(forward.results)}")
+
+    def run(self, tape: Tape, needed: Collection[str]) -> dict[str, Any]:
+        """The gradients of the `needed` inputs, None for zero. One that it lacks is left out."""
+        arguments = [_fetch(feed, tape, needed) for feed in self._feeds]
+        if self.kernel:
+            results = tape.launch(arguments)
+            found = {name.removeprefix(_PREFIX): value for name, value in results.items()}
+        else:
+            count = len(arguments) - len(self._keywords)
+            keywords = dict(zip(self._keywords, arguments[count:], strict=True))
+            found = self._name_results(self.function(*arguments[:count], **keywords))
+        # What an Out held before has no effect on anything.
+        found |= {each.name: None for each in self.forward.written if each.access == "out"}
+        gradients = {name: found[name] for name in needed if name in found}
+        for name, gradient in gradients.items():
+            shape = getattr(gradient, "shape", None)
+            if gradient is not None and (shape is None or tuple(shape) != tape.shape(name)):
+                what = type(gradient).__name__ if shape is None else f"shape {tuple(shape)}"
+                raise ValueError(
+                    f"{self.forward.name}(): backward gave {what} for grad_{name}, but {name} has "
+                    f"shape {tape.shape(name)}"
+                )
+        return gradients
+
+    def _match(self, name: str) -> _Feed:
+        forward = self.forward
+        is_value = any(name == each.name for each in forward.parameters)
+        is_gradient = any(name == _PREFIX + each.name for each in forward.results)
+        if is_value and is_gradient:
+            raise ValueError(
+                f"op(): backward's {name} could be a gradient or the parameter of {forward.name}; "
+                "rename that parameter"
+            )
+        if not is_value and not is_gradient:
+            known = ", ".join(each.name for each in forward.parameters)
+            raise ValueError(
+                f"op(): backward takes {name}, which matches nothing of {forward.name}; it can "
+                f"take {known}, {_names(forward.results)}"
+            )
+        return _Feed("value", name) if is_value else _Feed("gradient", name.removeprefix(_PREFIX))
+
+    def _as_kernel(self, function: _core.Function) -> Kernel:
+        """An optional Out is passed rather than made, so that it can be left out if not needed."""
+        read = {_PREFIX + each.name for each in self.forward.tensors if each.role == "read"}
+        writes = [
+            each.name
+            for each in parameters_of(function)
+            if (each.access == "out" and each.optional)
+            or (each.role == "read" and not each.access and each.name in read)
+        ]
+        kernel = Kernel(function, writes)
+        for each in kernel.results:
+            if not any(each.name == _PREFIX + one.name for one in self.forward.tensors):
+                raise ValueError(
+                    f"op(): backward writes {each.name}, which matches no input of "
+                    f"{self.forward.name}; it can write {_names(self.forward.tensors)}"
+                )
+        return kernel
+
+    def _feed_of(self, argument: Argument) -> _Feed:
+        if argument.role != "written":
+            return self._match(argument.name)
+        name = argument.name.removeprefix(_PREFIX)
+        if argument.access == "out":
+            return _Feed("empty", name, argument.optional)
+        if any(name == each.name for each in self.forward.written):
+            return _Feed("gradient copy", name)
+        return _Feed("zeros", name, argument.optional)
+
+    def _python_parameters(self) -> list[str]:
+        bound = self.function.keywords if isinstance(self.function, partial) else {}
+        names = []
+        for name, each in inspect.signature(self.function).parameters.items():
+            if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+                raise ValueError(f"op(): backward takes {each}; name each thing that it needs")
+            if name not in bound:
+                names.append(name)
+                self._keywords += [name] * (each.kind == each.KEYWORD_ONLY)
+        return names
+
+    def _name_results(self, results: Any) -> dict[str, Any]:
+        """Each accepted list holds the one before it, so a count can mean only one thing."""
+        results = results if isinstance(results, tuple | list) else [results]
+        forward = self.forward
+        floating = [each for each in forward.tensors if _may_be_floating(forward, each)]
+        read = [each for each in floating if each.role == "read"]
+        for inputs in (read, floating, forward.tensors, forward.inputs):
+            if len(inputs) == len(results):
+                return {each.name: result for each, result in zip(inputs, results, strict=True)}
+        raise ValueError(
+            f"{forward.name}(): backward must return {_names(floating)}, with None for zero, but "
+            f"it returned {len(results)} value{'s' * (len(results) != 1)}"
+        )
+
+
+def no_backward(kernel: Kernel) -> str:
+    return f"{kernel.name}() has no backward, so it has no gradient; pass backward= to op()"
+
+
+def not_given(kernel: Kernel, name: str) -> str:
+    return f"{kernel.name}(): {name} needs a gradient, but backward gives no grad_{name}"
+
+
+def not_taken(kernel: Kernel, name: str) -> str:
+    return f"{kernel.name}(): a gradient has reached {name}, but backward takes no grad_{name}"
+
+
+def _fetch(feed: _Feed, tape: Tape, needed: Collection[str]) -> Any:
+    if feed.source == "value":
+        return tape.value(feed.name)
+    if feed.source == "gradient":
+        return tape.gradient(feed.name)
+    if feed.source == "gradient copy":
+        return tape.copy(tape.gradient(feed.name))
+    if feed.optional and feed.name not in needed:
+        return None
+    return tape.blank(feed.name, feed.source == "zeros")
+
+
+def _may_be_floating(kernel: Kernel, argument: Argument) -> bool:
+    dtypes = (each.parameters[argument.position].dtype for each in kernel.signatures)
+    return any(dtype is None or dtype.startswith(_FLOATING) for dtype in dtypes)
+
+
+def _names(arguments: Collection[Argument]) -> str:
+    return ", ".join(_PREFIX + each.name for each in arguments)

@@ -1,0 +1,169 @@
+"""A kernel as an operator sees it: what the caller passes, what is written and what is made."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+from .. import _core
+from .._signatures import Signature, is_required_output
+
+Writes = str | int | Iterable[str | int]
+
+_EMPTY = inspect.Parameter.empty
+_TENSOR = re.compile(r"(Tensor|list\[Tensor\])( \| None)?")
+_SCALAR = re.compile(r"(bool|int|float|str|dtype|device|list\[(bool|int|float)\])( \| None)?")
+
+
+class Argument(NamedTuple):
+    """A `written` tensor comes from the caller, and a `made` one from the operator."""
+
+    name: str
+    position: int  # Among the kernel's parameters.
+    type: str
+    role: Literal["scalar", "read", "written", "made"]
+    access: str | None  # None for a scalar or a plain tensor.
+
+    @property
+    def optional(self) -> bool:
+        return self.type.endswith(" | None")
+
+    @property
+    def is_list(self) -> bool:
+        return self.type.startswith("list")
+
+
+class Kernel:
+    """Raises TypeError or ValueError for a function that cannot be an operator."""
+
+    def __init__(self, function: _core.Function, writes: Writes = ()) -> None:
+        self.function = function
+        self.parameters = _with_roles(function, parameters_of(function), writes)
+        self.name = function.__name__
+        self.signatures = function.signatures
+        self.inputs = self._having("scalar", "read", "written")
+        self.tensors = self._having("read", "written")
+        self.written = self._having("written")
+        self.made = self._having("made")
+        self.results = self._having("written", "made")
+        if not self.results:
+            raise ValueError(
+                f"op(): {self.name} writes nothing, so a compiler would drop the call; give it "
+                "an Out parameter, or name the tensors that it writes in writes=[...]"
+            )
+        self.defaults = _trailing_defaults(self.signatures, self.inputs)
+        # Each takes the operator's arguments. `bind` gives the inputs, and `arrange` the kernel's
+        # arguments, with None for what is made.
+        self.bind = self._function_giving(each.name for each in self.inputs)
+        self.arrange = self._function_giving(
+            "None" if each.role == "made" else each.name for each in self.parameters
+        )
+
+    def by_name(self, inputs: Sequence[Any]) -> dict[str, Any]:
+        return {each.name: value for each, value in zip(self.inputs, inputs, strict=True)}
+
+    def python_signature(self) -> inspect.Signature:
+        shown = list(self.function.__signature__.parameters.values())
+        defaults = [_EMPTY] * (len(self.inputs) - len(self.defaults)) + list(self.defaults)
+        return inspect.Signature(
+            [
+                shown[each.position].replace(default=default)
+                for each, default in zip(self.inputs, defaults, strict=True)
+            ]
+        )
+
+    def _having(self, *roles: str) -> tuple[Argument, ...]:
+        return tuple(each for each in self.parameters if each.role in roles)
+
+    def _function_giving(self, items: Iterable[str]) -> Callable[..., tuple[Any, ...]]:
+        """A real function binds many times faster than `inspect`, and torch can trace it."""
+        names = ", ".join(each.name for each in self.inputs)  # Identifiers, by inspect's check.
+        function = eval(f"lambda {names}: ({''.join(f'{item}, ' for item in items)})", {})
+        function.__qualname__ = self.name
+        function.__defaults__ = self.defaults
+        return function  # type: ignore[no-any-return]
+
+
+def parameters_of(function: object) -> list[Argument]:
+    """The parameters that all implementations share, before anything is known to be written."""
+    if not isinstance(function, _core.Function):
+        raise TypeError(f"op(): fn must be a kernel, got {type(function).__name__}")
+    name, signatures = function.__name__, function.signatures
+    if not signatures:
+        raise TypeError(
+            f"op(): {name} is exported by hand, so its parameters are unknown; export a C++ "
+            "function that takes TensorView or typed parameters"
+        )
+    if len({tuple((p.type, p.access) for p in each.parameters) for each in signatures}) > 1:
+        raise TypeError(
+            f"op(): the implementations of {name} take different parameters; export each form "
+            "under a name of its own"
+        )
+    for signature in signatures:
+        if signature.result != "None":
+            raise TypeError(
+                f"op(): {name} returns {signature.result}, which a tracer cannot foresee; write "
+                "it to an Out parameter instead"
+            )
+    parameters = []
+    for i, keyword in enumerate(function.__signature__.parameters):
+        kind, access = signatures[0].parameters[i].type, signatures[0].parameters[i].access
+        if _TENSOR.fullmatch(kind):
+            parameters.append(Argument(keyword, i, kind, "read", access))
+        elif _SCALAR.fullmatch(kind):
+            parameters.append(Argument(keyword, i, kind, "scalar", None))
+        else:
+            raise TypeError(
+                f"op(): {keyword} of {name} is {kind}, which cannot be kept in a graph; an "
+                "operator takes tensors, numbers, lists of either, strings, dtypes and devices"
+            )
+    return parameters
+
+
+def _with_roles(
+    function: _core.Function, parameters: list[Argument], writes: Writes
+) -> tuple[Argument, ...]:
+    writable = [each for each in parameters if each.role == "read" and each.access != "in"]
+    named = set()
+    for wanted in [writes] if isinstance(writes, str | int) else writes:
+        found = [each for each in writable if wanted in (each.name, each.position)]
+        if not found:
+            names = ", ".join(each.name for each in writable) or "nothing"
+            raise ValueError(
+                f"op(): writes has {wanted!r}, but {function.__name__} can write {names}"
+            )
+        named.update(found)
+
+    def with_role(each: Argument) -> Argument:
+        if each in named or each.access == "inout":
+            return each._replace(role="written")
+        if each.access != "out":
+            return each
+        unknown = any(_has_unknown_shape(one, each.position) for one in function.signatures)
+        return each._replace(role="written" if unknown else "made")
+
+    return tuple(map(with_role, parameters))
+
+
+def _has_unknown_shape(signature: Signature, index: int) -> bool:
+    parameters = list(signature.parameters)
+    parameters[index] = replace(parameters[index], optional=False)
+    return is_required_output(replace(signature, parameters=tuple(parameters)), index)
+
+
+def _trailing_defaults(
+    signatures: Sequence[Signature], inputs: Sequence[Argument]
+) -> tuple[Any, ...]:
+    """A default on which the implementations differ is no default of the operator."""
+    defaults: list[Any] = []
+    for each in reversed(inputs):
+        found = [signature.parameters[each.position].default for signature in signatures]
+        if each.access == "out" and each.optional:
+            found = [None]
+        if found[0] is _EMPTY or len(set(map(repr, found))) > 1:
+            break
+        defaults.insert(0, found[0])
+    return tuple(defaults)
