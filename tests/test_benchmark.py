@@ -1,0 +1,293 @@
+import gc
+import itertools
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tvm_ffi_kernels as tfk
+from tvm_ffi_kernels._benchmark import timing
+from tvm_ffi_kernels._benchmark.report import Report, Row, time_text
+
+SOURCE = r"""
+using namespace tfk::cpu;
+using tvm::ffi::TensorView;
+
+template <class T>
+void scale(In<T, "n", tfk::strided> x, Out<T, "n"> y, double by = 2, int skip = -1) {
+  for (int64_t i = 0; i < x.size(0); ++i) if (i != skip) y(i) = T(float(x(i)) * float(by));
+}
+void positive(In<float, "n"> x, Out<bool, "n"> y, int skip) {
+  for (int64_t i = 0; i < x.size(0); ++i) if (i != skip) y(i) = x(i) > 0;
+}
+void add(Out<float, "n"> sum, In<float, "n"> a, In<float, "n"> b) {
+  for (int64_t i = 0; i < a.size(0); ++i) sum(i) = a(i) + b(i);
+}
+void late(In<float, "n"> x, int skip = 1, Out<float, "n"> y = {}) {
+  for (int64_t i = 0; i < x.size(0); ++i) if (i != skip) y(i) = x(i);
+}
+void head(In<float, "n"> x, Out<float, "_"> y) {
+  for (int64_t i = 0; i < y.size(0); ++i) y(i) = x(i);
+}
+float split(In<float, "n"> x, Out<float, "n"> same, Out<float, "n"> negated) {
+  float sum = 0;
+  for (int64_t i = 0; i < x.size(0); ++i) same(i) = x(i), negated(i) = -x(i), sum += x(i);
+  return sum;
+}
+void halve(InOut<float, "n"> x) {
+  for (int64_t i = 0; i < x.size(0); ++i) x(i) /= 2;
+}
+void plain(TensorView x, TensorView y, int skip, bool accumulate) {
+  auto *from = static_cast<float*>(x.data_ptr()), *to = static_cast<float*>(y.data_ptr());
+  for (int64_t i = 0; i < x.size(0); ++i) if (i != skip) to[i] = from[i] + (accumulate ? to[i] : 0);
+}
+"""
+INSTANCES = [f"scale<{name}>" for name in ("float", "tfk::bf16", "int64_t")]
+
+
+@pytest.fixture(scope="module")
+def mod():
+    functions = [*INSTANCES, "positive", "add", "late", "head", "split", "halve", "plain"]
+    return tfk.load_inline("benchmarked", SOURCE, functions=functions)
+
+
+@pytest.fixture(autouse=True)
+def brief_timing(monkeypatch):
+    monkeypatch.setattr(timing, "_WARM_UP_S", 0)
+    monkeypatch.setattr(timing, "_ROUND_S", 0)
+
+
+def ramp(n):
+    return np.arange(1, n + 1, dtype=np.float32)
+
+
+def fault(fn, reference, *arguments, **tolerances):
+    with pytest.raises(AssertionError) as raised:
+        tfk.benchmark(fn, reference, lambda _: arguments, [8], **tolerances)
+    return str(raised.value)
+
+
+def passes(fn, reference, *arguments, **tolerances):
+    (row,) = tfk.benchmark(fn, reference, lambda _: arguments, [8], **tolerances).rows
+    return row
+
+
+def test_a_row_for_each_size_counts_inputs_and_results(mod):
+    report = tfk.benchmark(mod.scale, lambda x: x * 2, ramp, (n for n in (10, 0, 1000)))
+    assert [(row.size, row.bytes) for row in report.rows] == [(10, 80), (0, 0), (1000, 8000)]
+    assert all(row.seconds > 0 and row.reference_seconds > 0 for row in report.rows)
+
+
+def test_a_wrong_result_says_where_and_by_how_much(mod):
+    assert fault(mod.scale, lambda x: np.where(x < 7, x * 2, 0), ramp(8)) == (
+        "scale at size 8: y differs from the reference in 2 of 8 elements, first at [6]: "
+        "14.0, not 0.0 (rtol=0.0001, atol=0.0007)"
+    )
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [(0, "float32"), (np.nan, "float32"), (64, "float32"), (113, "int64"), (64, "int64")],
+)
+def test_an_unwritten_element_shows_even_if_a_poison_is_its_answer(mod, value, dtype):
+    message = fault(mod.scale, lambda x, by, skip: x, np.full(8, value, dtype), 1, 5)
+    assert message == "scale at size 8: y is not written in 1 of 8 elements, first at [5]"
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_unwritten_bool_shows(mod, sign):
+    assert "not written" in fault(mod.positive, lambda x, skip: x > 0, sign * ramp(8), 2)
+
+
+@pytest.mark.parametrize("framework", ["torch", "jax.numpy"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_other_frameworks_are_checked_and_poisoned(mod, framework, dtype):
+    package = pytest.importorskip(framework)
+    x = package.asarray(ramp(8).tolist(), dtype=getattr(package, dtype))
+    assert passes(mod.scale, lambda x: x * 2, x).bytes == 16 * x.itemsize
+    assert "not written in 1 of 8" in fault(mod.scale, lambda x, by, skip: x * by, x, 2, 3)
+
+
+def test_outputs_may_be_anywhere_among_the_parameters(mod):
+    passes(mod.add, np.add, ramp(8), ramp(8))
+    assert "y is not written" in fault(mod.late, lambda x: x, ramp(8))
+
+
+def test_an_output_that_must_be_passed_is_shaped_like_the_references(mod):
+    assert passes(mod.head, lambda x: x[:3].astype(float), ramp(8)).bytes == 4 * (8 + 3)
+
+
+def test_an_output_among_the_arguments_is_poisoned(mod):
+    def reference(x, y, by, skip):
+        return np.multiply(x, by, out=y)
+
+    assert passes(mod.scale, reference, ramp(8), ramp(8), 2, -1).bytes == 64
+    assert "y is not written" in fault(mod.scale, reference, ramp(8), 2 * ramp(8), 2, 0)
+
+
+def test_several_results_are_matched_in_order(mod):
+    passes(mod.split, lambda x: (x.sum(), x, -x), ramp(8))
+    passes(mod.split, lambda x: (None, x, None), ramp(8))
+    assert "negated differs" in fault(mod.split, lambda x: (x.sum(), x, x), ramp(8))
+    assert "result 1 differs" in fault(mod.split, lambda x: (0.0, x, -x), ramp(8))
+    assert "returns 3 values" in fault(mod.split, lambda x: x, ramp(8))
+
+
+@pytest.mark.parametrize("reference", [lambda x: x / 2, lambda x: np.divide(x, 2, out=x)])
+def test_an_update_in_place_is_checked_and_undone(mod, reference):
+    x = ramp(8)
+    assert passes(mod.halve, reference, x).bytes == 64
+    assert x.tolist() == ramp(8).tolist()
+    assert "x differs" in fault(mod.halve, lambda x: reference(reference(x)), x)
+
+
+def test_every_timed_update_starts_from_the_same_values():
+    seen = set()
+
+    def sort(x):
+        seen.add(tuple(x))
+        x.sort()
+
+    passes(sort, np.ndarray.sort, np.array([3, 1, 2]))
+    assert seen == {(3, 1, 2)}
+
+
+COPIES = [lambda x, y, *_: x + 0, lambda x, y, *_: np.copyto(y, x), lambda x, y, *_: np.abs(x, y)]
+
+
+@pytest.mark.parametrize("reference", COPIES)
+@pytest.mark.parametrize("stale", [0, 1], ids=["zeros", "the answer"])
+def test_a_plain_functions_output_is_found_and_poisoned(mod, reference, stale):
+    x = ramp(8) - 1
+    passes(mod.plain, reference, x, x * stale, -1, False)
+    assert "y is not written" in fault(mod.plain, reference, x, x * stale, 0, False)
+
+
+def test_an_argument_that_the_reference_reads_is_not_poisoned(mod):
+    passes(mod.plain, lambda x, y, *_: x + y, ramp(8), ramp(8), -1, True)
+
+
+def test_a_kernel_that_spoils_an_input_fails():
+    assert "argument 1 differs" in fault(lambda x: np.negative(x, x) * -1, np.copy, ramp(8))
+
+
+def test_doing_nothing_is_no_pass():
+    assert "anything that can be compared" in fault(lambda x: None, lambda x: None, ramp(8))
+    assert "returns 0 values" in fault(lambda x: None, np.negative, ramp(8))
+
+
+def test_a_wrong_shape_is_not_broadcast():
+    assert "has shape (1,)" in fault(lambda x: x[:1], np.copy, np.ones(8))
+
+
+def test_strides_are_kept_and_a_broadcast_counts_once(mod):
+    x = np.broadcast_to(np.float32(1), 8)
+    assert passes(mod.scale, lambda x: x * 2, x).bytes == 4 + 32
+
+
+@pytest.mark.parametrize(
+    ("dtype", "near", "far"),
+    [
+        (np.float64, 1e-12, 1e-8),
+        (np.complex64, 1e-6, 1e-3),
+        (np.float32, 1e-6, 1e-3),
+        (np.float16, 1e-3, 1e-2),
+        (ml_dtypes.bfloat16, 8e-3, 6e-2),
+        (ml_dtypes.float8_e4m3fn, 0.125, 0.5),
+    ],
+)
+def test_the_tolerance_suits_the_dtype(dtype, near, far):
+    passes(lambda x: (x + near).astype(dtype), np.copy, np.ones(8))
+    assert "differs" in fault(lambda x: (x + far).astype(dtype), np.copy, np.ones(8))
+
+
+def test_zeros_do_not_pass_for_tiny_values_nor_beside_a_huge_one():
+    assert "8 of 8" in fault(np.zeros_like, np.copy, ramp(8) * 1e-9)
+    masked = np.array([1, 2, -1e30], np.float32)
+    assert "2 of 3" in fault(lambda x: np.minimum(x, 0), np.copy, masked)
+
+
+def test_integers_are_compared_exactly():
+    assert "differs" in fault(lambda x: x + 1, np.copy, np.array([2**60]))
+
+
+def test_nan_and_infinity_agree_only_with_themselves():
+    x = np.array([np.nan, np.inf, 1])
+    passes(np.copy, np.copy, x)
+    assert "2 of 3" in fault(np.nan_to_num, np.copy, x)
+
+
+def test_given_tolerances_win():
+    passes(lambda x: x + 0.5, np.copy, ramp(8), atol=0.6)
+    passes(lambda x: x * 1.1, np.copy, ramp(8), rtol=0.2, atol=0)
+    assert "rtol=0," in fault(lambda x: x + 1e-6, np.copy, ramp(8), rtol=0)
+
+
+def test_times_are_medians_without_the_warm_up(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(timing, "perf_counter", lambda: now[0])
+
+    def taking(*seconds):
+        steps = itertools.cycle(seconds)
+        return lambda: now.append(now.pop() + next(steps))
+
+    calls = [taking(100, 1, 50, 2, 3, 1), taking(7)]
+    assert timing.median_times(timing.clock_for(()), calls, reset=taking(1000)) == [2, 7]
+    assert gc.isenabled()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "words"),
+    [
+        ((len, len, ramp, []), ValueError, "sizes is empty"),
+        ((len, len, ramp, 8), TypeError, r"such as \[8\]"),
+        ((len, len, ramp(8), [8]), TypeError, "make_args must be callable"),
+        ((len, len, lambda n: tfk.from_dlpack(ramp(n)), [8]), TypeError, "from_dlpack"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, error, words):
+    with pytest.raises(error, match=words):
+        tfk.benchmark(*arguments)
+
+
+ROWS = (Row(1024, 5e-7, 2e-6, 8192), Row(1 << 20, 2.5e-4, 2e-4, 8 << 20))
+
+
+def test_the_table():
+    assert str(Report("ours", "theirs", "CPU, wall clock", ROWS)).split("\n") == [
+        "ours against theirs (CPU, wall clock)",
+        "     Size    Time  GB/s  Reference time  Reference GB/s  Speed-up",
+        "    1,024  500 ns  16.4         2.00 us            4.10     4.00x",
+        "1,048,576  250 us  33.6          200 us            41.9    0.800x",
+    ]
+    assert [time_text(t) for t in (9.996e-4, 12.0, 3e-9)] == ["1.00 ms", "12.0 s", "3.00 ns"]
+
+
+def test_the_html_table_escapes_sizes():
+    html = Report("a", "b", "CPU", (Row("<b>", 1, 1, 1),))._repr_html_()
+    assert "&lt;b&gt;" in html and "<b>" not in html
+
+
+@pytest.mark.parametrize("sizes", [(1024, 1 << 20), ((2, 3), "$\\bad$"), (0, 5)])
+def test_the_plot_draws_the_rows(sizes, tmp_path):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    rows = [Row(size, *list(vars(row).values())[1:]) for size, row in zip(sizes, ROWS, strict=True)]
+    figure = Report("ours", "theirs", "CPU", tuple(rows)).plot()
+    figure.savefig(tmp_path / "plot.png", dpi=30)
+    pyplot.close(figure)
+    time, bandwidth, speedup = ([list(n.get_ydata()) for n in axes.lines] for axes in figure.axes)
+    assert time == [[5e-7, 2.5e-4], [2e-6, 2e-4]]
+    assert bandwidth[0] == [row.gb_per_s for row in ROWS]
+    assert speedup[0] == pytest.approx([4, 0.8])
+
+
+def test_only_the_plot_needs_matplotlib():
+    script = """if True:
+        import sys
+        sys.modules["matplotlib"] = None
+        import tvm_ffi_kernels as tfk
+        tfk.benchmark(abs, abs, int, [1]).plot()"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stderr.endswith("plot() needs: pip install matplotlib\n")

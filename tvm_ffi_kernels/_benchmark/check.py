@@ -1,0 +1,264 @@
+"""One size's inputs, and the runs that decide whether the kernel is right on them.
+
+A result is a value that is returned, or an argument that is written. Every run gets the very
+arrays that `make_args` made, with their strides and aliases, and they are put back afterwards.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._signatures import Parameter, is_required_output
+from . import arrays
+from .compare import default_rtol, mismatch, where
+
+
+class _Value(NamedTuple):
+    host: NDArray[Any]
+    dtype: str | None  # None for a Python value
+
+
+class _Run(NamedTuple):
+    returned: list[Any]  # less the arguments that it wrote
+    values: list[_Value | None]  # of those
+    written: dict[int, _Value]  # the arrays that it changed, by their index in `Trial._arrays`
+
+
+class Trial:
+    def __init__(
+        self, fn: Callable[..., Any], reference: Callable[..., Any], arguments: tuple[Any, ...]
+    ) -> None:
+        self.arguments = arguments
+        self._fn = fn
+        self._reference = partial(reference, *arguments)
+        self._signatures = fn.signatures if isinstance(fn, _core.Function) else ()
+        found = (each for each in arrays.leaves(arguments) if arrays.framework_of(each))
+        self._arrays = list({id(each): each for each in found}.values())
+        self._saved = [arrays.clone(each) for each in self._arrays]
+        self._before = [_value_of(each) for each in self._arrays]
+        self._updated: list[int] = []  # the arrays that are both read and written
+        self._overwritten: list[int] = []  # those whose old values are not read
+        self._required: dict[int, Any] = {}  # the outputs that the kernel cannot allocate
+        self.bytes_moved = 0
+
+        self._parameters = max((each.parameters for each in self._signatures), key=len, default=())
+        self._outs = _outputs_left_out(self._parameters, arguments)
+        passed = [each for i, each in enumerate(self._parameters) if i not in self._outs]
+        self._declared = {
+            i: parameter
+            for parameter, argument in zip(passed, arguments, strict=False)
+            for i, array in enumerate(self._arrays)
+            if array is argument
+        }
+
+    @property
+    def calls(self) -> list[Callable[[], object]]:
+        """The kernel and the reference. Each allocates its results, as it would in use."""
+        return [self._kernel(self._required), self._reference]
+
+    @property
+    def reset(self) -> Callable[[], None] | None:
+        """What must precede each call, lest it sort what is sorted, or decay to denormals."""
+        return partial(self._restore, self._updated) if self._updated else None
+
+    def put_back(self) -> None:
+        self._restore(self._updated + self._overwritten)
+
+    def check(self, rtol: float | None, atol: float | None) -> str | None:
+        """What is wrong with the kernel's results, if anything."""
+        expected = self._run(self._reference)
+        self._make_required_outputs(expected)
+        first = self._run(self._kernel(self._required))
+        declared = [i for i, each in self._declared.items() if each.access in ("out", "inout")]
+        written = sorted({*expected.written, *first.written, *declared})
+        if not written and not first.values and self._arrays:
+            # An output from `empty` may have held the answer already, from an earlier run.
+            last = len(self._arrays) - 1
+            written = [last] if self._is_only_written(last, expected, rtol, atol) else []
+        self._overwritten = [i for i in written if self._is_only_written(i, expected, rtol, atol)]
+        self._updated = [i for i in written if i not in self._overwritten]
+        results = [each for each in first.returned if arrays.framework_of(each)]
+        moved = [*self._arrays, *results, *(self._arrays[i] for i in self._updated)]
+        self.bytes_moved = sum(map(arrays.distinct_bytes, moved))
+
+        # A reference may return what the kernel writes in place.
+        surplus = len(expected.values) - len(first.values)
+        returned_instead = [i for i in written if i not in expected.written] if surplus else []
+        if surplus != len(returned_instead):
+            return f"it {_summary(first)}, but the reference {_summary(expected)}"
+        in_place = [i for i in written if i not in returned_instead]
+        wanted = self._results(expected, in_place)
+        if not any(wanted):
+            return "neither it nor the reference returns or writes anything that can be compared"
+        order = returned_instead + in_place
+        labels = self._result_labels(len(first.values)) + [self._label(i) for i in order]
+
+        # One poison could be the right answer; an unwritten element holds each in turn.
+        runs = [self._results(self._poisoned(turn, first), order) for turn in (0, 1)]
+        if any(len(run) != len(wanted) for run in runs):
+            return "its results differ from one call to the next"
+        for label, want, *got in zip(labels, wanted, *runs, strict=True):
+            if want and (fault := self._fault(got, want, rtol, atol)):
+                return f"{label} {fault}"
+        return None
+
+    def _fault(
+        self, got: Sequence[_Value | None], want: _Value, rtol: float | None, atol: float | None
+    ) -> str | None:
+        first, second = got
+        if first is None or second is None:
+            return "is None, but the reference gives a value"
+        if first.dtype and first.host.shape == second.host.shape == want.host.shape:
+            one, other = (_poison(first.dtype, turn) for turn in (0, 1))
+            held = np.isnan(first.host) if math.isnan(one) else first.host == one
+            if (unwritten := held & (second.host == other)).any():
+                return f"is not written in {where(unwritten)}"
+        faults = (self._mismatch(each, want, rtol, atol) for each in (first, second))
+        return next(filter(None, faults), None)
+
+    def _mismatch(
+        self, got: _Value, want: _Value, rtol: float | None, atol: float | None
+    ) -> str | None:
+        if rtol is None and got.dtype is None and got.host.dtype.kind in "fc":
+            # A Python float does not say in what precision it was calculated.
+            inputs = default_rtol(map(arrays.dtype_of, self._arrays))
+            rtol = max(inputs or default_rtol(["float32"]), default_rtol([want.dtype or ""]))
+        elif rtol is None:
+            rtol = default_rtol([got.dtype or ""])
+            rtol = rtol and max(rtol, default_rtol([want.dtype or ""]))
+        return mismatch(got.host, want.host, rtol, atol)
+
+    def _kernel(self, outputs: dict[int, Any]) -> Callable[[], object]:
+        arguments = list(self.arguments)
+        named = {}
+        for position in self._outs:
+            if position <= len(arguments):
+                arguments.insert(position, outputs.get(position))
+            elif name := self._parameters[position].name:  # it follows a default
+                named[name] = outputs.get(position)
+        return partial(self._fn, *arguments, **named)
+
+    def _make_required_outputs(self, expected: _Run) -> None:
+        """Where the inputs do not give an output's shape, the reference's result does."""
+        for position, model in zip(self._outs[::-1], expected.returned[::-1], strict=False):
+            having = [each for each in self._signatures if position < len(each.parameters)]
+            if arrays.framework_of(model) and is_required_output(having[0], position):
+                dtypes = [str(each.parameters[position].dtype) for each in having]
+                dtype = arrays.dtype_of(model) if arrays.dtype_of(model) in dtypes else dtypes[0]
+                self._required[position] = arrays.empty_like(model, dtype)
+
+    def _run(self, call: Callable[[], object]) -> _Run:
+        result = call()
+        now = enumerate(map(_value_of, self._arrays))
+        written = {i: value for i, value in now if not _same_bits(value, self._before[i])}
+        skipped = [self._arrays[i] for i in written]
+        skipped += [self._arrays[i] for i, each in self._declared.items() if each.access == "out"]
+        returned = [] if result is None else arrays.leaves(result)
+        returned = [each for each in returned if not any(each is other for other in skipped)]
+        values = [None if each is None else _value_of(each) for each in returned]
+        self._restore(list(written))
+        return _Run(returned, values, written)
+
+    def _results(self, run: _Run, arguments: list[int]) -> list[_Value | None]:
+        return run.values + [run.written.get(i, self._before[i]) for i in arguments]
+
+    def _restore(self, indices: list[int]) -> None:
+        for i in indices:
+            arrays.assign(self._arrays[i], self._saved[i])
+
+    def _is_only_written(
+        self, index: int, expected: _Run, rtol: float | None, atol: float | None
+    ) -> bool:
+        """Where the signature does not say, it is so if the reference ignores the old values."""
+        if index in self._declared and self._declared[index].access:
+            return self._declared[index].access == "out"
+        compared = list(expected.written) if expected.values else [*expected.written, index]
+        for turn in (0, 1):
+            _fill(self._arrays[index], turn)
+            try:
+                with np.errstate(all="ignore"):
+                    again = self._results(self._run(self._reference), compared)
+            except Exception:  # it has read the poison
+                self._restore(list(range(len(self._arrays))))
+                return False
+            pairs = zip(again, self._results(expected, compared), strict=False)
+            if any(got and want and self._mismatch(got, want, rtol, atol) for got, want in pairs):
+                return False
+        return True
+
+    def _poisoned(self, turn: int, first: _Run) -> _Run:
+        for i in self._overwritten:
+            _fill(self._arrays[i], turn)
+        return self._run(self._kernel(self._required | self._poisoned_outputs(turn, first)))
+
+    def _poisoned_outputs(self, turn: int, first: _Run) -> dict[int, Any]:
+        """Twins of the kernel's results, for its `Out` parameters.
+
+        The other twins are freed on return: what a wrapper then allocates is likely to be theirs.
+        """
+        twins = [
+            arrays.writable_like(each) if arrays.framework_of(each) else None
+            for each in first.returned
+        ]
+        for twin in twins:
+            if twin is not None:
+                _fill(twin, turn)
+        pairs = zip(self._outs[::-1], twins[::-1], strict=False)
+        return {position: twin for position, twin in pairs if twin is not None}
+
+    def _result_labels(self, count: int) -> list[str]:
+        names = [None] * (count - len(self._outs)) + [self._parameters[i].name for i in self._outs]
+        unnamed = ["the result"] if count == 1 else [f"result {i + 1}" for i in range(count)]
+        return [name or fallback for name, fallback in zip(names, unnamed, strict=False)]
+
+    def _label(self, index: int) -> str:
+        if index in self._declared and (name := self._declared[index].name):
+            return name
+        holders = (
+            position
+            for position, argument in enumerate(self.arguments, 1)
+            if any(each is self._arrays[index] for each in arrays.leaves(argument))
+        )
+        return f"argument {next(holders)}"
+
+
+def _outputs_left_out(parameters: Sequence[Parameter], arguments: Sequence[Any]) -> list[int]:
+    """All or none: an array in the first output's place is that output, unless an input is due."""
+    outs = [i for i, each in enumerate(parameters) if each.access == "out"]
+    if not outs or len(arguments) <= outs[0] or not arrays.framework_of(arguments[outs[0]]):
+        return outs
+    inputs = [each for each in parameters if each.access != "out"]
+    return outs if len(arguments) <= len(inputs) and "Tensor" in inputs[outs[0]].type else []
+
+
+def _summary(run: _Run) -> str:
+    values, written = len(run.values), len(run.written)
+    return f"returns {values} value{'s' * (values != 1)} and changes {written} of its arguments"
+
+
+def _value_of(value: Any) -> _Value:
+    return _Value(
+        arrays.to_host(value), arrays.dtype_of(value) if hasattr(value, "dtype") else None
+    )
+
+
+def _same_bits(one: _Value, other: _Value) -> bool:
+    return np.array_equal(*(each.host.reshape(-1).view(np.uint8) for each in (one, other)))
+
+
+def _poison(dtype: str, turn: int) -> float:
+    """Values that every dtype of the kind holds exactly."""
+    if dtype == "bool":
+        return (True, False)[turn]
+    return (math.nan if default_rtol([dtype]) else 113, 64)[turn]
+
+
+def _fill(array: Any, turn: int) -> None:
+    arrays.assign(array, _poison(arrays.dtype_of(array), turn))

@@ -1,0 +1,285 @@
+"""What `tfk doctor` looks at."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Generator, Iterator, Sequence
+from importlib.util import find_spec
+from typing import Any, Literal, NamedTuple
+
+from .. import __version__, load_inline
+from .._build import arch, toolchain
+from .._build.cache import Cache
+from .._build.prune import list_items
+from .._build.toolkit import probe
+from .._errors import BuildError, ToolchainError
+from .._module import Module
+from .cache import usage
+
+_CPU_PROBE = """
+int twice(int x) { return 2 * x; }
+void add_one(tfk::cpu::In<float, "n"> x, tfk::cpu::Out<float, "n"> y) {
+  for (int64_t i = 0; i < x.size(0); ++i) y(i) = x(i) + 1;
+}
+"""
+_CUDA_PROBE = """
+static void Check(cudaError_t error) {
+  if (error != cudaSuccess) TVM_FFI_THROW(RuntimeError) << cudaGetErrorString(error);
+}
+__device__ int result;
+__global__ void Twice(int x) { result = 2 * x; }
+int twice(int x) {
+  Check(cudaFree(nullptr));
+  tfk::launch(Twice, 1, 1)(x);
+  Check(cudaPeekAtLastError());
+  Check(cudaMemcpyFromSymbol(&x, result, sizeof x));
+  return x;
+}
+__global__ void AddOne(const float* x, float* y) { y[threadIdx.x] = x[threadIdx.x] + 1; }
+void add_one(tfk::cuda::In<float, "n"> x, tfk::cuda::Out<float, "n"> y) {
+  tfk::launch(AddOne, 1, x.size(0))(x.data(), y.data());
+}
+"""
+_OLDEST_DRIVERS = {12: 525, 13: 580}  # by the toolkit's major version
+_NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
+_CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
+
+
+class Finding(NamedTuple):
+    name: str
+    status: Literal["ok", "absent", "warning", "failed"]
+    detail: str
+    remedy: str | None = None
+
+
+class Driver(NamedTuple):
+    version: tuple[int, int]  # the newest CUDA that it runs
+    gpus: list[str]
+    error: str | None = None
+
+
+def examine() -> Iterator[Finding]:
+    python = f"Python {platform.python_version()} ({sys.executable})"
+    yield Finding("package", "ok", f"tvm-ffi-kernels {__version__}, {python}, {platform.machine()}")
+    yield _attempt("cache", _cache)
+    if os.environ.pop("TFK_NO_JIT", None):
+        yield Finding("TFK_NO_JIT", "warning", "it is set, and is ignored for the probes below")
+    tools = [_attempt("C++ compiler", _compiler), _attempt("ninja", _ninja)]
+    yield from tools
+    driver = read_driver()
+    yield from driver_findings(driver)
+    cpu = cuda = None
+    if all(each.status == "ok" for each in tools):
+        # A folder of its own, so that the compilers do run, and nothing is left behind.
+        with tempfile.TemporaryDirectory() as folder:
+            cpu = yield from _cpu_probe(folder)
+            cuda = (yield from _cuda_probe(folder, driver)) if cpu else None
+    for name in ("numpy", "torch", "jax", "cupy"):
+        yield _framework(name, cpu, cuda)
+
+
+def _attempt(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, "ok", check())
+    except (ToolchainError, ValueError) as error:
+        return _failure(name, error)
+
+
+def _failure(name: str, error: Exception) -> Finding:
+    """Our errors end with the way out."""
+    cause, _, remedy = str(error).rpartition("; ")
+    return Finding(name, "failed", cause, remedy) if cause else Finding(name, "failed", remedy)
+
+
+def _cache() -> str:
+    cache = Cache()
+    try:
+        cache.create()
+        with tempfile.TemporaryFile(dir=cache.root + "/work", buffering=0) as file:
+            file.write(b"probe")
+    except OSError as error:
+        raise ToolchainError(
+            f"{cache.folder} cannot be written: {error.strerror}; "
+            "choose a folder with TFK_CACHE_DIR"
+        ) from None
+    if os.statvfs(cache.root).f_flag & os.ST_NOEXEC:
+        raise ToolchainError(
+            f"{cache.folder} is mounted noexec, so no library loads from it; "
+            "choose a folder with TFK_CACHE_DIR"
+        )
+    return usage(cache, list_items(cache))
+
+
+def _version_of(command: Sequence[str], remedy: str) -> str:
+    try:
+        done = subprocess.run([*command, "--version"], capture_output=True, check=True, timeout=60)
+    except (OSError, subprocess.SubprocessError):
+        raise ToolchainError(f"{shlex.join(command)} --version fails; {remedy}") from None
+    return os.fsdecode(done.stdout)
+
+
+def _compiler() -> str:
+    command = toolchain.find_toolchain(with_nvcc=False).cxx
+    version = _version_of(command, "set CXX to a compiler that works").partition("\n")[0]
+    return f"{shlex.join(command)}: {version}"
+
+
+def _ninja() -> str:
+    path = toolchain.find_ninja()
+    return f"{path}: {_version_of([path], 'run pip install --force-reinstall ninja').strip()}"
+
+
+def read_driver() -> Driver | None:
+    try:
+        cuda = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+    number, count = ctypes.c_int(), ctypes.c_int()
+    cuda.cuDriverGetVersion(ctypes.byref(number))
+    version = (number.value // 1000, number.value % 1000 // 10)
+    status = cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count))
+    if status not in (0, _NO_DEVICE):
+        text = ctypes.c_char_p()
+        cuda.cuGetErrorString(status, ctypes.byref(text))
+        return Driver(version, [], f"{(text.value or b'unknown error').decode()} (error {status})")
+    gpus = []
+    for device in range(count.value):
+        name, capability = ctypes.create_string_buffer(256), []
+        cuda.cuDeviceGetName(name, len(name), device)
+        for attribute in _CAPABILITY:
+            cuda.cuDeviceGetAttribute(ctypes.byref(number), attribute, device)
+            capability.append(str(number.value))
+        gpus.append(f"{name.value.decode(errors='replace')} ({'.'.join(capability)})")
+    return Driver(version, gpus)
+
+
+def driver_findings(driver: Driver | None) -> Iterator[Finding]:
+    if driver is None:
+        yield Finding("CUDA driver", "absent", "libcuda.so.1 was not found; CPU kernels need none")
+    elif driver.error:
+        remedy = "see what nvidia-smi says; in a container, start it with --gpus all"
+        yield Finding("CUDA driver", "warning", f"it does not start: {driver.error}", remedy)
+    else:
+        yield Finding("CUDA driver", "ok", "for CUDA {}.{}".format(*driver.version))
+    if driver and driver.gpus:
+        yield Finding("GPUs", "ok", "\n".join(f"{i}: {gpu}" for i, gpu in enumerate(driver.gpus)))
+    else:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        setting = "" if visible is None else f" (CUDA_VISIBLE_DEVICES is {visible!r})"
+        yield Finding("GPUs", "absent", f"none is visible{setting}")
+
+
+def _cpu_probe(folder: str) -> Generator[Finding, None, Module | None]:
+    try:
+        module = load_inline(
+            "probe", _CPU_PROBE, None, ["twice", "add_one"], build_directory=folder
+        )
+        _expect(module.twice(21), 42)
+    except (RuntimeError, OSError, ValueError) as error:
+        remedy = "set CXX to g++ 11 or later, or to a clang that has its standard library"
+        yield _probe_failure("C++ probe", error, remedy)
+        return None
+    yield Finding("C++ probe", "ok", "built, loaded and called")
+    return module
+
+
+def _cuda_probe(folder: str, driver: Driver | None) -> Generator[Finding, None, Module | None]:
+    """Gives the module if it runs on a GPU."""
+    has_gpu = bool(driver and driver.gpus)
+    toolkit = toolkit_finding(driver)
+    yield toolkit
+    if toolkit.status != "ok":
+        return None
+    try:
+        archs = None if has_gpu else arch.from_environment() or arch.FALLBACK
+        functions = ["twice", "add_one"]
+        module = load_inline(
+            "probe", None, _CUDA_PROBE, functions, cuda_archs=archs, build_directory=folder
+        )
+        if has_gpu:
+            _expect(module.twice(21), 42)
+    except (RuntimeError, OSError, ValueError) as error:
+        remedy = (
+            "use a toolkit that knows this GPU and this compiler (CUDA_HOME, CXX), and see that "
+            "TFK_CUDA_ARCHS or TORCH_CUDA_ARCH_LIST, if set, names this GPU"
+        )
+        yield _probe_failure("CUDA probe", error, remedy)
+        return None
+    outcome = "run on GPU 0" if has_gpu else "loaded, but not run, as there is no GPU"
+    built_for = ", ".join(module.twice.signatures[0].cuda_archs)
+    yield Finding("CUDA probe", "ok", f"built for {built_for} and {outcome}")
+    return module if has_gpu else None
+
+
+def toolkit_finding(driver: Driver | None) -> Finding:
+    name, has_gpu = "CUDA toolkit", bool(driver and driver.gpus)
+    try:
+        tools = toolchain.find_toolchain(with_nvcc=True)
+    except ToolchainError as error:
+        if os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
+            return _failure(name, error)
+        return _failure(name, error)._replace(status="warning" if has_gpu else "absent")
+    assert tools.nvcc
+    try:
+        major = probe(tools.nvcc, tools.programs[-1], os.environ).major
+        said = _version_of([tools.nvcc], "set CUDA_HOME to a toolkit that works")
+    except ToolchainError as error:
+        return _failure(name, error)
+    release = re.search(r"V(\d[\d.]+)", said)
+    detail = f"{tools.nvcc}: CUDA {release[1] if release else major}"
+    if driver and has_gpu and driver.version[0] < major:
+        newer = f"{_OLDEST_DRIVERS[major]} or later" if major in _OLDEST_DRIVERS else "a newer one"
+        remedy = f"update the driver to {newer}, or set CUDA_HOME to CUDA {driver.version[0]}"
+        return Finding(name, "failed", f"{detail}, which is too new for the driver", remedy)
+    return Finding(name, "ok", detail)
+
+
+def _probe_failure(name: str, error: Exception, remedy: str) -> Finding:
+    if not isinstance(error, BuildError) and "; " in str(error):
+        return _failure(name, error)
+    return Finding(name, "failed", str(error).partition("\n")[0], remedy)
+
+
+def _expect(got: object, expected: object) -> None:
+    if got != expected:
+        raise RuntimeError(f"the probe gave {got}, not {expected}")
+
+
+def _framework(name: str, cpu: Module | None, cuda: Module | None) -> Finding:
+    if find_spec(name) is None:
+        return Finding(name, "absent", "not installed")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    try:
+        package = importlib.import_module(name)
+        passed = []
+        for device, module in (("cpu", cpu), ("cuda", cuda)):
+            if module and (ones := _ones(package, device)) is not None:
+                _expect(module.add_one(ones).tolist(), [2, 2])
+                passed.append(device)
+    except Exception as error:  # an import can raise anything
+        cause = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+        return Finding(name, "failed", cause, f"upgrade or reinstall {name}, or uninstall it")
+    if cuda and "cuda" not in passed and name != "numpy":
+        remedy = f"install a CUDA build of {name} that suits the driver"
+        return Finding(name, "warning", f"{package.__version__}, which sees no GPU", remedy)
+    tried = f"its arrays pass on {' and '.join(passed)}" if passed else "not tried"
+    return Finding(name, "ok", f"{package.__version__}; {tried}")
+
+
+def _ones(package: Any, device: str) -> Any:
+    match package.__name__, device:
+        case ("numpy", "cpu") | ("cupy", "cuda"):
+            return package.ones(2, "float32")
+        case "torch", _ if device == "cpu" or package.cuda.is_available():
+            return package.ones(2, device=device)
+        case "jax", _ if device == "cpu" or package.default_backend() == "gpu":
+            return package.numpy.ones(2, "float32", device=package.devices(device)[0])
+    return None
