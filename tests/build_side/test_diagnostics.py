@@ -138,3 +138,7 @@ def test_warning_appears_once_at_the_caller(build, compiler):
 def test_generated_code_causes_no_warning(build):
     flags = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
     assert build("g++", "int f(int x = 1) { return x; }", extra_cflags=flags).endswith(".so")
+
+
+def test_control_characters_in_a_source_are_not_sent_to_the_terminal(build):
+    assert failure(build, "g++", "\x1b[2J int f(int);", None)[1] == "    1 | \ufffd[2J int f(int);"

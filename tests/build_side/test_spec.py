@@ -65,3 +65,9 @@ def test_spec_is_frozen_hashable_and_pickles():
     assert {spec} == {pickle.loads(pickle.dumps(spec))}
     with pytest.raises(AttributeError):
         spec.name = "other"
+
+
+def test_source_saved_as_utf16_is_refused_by_name(project):
+    project.source.write_text(project.source.read_text(), encoding="utf-16")
+    with pytest.raises(tfk.BuildError, match=r"m\.c is UTF-16.*save it as UTF-8"):
+        project.value()

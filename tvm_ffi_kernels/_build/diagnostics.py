@@ -217,4 +217,5 @@ def _shorten(text: str) -> str:
 
 
 def _printable(text: str) -> str:
-    return text.encode(errors="surrogateescape").decode(errors="replace")
+    text = text.encode(errors="surrogateescape").decode(errors="replace")
+    return re.sub(r"[\0-\x08\x0b-\x1f\x7f]", "\ufffd", text)  # a terminal would act on these

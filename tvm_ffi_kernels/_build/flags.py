@@ -1,7 +1,7 @@
 """The flags that every kernel library takes, and the paths in the user's own.
 
-Compilers run in a private folder, so those paths must be made absolute; and the cache must know them,
-to watch the files and to leave their location out of the key.
+Compilers run in a private folder, so those paths must be made absolute; and the cache must know
+them, to watch the files and to leave their location out of the key.
 """
 
 import os
@@ -15,6 +15,9 @@ WRAPPED_LAUNCHES = (
     "cudaLaunchKernel",
     "cudaLaunchKernelExC",
     "cudaLaunchCooperativeKernel",
+    "cudaLaunchKernel_ptsz",
+    "cudaLaunchKernelExC_ptsz",
+    "cudaLaunchCooperativeKernel_ptsz",
 )
 INCLUDE_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
 _FOLDER_OPTIONS = (*INCLUDE_OPTIONS, "-L")

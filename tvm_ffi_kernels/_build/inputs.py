@@ -7,8 +7,8 @@ inode, size, mtime and ctime, and no program can set a ctime.
 
 import os
 import time
+from _blake2 import blake2b  # hashlib would load OpenSSL, which takes longer than a cached load
 from collections.abc import Callable, Iterable, Mapping
-from hashlib import blake2b
 from typing import NamedTuple, TypedDict
 
 from .toolchain import which

@@ -8,7 +8,7 @@ import os
 from collections.abc import Sequence
 from functools import cache
 
-from .._errors import ToolchainError
+from .._errors import BuildError, ToolchainError
 from . import arch, hardware
 from .flags import map_paths, paths_in
 from .inputs import Inputs, Roots, Snapshot, difference, digest, digest_of, read
@@ -69,6 +69,10 @@ class Request:
         seen = self.snapshot.look(source.path)
         if seen is None:
             raise FileNotFoundError(f"the source file {source.path} is missing or unreadable")
+        if seen.content and seen.content.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise BuildError(
+                f"{source.path} is UTF-16, which compilers do not read; save it as UTF-8"
+            )
         return source.language, roots.spell(source.path), seen.digest
 
     def describe_options(self, flags: Sequence[str], roots: Roots) -> object:
