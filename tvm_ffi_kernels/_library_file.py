@@ -15,11 +15,11 @@ _Content = bytes | mmap.mmap
 
 _SHARED_OBJECT = 3
 _MACHINES = {3: "i686", 21: "ppc64le", 22: "s390x", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
-_NO_BITS, _SYMBOLS = 8, 11
+_STRINGS, _NO_BITS, _SYMBOLS = 3, 8, 11
 # Code, data, relocations and constructor lists, which patchelf and strip leave as they are.
 _CHECKED_TYPES = (1, 4, 14, 15)
 _LOADED = 2
-_SEAL = b"\0tfk-seal-1\0"
+_SEAL = b"\0tfk-sum-v1\0"
 _DAMAGED = "it is damaged ({}); build or install it again"
 
 # Each file that has been opened under a path, in order.
@@ -67,9 +67,10 @@ class LibraryFile:
 
 
 def verify(content: _Content) -> int:
-    """The checksum of a library's code and data. Raises OSError if it is not fit to load."""
+    """The checksum of a library's code, data and symbols. Raises OSError if it is not fit to load."""
     sections = _sections(content)
-    checksum = _checksum(content, sections)
+    symbols = _symbols(content, sections)
+    checksum = _checksum(content, sections, symbols)
     # The seal is in no section, so that its spelling among a library's data is not taken for it.
     gap_end = len(content)
     for section in sorted(sections, key=lambda section: -section.offset):
@@ -77,7 +78,7 @@ def verify(content: _Content) -> int:
         if at >= 0 and content[at : at + len(_SEAL) + 4] != _seal_for(checksum):
             raise OSError(_DAMAGED.format("its checksum is wrong"))
         gap_end = section.offset
-    _check_is_ours(content, sections)
+    _check_is_ours(symbols)
     return checksum
 
 
@@ -85,7 +86,8 @@ def seal(path: str) -> None:
     """Appends the checksum to a library that has just been linked."""
     with open(path, "r+b") as file:
         content = file.read()
-        file.write(_seal_for(_checksum(content, _sections(content))))
+        sections = _sections(content)
+        file.write(_seal_for(_checksum(content, sections, _symbols(content, sections))))
 
 
 def _seal_for(checksum: int) -> bytes:
@@ -93,12 +95,11 @@ def _seal_for(checksum: int) -> bytes:
 
 
 def _sections(content: _Content) -> list[_Section]:
-    """Those that take room in the file."""
     if content[:6] != b"\x7fELF\x02\x01":
         raise OSError("it is not a 64-bit ELF shared library")
     if len(content) < 64:
         raise OSError(_DAMAGED.format("truncated"))
-    kind, machine, table, count = struct.unpack_from("<16xHH20xQ12xH", content)
+    kind, machine, table, count, names = struct.unpack_from("<16xHH20xQ12xHH", content)
     if kind != _SHARED_OBJECT:
         raise OSError("it is not a shared library; link it with -shared")
     here = os.uname().machine
@@ -109,30 +110,38 @@ def _sections(content: _Content) -> list[_Section]:
         raise OSError(_DAMAGED.format("truncated"))
     rows = struct.iter_unpack("<4xIQ8xQQI20x", content[table : table + 64 * count])
     sections = [_Section(*row) for row in rows]
+    if names >= count or sections[names].type != _STRINGS:
+        raise OSError(_DAMAGED.format("its table of sections is gone"))
     sections = [s._replace(offset=0, size=0) if s.type == _NO_BITS else s for s in sections]
     if any(s.offset + s.size > len(content) for s in sections):
         raise OSError(_DAMAGED.format("truncated"))
     return sections
 
 
-def _checksum(content: _Content, sections: list[_Section]) -> int:
+def _symbols(content: _Content, sections: list[_Section]) -> list[tuple[bytes, int]]:
+    """The name and address of each dynamic symbol that has a name; 0 for an undefined one."""
+    table = next((section for section in sections if section.type == _SYMBOLS), None)
+    if table is None or table.size % 24 or table.link >= len(sections):
+        raise OSError(_DAMAGED.format("its table of symbols is gone"))
+    strings = sections[table.link]
+    names = content[strings.offset : strings.offset + strings.size]
+    rows = struct.iter_unpack("<I4xQ8x", content[table.offset : table.offset + table.size])
+    return [(names[at : names.find(b"\0", at)], address) for at, address in rows if at]
+
+
+def _checksum(content: _Content, sections: list[_Section], symbols: list[tuple[bytes, int]]) -> int:
     """A sum, because patchelf may reorder sections."""
     checked = [s for s in sections if s.flags & _LOADED and s.type in _CHECKED_TYPES]
     with memoryview(content) as view:
-        return sum(crc32(view[s.offset : s.offset + s.size]) for s in checked) % 2**32
+        total = sum(crc32(view[s.offset : s.offset + s.size]) for s in checked)
+    return (total + sum(crc32(name) + address for name, address in symbols)) % 2**32
 
 
-def _check_is_ours(content: _Content, sections: list[_Section]) -> None:
-    symbols = next((section for section in sections if section.type == _SYMBOLS), None)
-    if symbols is None or symbols.size % 24 or symbols.link >= len(sections):
-        raise OSError(_DAMAGED.format("its table of symbols is gone"))
-    table = sections[symbols.link]
-    names = content[table.offset : table.offset + table.size]
-    rows = struct.iter_unpack("<I2xH16x", content[symbols.offset : symbols.offset + symbols.size])
-    defined = [name_at for name_at, section in rows if section]
-    if any(names.startswith(b"__tfk_library\0", at) for at in defined):
+def _check_is_ours(symbols: list[tuple[bytes, int]]) -> None:
+    defined = [name for name, address in symbols if address]
+    if b"__tfk_library" in defined:
         return
     reason = "it was not built with the headers of tvm_ffi_kernels"
-    if any(names.startswith(b"__tvm_ffi_", at) for at in defined):
+    if any(name.startswith(b"__tvm_ffi_") for name in defined):
         reason += "; load it with apache-tvm-ffi, or build its sources with tvm_ffi_kernels.load"
     raise OSError(reason)
