@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from . import _core
+
+# Those of torch.cuda.Stream, torch.Stream and cupy's streams.
+_HANDLE_NAMES = ("cuda_stream", "native_handle", "ptr")
 
 
 @contextmanager
@@ -24,20 +28,24 @@ def use_stream(stream: object) -> Iterator[None]:
 
 
 def _handle_of(stream: Any) -> int:
+    from numbers import Integral
+
+    handle = stream
     if hasattr(stream, "__cuda_stream__"):
         protocol = stream.__cuda_stream__
         version, handle = protocol() if callable(protocol) else protocol
         if version != 0:
             raise ValueError(f"use_stream(): __cuda_stream__ has the unknown version {version}")
-    else:
-        # torch's name for it, cupy's, and that of a ctypes pointer, whose null is None.
-        names = [name for name in ("cuda_stream", "ptr", "value") if hasattr(stream, name)]
-        handle = (getattr(stream, names[0]) or 0) if names else stream
-    if isinstance(handle, bool) or not isinstance(handle, int):
+    elif hasattr(stream, "wait_event"):  # cupy's events and pointers have a `ptr` too.
+        names = (name for name in _HANDLE_NAMES if hasattr(stream, name))
+        handle = getattr(stream, next(names, ""), None)
+    elif "ctypes" in sys.modules and isinstance(stream, sys.modules["ctypes"].c_void_p):
+        handle = stream.value or 0
+    if isinstance(handle, bool) or not isinstance(handle, Integral):
         raise TypeError(
             "use_stream(): the stream must be torch's or cupy's, have __cuda_stream__, or be an "
             f"integer handle, got {type(stream).__name__}"
         )
-    if not 0 <= handle < 1 << 64:
+    if not 0 <= int(handle) < 1 << 64:
         raise ValueError(f"use_stream(): {handle} is not a stream handle")
-    return handle
+    return int(handle)

@@ -80,9 +80,13 @@ int InContext(void* context, Body body) {
   return status;
 }
 
-bool IsCapturing(void* stream) {
-  int capturing = 0;
-  return driver.cuStreamIsCapturing(stream, &capturing) == kCaptureImplicit || capturing;
+// The legacy stream is barred while a blocking stream is captured: any use would spoil the graph.
+enum class State { kRunning, kCaptured, kBarred };
+
+State StateOf(void* stream) {
+  int captured = 0;
+  if (driver.cuStreamIsCapturing(stream, &captured) == kCaptureImplicit) return State::kBarred;
+  return captured ? State::kCaptured : State::kRunning;
 }
 
 struct DeviceTensor {
@@ -105,7 +109,7 @@ bool OrderStreams(int32_t device, void* earlier, void* later) {
   if (IsSameStream(earlier, later)) return true;
   void* context = ContextOf(device);
   auto order = [&] {
-    if (IsCapturing(earlier) || IsCapturing(later)) return 0;
+    if (StateOf(earlier) != StateOf(later)) return 0;
     void* event;
     int status = driver.cuEventCreate(&event, kEventWithoutTiming);
     if (status != 0) return status;
@@ -117,12 +121,28 @@ bool OrderStreams(int32_t device, void* earlier, void* later) {
   return context && Check(InContext(context, order), "order two streams");
 }
 
+bool CheckJoinsCapture(int32_t device, void* home, void* stream) {
+  if (IsSameStream(home, stream)) return true;
+  void* context = ContextOf(device);
+  bool left_out = false;
+  auto ask = [&] {
+    left_out = StateOf(home) == State::kCaptured && StateOf(stream) != State::kCaptured;
+    return 0;
+  };
+  if (!context || !Check(InContext(context, ask), "ask about a capture")) return false;
+  return !left_out || Refuse(PyExc_RuntimeError,
+                             "is from a framework that is capturing a graph, but the kernel would "
+                             "run outside it, on another stream; give the capturing stream to "
+                             "tvm_ffi_kernels.use_stream");
+}
+
 bool WaitForStream(int32_t device, void* stream) {
   void* context = ContextOf(device);
   if (!context) return false;
   PyThreadState* thread = PyEval_SaveThread();
-  int status = InContext(
-      context, [&] { return IsCapturing(stream) ? 0 : driver.cuStreamSynchronize(stream); });
+  int status = InContext(context, [&] {
+    return StateOf(stream) == State::kRunning ? driver.cuStreamSynchronize(stream) : 0;
+  });
   PyEval_RestoreThread(thread);
   return Check(status, "finish the kernel");
 }

@@ -11,9 +11,12 @@ inline bool IsSameStream(void* a, void* b) {
   return a == b || (reinterpret_cast<uintptr_t>(a) | reinterpret_cast<uintptr_t>(b)) == 1;
 }
 
-// Makes `later` wait for the work now in `earlier`. While either is being captured into a graph,
-// nothing runs and no such wait may be recorded, so it does nothing.
+// Makes `later` wait for the work now in `earlier`. No wait may cross the edge of a graph capture,
+// so it does nothing if only one of them is being captured.
 bool OrderStreams(int32_t device, void* earlier, void* later);
+
+// Refuses a kernel on `stream` if the graph that `home` is capturing would silently lack it.
+bool CheckJoinsCapture(int32_t device, void* home, void* stream);
 
 // Waits, without the GIL, for the work now in `stream`; likewise not during a capture.
 bool WaitForStream(int32_t device, void* stream);

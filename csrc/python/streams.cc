@@ -19,7 +19,10 @@ const Adapter* StreamSource(const Call& call, int32_t device) {
     if (!slot->origin->has_streams) continue;
     const DLDevice& place = slot->tensor.device;
     if (place.device_type == kDLCUDA && place.device_id == device) return slot->origin;
-    if (!elsewhere && slot->origin->route != Route::kExchange) elsewhere = slot->origin;
+    // Of a bare exchange table, we know that it has CUDA streams only if it has shown a CUDA
+    // tensor.
+    bool has_cuda = place.device_type == kDLCUDA || slot->origin->route != Route::kExchange;
+    if (!elsewhere && has_cuda) elsewhere = slot->origin;
   }
   return elsewhere;
 }
@@ -33,7 +36,8 @@ bool AddPeer(Call& call, Lane& lane, const Adapter* origin) {
   peer->adapter = origin;
   peer->next = lane.peers;
   lane.peers = peer;
-  return OrderStreams(lane.device, peer->stream, lane.stream);
+  return CheckJoinsCapture(lane.device, peer->stream, lane.stream) &&
+         OrderStreams(lane.device, peer->stream, lane.stream);
 }
 
 bool ExportOnto(Call& call, Slot& slot, const Lane& lane) {

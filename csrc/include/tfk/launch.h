@@ -27,22 +27,48 @@ struct Extent {
   dim3 sizes;
 };
 
-// What a kernel gets without asking is 48 KB less its static shared memory.
-TFK_WARM inline void AllowSharedMemory(const void* kernel, size_t bytes) {
-  cudaFuncAttributes attributes;
-  if (cudaFuncGetAttributes(&attributes, kernel) != cudaSuccess) return;  // The launch says why.
-  if (bytes <= static_cast<size_t>(attributes.maxDynamicSharedSizeBytes)) return;
-  if (bytes > INT32_MAX || cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                                static_cast<int>(bytes)) != cudaSuccess) {
-    cudaGetLastError();
-    Fail("RuntimeError", "this GPU cannot give a block %zu bytes of shared memory", bytes);
+// Gives how much dynamic shared memory `kernel` may have now: without asking, 48 KB less its static
+// share. If that is too little it opts in to all there is, so no thread lowers another's limit.
+TFK_COLD inline size_t OptInToSharedMemory(const void* kernel, int device, size_t bytes) {
+  cudaFuncAttributes has;
+  if (cudaFuncGetAttributes(&has, kernel) != cudaSuccess) return 0;  // The launch says why.
+  if (bytes <= size_t(has.maxDynamicSharedSizeBytes)) return has.maxDynamicSharedSizeBytes;
+  int most;
+  if (cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device)) return 0;
+  most -= int(has.sharedSizeBytes);
+  if (bytes > size_t(most)) {
+    Fail("ValueError", "a block asks for %zu bytes of shared memory, and this GPU can give it %d",
+         bytes, most);
   }
+  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most) ? 0 : most;
+}
+
+// Remembers recent answers, so that a launch in a loop does not ask the runtime each time.
+TFK_WARM inline void AllowSharedMemory(const void* kernel, size_t bytes) {
+  struct Allowance {
+    const void* kernel;
+    int device;
+    size_t bytes;
+  };
+  constexpr unsigned kRemembered = 8;
+  static __thread Allowance recent[kRemembered];
+  static __thread unsigned oldest;
+  int device = CurrentCudaDevice();
+  for (const Allowance& each : recent) {
+    if (each.kernel == kernel && each.device == device && bytes <= each.bytes) return;
+  }
+  recent[oldest++ % kRemembered] = {kernel, device, OptInToSharedMemory(kernel, device, bytes)};
 }
 
 template <class... Parameters>
 struct [[nodiscard]] Launch {
   void operator()(Parameters... arguments) const {
     if (!grid.x || !grid.y || !grid.z) return;
+    if (grid.y > 65535 || grid.z > 65535) {
+      Fail("ValueError",
+           "the grid is (%u, %u, %u), but y and z stop at 65535; put the long axis in x", grid.x,
+           grid.y, grid.z);
+    }
     if (shared_bytes) AllowSharedMemory(reinterpret_cast<const void*>(kernel), shared_bytes);
     kernel<<<grid, block, shared_bytes, stream()>>>(arguments...);
   }

@@ -75,7 +75,11 @@ TFK_WARM inline int CurrentCudaDevice() {
 }
 
 inline cudaStream_t CurrentStream() {
-  return static_cast<cudaStream_t>(TVMFFIEnvGetStream(kDLCUDA, CurrentCudaDevice()));
+  auto stream = static_cast<cudaStream_t>(TVMFFIEnvGetStream(kDLCUDA, CurrentCudaDevice()));
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+  if (!stream) return cudaStreamLegacy;  // What null means to the caller, but not in this unit.
+#endif
+  return stream;
 }
 
 TFK_COLD inline void WarnOfDefaultStream(const TFKCall& call) {
@@ -124,18 +128,24 @@ TFK_COLD __attribute__((constructor)) static void InstallCudaHooks() {
 TFK_DETAIL_WRAP(unsigned, __cudaPushCallConfiguration, stream,
                 (dim3 grid, dim3 block, size_t shared, cudaStream_t stream),
                 (grid, block, shared, stream))
-TFK_DETAIL_WRAP(cudaError_t, cudaLaunchKernel, stream,
-                (const void* kernel, dim3 grid, dim3 block, void** args, size_t shared,
-                 cudaStream_t stream),
-                (kernel, grid, block, args, shared, stream))
-TFK_DETAIL_WRAP(cudaError_t, cudaLaunchCooperativeKernel, stream,
-                (const void* kernel, dim3 grid, dim3 block, void** args, size_t shared,
-                 cudaStream_t stream),
-                (kernel, grid, block, args, shared, stream))
-TFK_DETAIL_WRAP(cudaError_t, cudaLaunchKernelExC, config ? config->stream : nullptr,
-                (const cudaLaunchConfig_t* config, const void* kernel, void** args),
-                (config, kernel, args))
+#define TFK_DETAIL_WRAP_LAUNCHES(suffix)                                                   \
+  TFK_DETAIL_WRAP(cudaError_t, cudaLaunchKernel##suffix, stream,                           \
+                  (const void* kernel, dim3 grid, dim3 block, void** args, size_t shared,  \
+                   cudaStream_t stream),                                                   \
+                  (kernel, grid, block, args, shared, stream))                             \
+  TFK_DETAIL_WRAP(cudaError_t, cudaLaunchCooperativeKernel##suffix, stream,                \
+                  (const void* kernel, dim3 grid, dim3 block, void** args, size_t shared,  \
+                   cudaStream_t stream),                                                   \
+                  (kernel, grid, block, args, shared, stream))                             \
+  TFK_DETAIL_WRAP(cudaError_t, cudaLaunchKernelExC##suffix, config ? config->stream : 0,   \
+                  (const cudaLaunchConfig_t* config, const void* kernel, void** args),     \
+                  (config, kernel, args))
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+TFK_DETAIL_WRAP_LAUNCHES(_ptsz)
+#endif
+TFK_DETAIL_WRAP_LAUNCHES()
 // clang-format on
+#undef TFK_DETAIL_WRAP_LAUNCHES
 #undef TFK_DETAIL_WRAP
 
 #endif  // TFK_DETAIL_CUDA_H_
