@@ -31,6 +31,7 @@ NANOBIND = """
 using Array = nanobind::ndarray<>;
 NB_MODULE(bound, module) {
   module.def("nothing", [] {});
+  module.def("nothing_released", [] {}, nanobind::call_guard<nanobind::gil_scoped_release>());
   module.def("three", [](Array, Array, Array) {});
 }
 """
@@ -64,12 +65,11 @@ def rows(with_torch_extension: bool) -> list[Row]:
     arrays = {name: np.ones(16, np.float32) for name in "abc"}
     views = {name: torch.ones(32)[16:] for name in "abc"}
     only_apache = {"apache-tvm-ffi": apache}
-    modules = {"ours": ours, **torch_peers}
+    idle = {name: module.nothing for name, module in {"ours": ours, **torch_peers}.items()}
+    # As ours and apache-tvm-ffi always do.
+    idle["nanobind, releasing the GIL"] = peers["nanobind"].nothing_released
     found = [
-        (
-            "call, no arguments",
-            per_call({k: ("f()", {"f": m.nothing}) for k, m in modules.items()}),
-        ),
+        ("call, no arguments", per_call({name: ("f()", {"f": f}) for name, f in idle.items()})),
         ("call, 3 torch tensors", three(ours.three, tensors, torch_peers)),
         ("call, 3 numpy arrays", three(ours.three, arrays, peers)),
         ("typed call, 3 torch tensors", three(ours.typed, tensors, only_apache)),

@@ -34,8 +34,11 @@ class Adapter:
     def __init__(self, route: Route) -> None:
         self.route = route
 
-    def allocator(self, dtype: DType, device: Device) -> Callable[[tuple[int, ...]], Any] | None:
-        """What makes an uninitialised tensor from a shape; None to wrap our own memory."""
+    def allocator(self, dtype: DType, device: Device) -> object:
+        """What makes an uninitialised tensor from a shape; None to wrap our own memory.
+
+        The numpy and torch routes take a tuple instead, for their own native code.
+        """
         return None
 
     def wrap(self, tensor: _core.Tensor) -> Any:

@@ -135,8 +135,8 @@ def _size_names(parameter: Parameter) -> set[str | None]:
 
 def _python_default(signature: Signature, index: int) -> Any:
     parameter = signature.parameters[index]
-    if parameter.access == "out" and not is_required_output(signature, index):
-        return None
+    if parameter.access == "out":
+        return _EMPTY if is_required_output(signature, index) else None
     return parameter.default
 
 
@@ -174,7 +174,7 @@ def _parameter(export: Export, index: int, name: str | None) -> Parameter:
         index
     ]
     default: Any = _EMPTY
-    if index >= export.first_default:
+    if index >= export.first_default and _ACCESS[access] != "out":
         default = _core.default_of(export.handle, index)
         if default is NotImplemented:
             default = _Verbatim("<cannot be evaluated>")

@@ -86,7 +86,8 @@ class Call : public TFKHost {
   bool failed = false;          // Raise `error` whatever the library reports.
   bool needs_settling = false;  // There is a CUDA tensor, or one in a list.
   bool writes = false;
-  int8_t grad_enabled = -1;  // torch's grad mode, once asked.
+  int8_t grad_enabled = -1;  // torch's two autograd modes, once asked.
+  bool in_dual_level = false;
 
  private:
   void* AllocateChunk(size_t bytes);

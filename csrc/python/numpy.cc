@@ -19,6 +19,7 @@ struct NumpyArray {
   int flags;
 };
 
+constexpr int kArrayType = 2, kNewFromDescr = 94;  // Places in numpy's table of C functions.
 constexpr int kAligned = 0x100, kWritable = 0x400;
 constexpr char kSwapped = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '>' : '<';
 
@@ -88,6 +89,21 @@ bool ImportNumpy(Call& call, Slot& slot) {
   tensor.device = {slot.true_device_type = kDLCPU, 0};
   if (!(array->flags & kWritable)) slot.unwritable = "is read-only; pass a writable array";
   return true;
+}
+
+PyObject* NewNumpyArray(PyObject* allocator, const DLTensor& prototype) {
+  PyObject* descriptor = PyTuple_GET_ITEM(allocator, 0);
+  static void** api;
+  if (!api &&
+      !(api = static_cast<void**>(PyCapsule_GetPointer(PyTuple_GET_ITEM(allocator, 1), nullptr)))) {
+    return nullptr;
+  }
+  using NewFromDescr =
+      PyObject*(void* type, PyObject* stolen_descriptor, int ndim, const int64_t* shape,
+                const int64_t* strides, void* data, int flags, PyObject* base);
+  return reinterpret_cast<NewFromDescr*>(api[kNewFromDescr])(api[kArrayType], Py_NewRef(descriptor),
+                                                             prototype.ndim, prototype.shape,
+                                                             nullptr, nullptr, 0, nullptr);
 }
 
 // cupy's own export makes a CUDA call, garbles negative strides and mislabels float8.

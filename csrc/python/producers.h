@@ -44,8 +44,9 @@ const DLPackExchangeAPI* ExchangeTableOf(PyObject* capsule);
 bool PrepareTorch(const Adapter& adapter);
 bool BumpTorchVersion(PyObject* tensor);
 
-// A tensor like `prototype` by the quickest way, if an argument allows it; else None.
-PyObject* TorchEmptyLike(const Call& call, const DLTensor& prototype);
+// These take what the adapter's `allocator` gave.
+PyObject* NewNumpyArray(PyObject* allocator, const DLTensor& prototype);
+PyObject* NewTorchTensor(const Call& call, PyObject* allocator, const DLTensor& prototype);
 
 // Turns the shortcut through torch's private layout on or off. Gives how many kinds of tensor it
 // had been admitted for.

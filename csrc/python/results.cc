@@ -22,10 +22,6 @@ Adapter* FrameworkFor(const Call& call, DLDevice device) {
 
 // A new tensor of the framework, or None if it leaves allocation to us.
 PyObject* AllocateInFramework(const Call& call, Adapter& adapter, const DLTensor& prototype) {
-  if (adapter.route == Route::kTorch) {
-    Ref like = TorchEmptyLike(call, prototype);
-    if (like != Py_None) return like.release();
-  }
   long place = prototype.device.device_type == kDLCUDA ? prototype.device.device_id + 1L : 0;
   Ref key = PyLong_FromLong(PackDType(prototype.dtype) | place << 32);
   if (!key) return nullptr;
@@ -36,6 +32,8 @@ PyObject* AllocateInFramework(const Call& call, Adapter& adapter, const DLTensor
     if (!allocator || PyDict_SetItem(adapter.allocators, key, allocator) != 0) return nullptr;
   }
   if (allocator == Py_None) return allocator.release();
+  if (adapter.route == Route::kNumpy) return NewNumpyArray(allocator, prototype);
+  if (adapter.route == Route::kTorch) return NewTorchTensor(call, allocator, prototype);
   Ref shape = TupleOf(prototype.shape, prototype.ndim);
   return shape ? PyObject_CallOneArg(allocator, shape) : nullptr;
 }

@@ -125,12 +125,15 @@ int Truth(PyObject* answer) {
 }
 
 bool CheckAutograd(Call& call, const Slot& slot) {
-  PyObject* level = PyDict_GetItem(torch.forward_ad, TFK_NAME("_current_level"));
-  if (level && PyLong_AsLong(level) >= 0 &&
+  if (call.grad_enabled < 0) {
+    PyObject* level = PyDict_GetItem(torch.forward_ad, TFK_NAME("_current_level"));
+    call.in_dual_level = level && PyLong_AsLong(level) >= 0;
+    call.grad_enabled = Truth(PyObject_CallNoArgs(torch.is_grad_enabled));
+  }
+  if (call.grad_enabled >= 0 && call.in_dual_level &&
       !Ref(PyObject_CallMethodOneArg(slot.adapter->python, TFK_NAME("refuse_dual"), slot.object))) {
     return false;
   }
-  if (call.grad_enabled < 0) call.grad_enabled = Truth(PyObject_CallNoArgs(torch.is_grad_enabled));
   if (call.grad_enabled <= 0) return call.grad_enabled == 0;
   int requires_grad = Truth(PyObject_GetAttr(slot.object, TFK_NAME("requires_grad")));
   if (requires_grad <= 0) return requires_grad == 0;
@@ -199,6 +202,24 @@ bool IsRowMajor(const DLTensor& tensor) {
   return true;
 }
 
+// torch.empty_like of such an argument is quicker than torch.empty.
+PyObject* ArgumentLike(const Call& call, const DLTensor& prototype) {
+  for (const Slot* slot = call.slots; slot; slot = slot->next) {
+    const DLTensor& tensor = slot->tensor;
+    if (reinterpret_cast<PyObject*>(Py_TYPE(slot->object)) == torch.tensor_type &&
+        tensor.ndim == prototype.ndim && PackDType(tensor.dtype) == PackDType(prototype.dtype) &&
+        // torch's sub-byte integers are exported as 8-bit ones.
+        (tensor.dtype.bits != 8 || tensor.dtype.code > kDLUInt) &&
+        tensor.device.device_type == prototype.device.device_type &&
+        tensor.device.device_id == prototype.device.device_id &&
+        (!tensor.ndim || !memcmp(tensor.shape, prototype.shape, tensor.ndim * sizeof(int64_t))) &&
+        IsRowMajor(tensor)) {
+      return slot->object;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 bool PrepareTorch(const Adapter& adapter) {
@@ -246,21 +267,20 @@ bool BumpTorchVersion(PyObject* tensor) {
   return true;
 }
 
-PyObject* TorchEmptyLike(const Call& call, const DLTensor& prototype) {
-  for (const Slot* slot = call.slots; slot; slot = slot->next) {
-    const DLTensor& tensor = slot->tensor;
-    if (reinterpret_cast<PyObject*>(Py_TYPE(slot->object)) == torch.tensor_type &&
-        tensor.ndim == prototype.ndim && PackDType(tensor.dtype) == PackDType(prototype.dtype) &&
-        // torch's sub-byte integers are exported as 8-bit ones.
-        (tensor.dtype.bits != 8 || tensor.dtype.code > kDLUInt) &&
-        tensor.device.device_type == prototype.device.device_type &&
-        tensor.device.device_id == prototype.device.device_id &&
-        (!tensor.ndim || !memcmp(tensor.shape, prototype.shape, tensor.ndim * sizeof(int64_t))) &&
-        IsRowMajor(tensor)) {
-      return PyObject_CallOneArg(torch.empty_like, slot->object);
+PyObject* NewTorchTensor(const Call& call, PyObject* allocator, const DLTensor& prototype) {
+  PyObject *empty = PyTuple_GET_ITEM(allocator, 0), *direct = PyTuple_GET_ITEM(allocator, 1);
+  if (direct == Py_None) {
+    if (PyObject* model = ArgumentLike(call, prototype)) {
+      return PyObject_CallOneArg(torch.empty_like, model);
     }
   }
-  Py_RETURN_NONE;
+  Ref shape = TupleOf(prototype.shape, prototype.ndim);
+  if (!shape || direct == Py_None) return shape ? PyObject_CallOneArg(empty, shape) : nullptr;
+  int64_t steps[TFK_MAX_RANK];
+  tfk_fill_row_major(prototype.ndim, prototype.shape, steps);
+  Ref strides = TupleOf(steps, prototype.ndim);
+  PyObject* arguments[] = {shape, strides, PyTuple_GET_ITEM(allocator, 2)};
+  return strides ? PyObject_Vectorcall(direct, arguments, 3, nullptr) : nullptr;
 }
 
 int UseTorchShortcut(bool on) {

@@ -1,5 +1,6 @@
 import re
 import shutil
+import string
 import subprocess
 from pathlib import Path
 
@@ -105,3 +106,10 @@ def test_libraries_share_no_statics_and_old_handles_stay_valid():
     first = tfk.load_inline("counter", counter % 1, functions="bump")
     second = tfk.load_inline("counter", counter % 10, functions="bump")
     assert [first.bump(), second.bump(), first.bump(), second.bump()] == [1, 10, 2, 20]
+
+
+def test_any_single_letter_may_be_a_macro():
+    source = 'int f(tfk::cpu::In<float, "n"> x, int k = N) { return k + T; }'
+    defines = {letter: place for place, letter in enumerate(string.ascii_uppercase)}
+    module = tfk.load_inline("letters", source, functions="f", defines=defines)
+    assert module.f(np.ones(1, np.float32)) == defines["N"] + defines["T"]

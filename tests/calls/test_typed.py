@@ -218,6 +218,7 @@ def test_output_shapes(typed):
     y, offsets = typed.gated(f32(2, 3, 8))
     assert (y.shape, offsets.shape, offsets.dtype) == ((2, 3, 4), (5,), np.int32)
     assert typed.repeat_last(f32(2), 3).tolist() == [[1, 1, 1], [2, 2, 2]]
+    assert typed.repeat_last(f32(1)).tolist() == [[1, 1]]
     assert typed.needs_out(f32(2), f32(5), count=0)[1].shape == (5, 2)
     assert typed.add(f32(0), f32(0)).shape == (0,)
 

@@ -58,7 +58,7 @@ void arange(int64_t n, Out<int64_t, "n"> y) {
   for (int64_t i = 0; i < n; ++i) y(i) = i;
 }
 
-void repeat_last(In<float, "n"> x, int times, Out<float, "n times"> y) {
+void repeat_last(In<float, "n"> x, int times = 2, Out<float, "n times"> y = {}) {
   for (int64_t i = 0; i < y.numel(); ++i) y.data()[i] = x(i / times);
 }
 

@@ -54,7 +54,7 @@ def adapter_for(cls: type) -> Adapter | None:
 
 
 def explain(value: object) -> str | None:
-    if not isinstance(value, jax.Array):
+    if not isinstance(value, jax.Array) or isinstance(value, jax.core.Tracer):
         return None
     if value.is_deleted():
         return "has been deleted or donated; pass a live array"

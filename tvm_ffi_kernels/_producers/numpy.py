@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -53,8 +52,10 @@ def as_unsigned(tensor: _core.Tensor, dtype: np.dtype[Any]) -> _core.Tensor:
 class _Arrays(Adapter):
     holds_cpu = True
 
-    def allocator(self, dtype: DType, device: Device) -> Callable[[tuple[int, ...]], Any]:
-        return partial(np.empty, dtype=numpy_dtype(dtype))
+    def allocator(self, dtype: DType, device: Device) -> object:
+        """The dtype, and numpy's table of C functions, which its own headers fetch from here."""
+        core = sys.modules.get("numpy._core._multiarray_umath")
+        return numpy_dtype(dtype), (core or sys.modules["numpy.core._multiarray_umath"])._ARRAY_API
 
     def wrap(self, tensor: _core.Tensor) -> Any:
         dtype = numpy_dtype(tensor.dtype)

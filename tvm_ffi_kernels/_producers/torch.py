@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+
 from functools import cache, partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from .. import _core
 from .._refusals import Refusal
 from .._routes import Adapter, Converter, Route, Tagged, device_value, dtype_value, refuser
 from .._values import Device, DType
-from .torch_layout import find_layout
+from .torch_layout import find_cpu_allocator, find_layout
 
 _USE_AN_OPERATOR = "make an operator with tvm_ffi_kernels.torch.op"
 _SUB_BYTE = {f"int{bits}" for bits in range(1, 8)}
@@ -47,8 +47,11 @@ class _Tensors(Adapter):
             find_layout(),
         )
 
-    def allocator(self, dtype: DType, device: Device) -> Callable[[tuple[int, ...]], Any]:
-        return partial(torch.empty, dtype=_torch_dtype(dtype), device=torch.device(device))
+    def allocator(self, dtype: DType, device: Device) -> object:
+        """`torch.empty` for these, a proved shortcut past the dispatcher or None, and the dtype."""
+        element = _torch_dtype(dtype)
+        empty = partial(torch.empty, dtype=element, device=torch.device(device))
+        return empty, find_cpu_allocator(element) if device == "cpu" else None, element
 
     def wrap(self, tensor: _core.Tensor) -> Any:
         _torch_dtype(tensor.dtype)

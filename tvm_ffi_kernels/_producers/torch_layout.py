@@ -1,4 +1,4 @@
-"""The self-check behind the shortcut through torch's private structs.
+"""The self-checks behind the shortcuts through torch's private structs and functions.
 
 Each offset is found by making tensors whose values are known through the public interface and
 looking for those values. Memory is read through /proc/self/mem, where a wrong guess is an error
@@ -55,6 +55,20 @@ def find_layout() -> Layout | None:
             return _probe(read)
     except Exception:  # Whatever differs in this torch, the public route remains.
         return None
+
+
+def find_cpu_allocator(dtype: torch.dtype) -> Callable[..., torch.Tensor] | None:
+    """What inductor allocates with, given sizes, strides and a dtype, if it does as expected."""
+    try:
+        allocate: Callable[..., torch.Tensor] = torch._C._dynamo.guards._empty_strided_cpu
+        made = allocate((2, 3), (3, 1), dtype)
+        _require(type(made) is torch.Tensor and made.is_cpu and made.dtype == dtype)
+        _require(
+            (made.shape, made.stride()) == ((2, 3), (3, 1)) and made.untyped_storage().resizable()
+        )
+    except Exception:  # As above.
+        return None
+    return allocate
 
 
 def _probe(read: Reader) -> Layout:

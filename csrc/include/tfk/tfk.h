@@ -2,6 +2,8 @@
 #ifndef TFK_TFK_H_
 #define TFK_TFK_H_
 
+#include <tfk/detail/hide_letters.h>
+
 #include <tfk/floats.h>
 #include <tfk/parallel.h>
 #include <tfk/span.h>
@@ -15,5 +17,7 @@
 #ifdef __CUDACC__
 #include <tfk/launch.h>
 #endif
+
+#include <tfk/detail/restore_letters.h>
 
 #endif  // TFK_TFK_H_

@@ -64,9 +64,9 @@ using LayoutOf =
 
 bool IsTensorOrNone(const TVMFFIAny& value, Mismatch& why);
 
-// Writes a span's sizes and strides, with the batch axes seen as one, and gives its pointer.
-void* FillSpan(const DLTensor& tensor, int rank, bool batch, bool dense, int64_t* sizes,
-               int64_t* strides);
+// Writes a span's sizes and strides, with the batch axes seen as one.
+void FillAxes(const DLTensor& tensor, int rank, bool batch, bool dense, int64_t* sizes,
+              int64_t* strides);
 
 const Export& Choose(const Export& first, const TVMFFIAny* args, int32_t num_args);
 void RunTyped(Frame& frame);
@@ -89,7 +89,8 @@ class Argument : public Span<std::conditional_t<Access == kTFKIn, const T, T>, P
 
   static constexpr TFKParameter Describe(bool optional) {
     unsigned alignment = alignof(T);
-    ((alignment = kAlignmentOf<Options> > alignment ? kAlignmentOf<Options> : alignment), ...);
+    const unsigned asked[] = {0, kAlignmentOf<Options>...};
+    for (unsigned bytes : asked) alignment = bytes > alignment ? bytes : alignment;
     return {optional ? "Tensor | None" : "Tensor",
             Parsed::kText.text,
             {TypeCode<std::remove_const_t<T>>(), 8 * sizeof(T), 1},
@@ -106,9 +107,15 @@ class Argument : public Span<std::conditional_t<Access == kTFKIn, const T, T>, P
   }
 
   TFK_ALWAYS_INLINE void Fill(const TVMFFIAny& value) {
+    const DLTensor& tensor = *tfk_tensor_of(&value);
     this->data_ =
-        static_cast<T*>(FillSpan(*tfk_tensor_of(&value), Parsed::kRank, Parsed::kDims.batch,
-                                 kLayout == kTFKContiguous, this->sizes_, this->strides_));
+        reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(tensor.data) + tensor.byte_offset);
+    if constexpr (Parsed::kRank == 1 && !Parsed::kDims.batch && kLayout != kTFKStrided) {
+      this->sizes_[0] = tensor.shape[0], this->strides_[0] = 1;
+    } else {
+      FillAxes(tensor, Parsed::kRank, Parsed::kDims.batch, kLayout == kTFKContiguous, this->sizes_,
+               this->strides_);
+    }
   }
 
  public:

@@ -33,6 +33,7 @@ struct Export : TFKExport {
   const Export* overload;    // The next implementation of the same name.
   const char* file;
   int line;
+  bool has_result;
 };
 
 struct Frame {

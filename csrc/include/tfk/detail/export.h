@@ -61,6 +61,7 @@ struct Signature {
   static constexpr TFKParameter kParameters[] = {Passed<std::decay_t<Args>>::kParameter..., {}};
   static constexpr Rule kRules[] = {Passed<std::decay_t<Args>>::kRule..., {}};
   static constexpr const char* kResult = ResultName<std::decay_t<Result>>();
+  static constexpr bool kHasResult = !std::is_void_v<Result>;
   static constexpr bool kTyped = (... || kIsTypedParameter<std::decay_t<Args>>);
   static constexpr bool kOnCuda =
       (... || (Passed<std::decay_t<Args>>::kParameter.device_type == kDLCUDA));
@@ -116,6 +117,7 @@ struct Registered : Export {
     name = export_name, file = path, line = line_number;
     parameters = S::kParameters, rules = S::kRules, result_type = S::kResult;
     num_parameters = first_default = S::kCount;
+    has_result = S::kHasResult;
     device_type = (S::kTyped ? S::kOnCuda : unit.cuda) ? kDLCUDA : kDLCPU;
     if (device_type == kDLCUDA) cuda_archs = unit.cuda_archs;
     if constexpr (S::kTyped) typed = &Typed<std::conditional_t<kNever<S>, S, void>>::kSteps;

@@ -136,8 +136,7 @@ static inline int64_t tfk_dense_bytes(const DLTensor* tensor) {
     int64_t size = tensor->shape[axis];
     if (size < 0) return -1;
     empty |= size == 0;
-    overflow |= size && bits > INT64_MAX / size;
-    if (!overflow) bits *= size;
+    overflow |= __builtin_mul_overflow(bits, size, &bits);
   }
   return empty ? 0 : overflow ? -1 : bits / 8 + (bits % 8 != 0);
 }

@@ -32,15 +32,16 @@ TFK_COLD inline Text ParameterName(const Export& target, int index) {
   Fail("TypeError", "takes %d argument%s, got %d", count, count == 1 ? "" : "s", num_args);
 }
 
-TFK_COLD inline void SupplyOmitted(Frame& frame, int index) {
+TFK_WARM inline void SupplyOmitted(Frame& frame, int index) {
   const Export& target = *frame.target;
   const TFKParameter& parameter = target.parameters[index];
-  if (index >= target.first_default) {
-    frame.Supply(index, target.make_default(index));
-  } else if (parameter.access != kTFKOut) {
+  // An Out may need a default just to follow another parameter's, which means nothing here.
+  if (parameter.access == kTFKOut) return;
+  if (index < target.first_default) {
     Fail("TypeError", "%s is missing; it must be %s", ParameterName(target, index).c_str(),
          parameter.type);
   }
+  frame.Supply(index, target.make_default(index));
 }
 
 TFK_ALWAYS_INLINE void EnterDevice(Frame& frame) {

@@ -6,15 +6,18 @@
 
 namespace tfk::detail {
 
+TFK_ALWAYS_INLINE bool IsOfKind(const DLTensor& tensor, const TFKParameter& parameter) {
+  return __builtin_memcmp(&tensor.dtype, &parameter.dtype, sizeof(DLDataType)) == 0 &&
+         (tensor.device.device_type == parameter.device_type ||
+          tfk_device_kind(tensor.device.device_type) == parameter.device_type);
+}
+
 // The first typed parameter whose tensor has another dtype or device, or -1.
 TFK_WARM inline int FirstMisfit(const Export& target, const TVMFFIAny* args, int32_t num_args) {
   for (int i = 0; i < num_args && i < target.num_parameters; ++i) {
     const TFKParameter& parameter = target.parameters[i];
     const DLTensor* tensor = parameter.access ? tfk_tensor_of(&args[i]) : nullptr;
-    if (tensor && (tensor->dtype != parameter.dtype ||
-                   tfk_device_kind(tensor->device.device_type) != parameter.device_type)) {
-      return i;
-    }
+    if (tensor && !IsOfKind(*tensor, parameter)) return i;
   }
   return -1;
 }

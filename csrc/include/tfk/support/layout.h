@@ -53,28 +53,34 @@ TFK_COLD inline bool RowsAreAligned(const DLTensor& tensor, const TFKParameter& 
   return true;
 }
 
-TFK_WARM inline Flaw FindFlaw(const DLTensor& tensor, const TFKParameter& parameter,
-                              const Dims& dims) {
+// Also gives the number of elements, unless the rank is wrong.
+TFK_ALWAYS_INLINE Flaw FindFlaw(const DLTensor& tensor, const TFKParameter& parameter,
+                                const Dims& dims, uint64_t& count) {
   if (dims.batch ? tensor.ndim < dims.count : tensor.ndim != dims.count) return Flaw::kRank;
   Flaw flaw = Flaw::kNone;
-  uint64_t expected = 1;
-  for (int axis = tensor.ndim - 1; axis >= 0; --axis) {
-    int64_t size = tensor.shape[axis];
-    if (size == 0) return Flaw::kNone;
-    if (size != 1 && tensor.strides && static_cast<uint64_t>(tensor.strides[axis]) != expected) {
+  count = 1;
+  for (int axis = tensor.ndim - 1; axis >= 0; count *= tensor.shape[axis--]) {
+    if (TFK_UNLIKELY(tensor.strides && static_cast<uint64_t>(tensor.strides[axis]) != count) &&
+        tensor.shape[axis] != 1) {
       flaw = Flaw::kNotContiguous;
     }
-    expected *= static_cast<uint64_t>(size);
   }
+  if (!count) return Flaw::kNone;
   if (flaw != Flaw::kNone && parameter.layout != kTFKContiguous) {
     flaw = FindFlawInStrides(tensor, parameter, dims);
   }
   if (flaw > Flaw::kNoneButGaps) return flaw;
   if (Address(tensor) & (parameter.alignment - 1)) return Flaw::kAddress;
-  if (parameter.alignment > ItemBytes(tensor) && !RowsAreAligned(tensor, parameter, dims)) {
+  if (parameter.alignment * 8 > parameter.dtype.bits && !RowsAreAligned(tensor, parameter, dims)) {
     return Flaw::kRowAddress;
   }
   return flaw;
+}
+
+TFK_WARM inline Flaw FindFlaw(const DLTensor& tensor, const TFKParameter& parameter,
+                              const Dims& dims) {
+  uint64_t count;
+  return FindFlaw(tensor, parameter, dims, count);
 }
 
 [[noreturn]] TFK_COLD inline void FailLayout(const Export& target, int index,
@@ -114,8 +120,8 @@ TFK_WARM inline Flaw FindFlaw(const DLTensor& tensor, const TFKParameter& parame
 }
 
 // For a tensor that has passed FindFlaw.
-TFK_WARM inline void* FillSpan(const DLTensor& tensor, int rank, bool batch, bool dense,
-                               int64_t* sizes, int64_t* strides) {
+TFK_WARM inline void FillAxes(const DLTensor& tensor, int rank, bool batch, bool dense,
+                              int64_t* sizes, int64_t* strides) {
   int axis = tensor.ndim;
   uint64_t row_major = 1;
   dense |= !tensor.strides;
@@ -133,7 +139,6 @@ TFK_WARM inline void* FillSpan(const DLTensor& tensor, int rank, bool batch, boo
     }
     sizes[0] = static_cast<int64_t>(count);
   }
-  return reinterpret_cast<void*>(Address(tensor));
 }
 
 }  // namespace tfk::detail

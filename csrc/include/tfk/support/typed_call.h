@@ -91,7 +91,7 @@ TFK_COLD inline void ReturnSeveral(Frame& frame) {
   const Export& target = *frame.target;
   TVMFFIObject* array = Allocated(tfk_new_array(target.num_parameters + 1));
   TVMFFIAny* item = tfk_array_items(array);
-  if (strcmp(target.result_type, "None") != 0) *item++ = *frame.result;
+  if (target.has_result) *item++ = *frame.result;
   for (int i = 0; i < target.num_parameters; ++i) {
     if (target.parameters[i].access == kTFKOut) *item++ = OutputValue(frame, frame.values[i]);
   }
@@ -99,66 +99,84 @@ TFK_COLD inline void ReturnSeveral(Frame& frame) {
   *frame.result = Tagged(kTVMFFIArray, array);
 }
 
+// Checks a typed parameter's tensor by itself and against the sizes so far. Gives its reach.
+TFK_ALWAYS_INLINE Reach CheckTensor(const Frame& frame, int index, const DLTensor& tensor,
+                                    Sizes& sizes) {
+  const Export& target = *frame.target;
+  const TFKParameter& parameter = target.parameters[index];
+  if (!IsOfKind(tensor, parameter)) FailDispatch(target, frame.values, target.num_parameters);
+  uint64_t count;
+  Flaw flaw = FindFlaw(tensor, parameter, *target.rules[index].dims, count);
+  if (flaw > Flaw::kNoneButGaps) FailLayout(target, index, tensor, flaw);
+  sizes.Check(index, tensor);
+  if (flaw == Flaw::kNone) {
+    return {Address(tensor),
+            Address(tensor) + static_cast<intptr_t>(count * (parameter.dtype.bits / 8))};
+  }
+  if (parameter.access != kTFKIn) CheckApartFromItself(frame, index, tensor);
+  return ReachOf(tensor);
+}
+
+TFK_ALWAYS_INLINE void CheckWrite(const Frame& frame, int index, const DLTensor& tensor,
+                                  const Reach* reaches) {
+  TFKHost* host = frame.call.host;
+  const char* refusal = host && host->claim ? host->claim(host, &tensor) : nullptr;
+  if (refusal) FailWrite(frame, index, refusal);
+  for (int other = 0; other < frame.target->num_parameters; ++other) {
+    if (other != index && reaches[index].low < reaches[other].high &&
+        reaches[other].low < reaches[index].high) {
+      CheckApart(frame, index, other, frame.values[other]);
+    }
+  }
+}
+
 TFK_WARM inline void RunTyped(Frame& frame) {
   const Export& target = *frame.target;
   const int count = target.num_parameters;
+  const TFKParameter* parameters = target.parameters;
   const TVMFFIAny* values = frame.values;
-  if (FirstMisfit(target, values, count) >= 0) FailDispatch(target, values, count);
-
   Sizes sizes(frame, static_cast<Sizes::Known*>(
                          __builtin_alloca(count * Dims::kMaxAxes * sizeof(Sizes::Known))));
   Reach* reaches = static_cast<Reach*>(__builtin_alloca(count * sizeof(Reach)));
-  int on_cuda = -1, outputs = 0, last_output = 0;
+
+  int on_cuda = -1, first_written = count;
   for (int i = 0; i < count; ++i) {
-    const TFKParameter& parameter = target.parameters[i];
-    if (parameter.access == kTFKOut) ++outputs, last_output = i;
+    if (parameters[i].access > kTFKIn && i < first_written) first_written = i;
     const DLTensor* tensor = tfk_tensor_of(&values[i]);
     if (!tensor) {
       // An array's tensors could be anywhere.
       reaches[i] = {0, values[i].type_index == kTVMFFIArray ? INTPTR_MAX : 0};
       continue;
     }
-    reaches[i] = ReachOf(*tensor);
-    if (tfk_device_kind(tensor->device.device_type) == kDLCUDA) {
-      if (on_cuda < 0) on_cuda = i;
-      if (tensor->device.device_id != tfk_tensor_of(&values[on_cuda])->device.device_id) {
-        FailDevices(frame, on_cuda, i);
-      }
-    }
-    if (!parameter.access) continue;
-    Flaw flaw = FindFlaw(*tensor, parameter, *target.rules[i].dims);
-    if (flaw > Flaw::kNoneButGaps) FailLayout(target, i, *tensor, flaw);
-    sizes.Check(i, *tensor);
-    if (flaw == Flaw::kNoneButGaps && parameter.access != kTFKIn) {
-      CheckApartFromItself(frame, i, *tensor);
+    reaches[i] = parameters[i].access ? CheckTensor(frame, i, *tensor, sizes) : ReachOf(*tensor);
+    if (tensor->device.device_type == kDLCUDA || tensor->device.device_type == kDLCUDAManaged) {
+      if (on_cuda < 0) on_cuda = i, frame.call.device = tensor->device.device_id;
+      if (tensor->device.device_id != frame.call.device) FailDevices(frame, on_cuda, i);
     }
   }
 
-  TFKHost* host = frame.call.host;
-  for (int i = 0; i < count; ++i) {
-    const DLTensor* tensor = tfk_tensor_of(&values[i]);
-    if (!tensor || target.parameters[i].access <= kTFKIn) continue;
-    const char* refusal = host && host->claim ? host->claim(host, tensor) : nullptr;
-    if (refusal) FailWrite(frame, i, refusal);
-    for (int other = 0; other < count; ++other) {
-      if (other != i && reaches[i].low < reaches[other].high &&
-          reaches[other].low < reaches[i].high) {
-        CheckApart(frame, i, other, values[other]);
-      }
+  int outputs = 0, last_output = 0;
+  bool allocates = false;
+  for (int i = first_written; i < count; ++i) {
+    if (parameters[i].access <= kTFKIn) continue;
+    if (parameters[i].access == kTFKOut) ++outputs, last_output = i;
+    if (const DLTensor* tensor = tfk_tensor_of(&values[i])) {
+      CheckWrite(frame, i, *tensor, reaches);
+    } else {
+      allocates |= !parameters[i].optional;
     }
   }
 
   EnterDevice(frame);
-  if (on_cuda >= 0) frame.call.device = tfk_tensor_of(&values[on_cuda])->device.device_id;
-  for (int i = 0; i < count; ++i) {
-    const TFKParameter& parameter = target.parameters[i];
-    if (parameter.access == kTFKOut && !parameter.optional && values[i].type_index == kTVMFFINone) {
+  for (int i = first_written; allocates && i < count; ++i) {
+    if (parameters[i].access == kTFKOut && !parameters[i].optional &&
+        values[i].type_index == kTVMFFINone) {
       AllocateOutput(frame, i, sizes);
     }
   }
 
   target.invoke(frame);
-  if (outputs == 1 && !__builtin_strcmp(target.result_type, "None")) {
+  if (outputs == 1 && !target.has_result) {
     *frame.result = OutputValue(frame, values[last_output]);
   } else if (outputs) {
     ReturnSeveral(frame);

@@ -1,0 +1,91 @@
+# Each target makes the virtual environment that it needs, from $(PYTHON). The GPU targets use
+# $(PYTHON) as it is instead, and download nothing.
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest
+
+NATIVE := setup.py $(shell find csrc -type f)
+CPP_FILES = $(shell git ls-files '*.h' '*.cuh' '*.c' '*.cc' '*.cu')
+
+.PHONY: demo test lint test-sanitize test-stress test-ecosystem test-network bench wheel \
+	gpu-deps test-gpu bench-gpu clean
+
+demo: .venv-demo/installed
+	.venv-demo/bin/python examples/demo.py
+
+test: .venv/built
+	$(PYTEST) --numprocesses auto --maxprocesses 8 --dist loadfile
+
+lint: .venv/built
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+
+test-sanitize: .venv/built
+	tests/sanitize.sh $(BIN)/python
+
+test-stress: .venv/built
+	$(BIN)/python tests/build_side/stress.py --seconds 120
+
+test-ecosystem: .venv/built
+	$(PYTEST) -m network tests/test_ecosystem.py
+
+test-network: .venv/built
+	$(PYTEST) -m network
+
+# BENCH=--torch-extension adds torch's own load_inline; BENCH=calls runs one section.
+bench: .venv/built
+	$(BIN)/python benchmarks/run.py --chart docs/benchmark.png $(BENCH)
+
+wheel: .venv-wheel/installed
+	rm -rf build/wheel
+	.venv-wheel/bin/python -m build --outdir build/wheel
+	PATH="$(CURDIR)/.venv-wheel/bin:$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
+	cp build/wheel/*.tar.gz dist/
+
+# For a GPU machine with no network: run this elsewhere, and copy .gpu-deps along with the rest.
+GPU_PYTHON_VERSION ?= 3.12
+gpu-deps: .venv-wheel/installed
+	rm -rf .gpu-deps
+	.venv-wheel/bin/pip install --quiet --group gpu --target .gpu-deps --no-compile \
+		--only-binary :all: --python-version $(GPU_PYTHON_VERSION)
+
+GPU_RUN = PYTHONPATH="$(CURDIR):$(CURDIR)/.gpu-deps" PATH="$$PATH:$(CURDIR)/.gpu-deps/bin" $(PYTHON)
+
+test-gpu:
+	$(GPU_RUN) setup.py --quiet build_ext --inplace
+	$(GPU_RUN) -m pytest -m gpu tests/gpu
+
+bench-gpu:
+	$(GPU_RUN) setup.py --quiet build_ext --inplace
+	$(GPU_RUN) benchmarks/run.py gpu
+
+clean:
+	rm -rf .venv .venv-demo .venv-wheel .gpu-deps build dist *.egg-info tvm_ffi_kernels/*.so \
+		tvm_ffi_kernels/*.a
+
+%/bin/python:
+	$(PYTHON) -m venv $*
+	$@ -m pip install --quiet "pip>=25.1"
+
+.PRECIOUS: %/bin/python
+
+.venv/installed: pyproject.toml | .venv/bin/python
+	$(BIN)/pip install --quiet --no-compile --group test
+	touch $@
+
+.venv/built: .venv/installed $(NATIVE)
+	CPPFLAGS="-Wall -Wextra -Werror" $(BIN)/pip install --quiet --editable ".[wheel,notebook]"
+	touch $@
+
+# Where there is a GPU, cupy gives the demo its arrays, and pip a compiler if the system has none.
+DEMO_EXTRAS = $(if $(shell command -v nvidia-smi),[cupy$(if $(shell command -v nvcc),,$(COMMA)cuda)])
+COMMA := ,
+.venv-demo/installed: pyproject.toml $(NATIVE) | .venv-demo/bin/python
+	.venv-demo/bin/pip install --quiet numpy --editable ".$(DEMO_EXTRAS)"
+	touch $@
+
+.venv-wheel/installed: | .venv-wheel/bin/python
+	.venv-wheel/bin/pip install --quiet build auditwheel patchelf
+	touch $@

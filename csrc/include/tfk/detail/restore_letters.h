@@ -1,0 +1,13 @@
+// Undoes hide_letters.h.
+#pragma pop_macro("A")
+#pragma pop_macro("B")
+#pragma pop_macro("I")
+#pragma pop_macro("N")
+#pragma pop_macro("O")
+#pragma pop_macro("S")
+#pragma pop_macro("T")
+#pragma pop_macro("U")
+#pragma pop_macro("V")
+#pragma pop_macro("X")
+#pragma pop_macro("Y")
+#pragma pop_macro("Z")

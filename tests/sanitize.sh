@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Runs the tests of the call path with the extension and the headers under ASan and UBSan.
+# Usage: tests/sanitize.sh PYTHON
+set -euo pipefail
+python=$(realpath --no-symlinks "$1")
+cd "$(dirname "$0")/.."
+root=$PWD
+
+flags="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+site=$(mktemp -d)
+trap 'rm -rf "$site"' EXIT
+cp -rL tvm_ffi_kernels "$site"
+rm -f "$site"/tvm_ffi_kernels/*.so
+
+include=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+# shellcheck disable=SC2086
+g++ -std=c++17 $flags -fno-exceptions -fPIC -shared -fvisibility=hidden -Icsrc/include \
+  -isystem "$include" csrc/python/*.cc -o "$site/tvm_ffi_kernels/_core.so"
+
+# libstdc++ comes early too, or ASan cannot find the __cxa_throw that it wraps. Python itself
+# leaks at exit, so leaks are left to test_no_reference_or_memory_leaks.
+preload="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
+export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc
+export TEST_KERNEL_FLAGS=$flags PYTHONPATH=$site
+cd "$site"
+LD_PRELOAD=$preload "$python" -c 'import os, tvm_ffi_kernels._core as core
+assert core.__file__.startswith(os.getcwd()), "the sanitized extension is not the one imported"'
+# clang's sanitizer runtime is not g++'s, and a second import of torch under ASan is slow.
+LD_PRELOAD=$preload "$python" -m pytest --quiet --capture=sys -p no:cacheprovider \
+  "$root/tests/calls" -k "not clang and not stands_alone and not torch_of_another_kind"
