@@ -213,6 +213,12 @@ def test_a_rebuild_gives_the_code_that_was_loaded(worker, tmp_path, change):
     assert rebuilt.value() == loaded.value() == 654321
 
 
+def test_a_rebuild_needs_no_folder_that_the_build_did_not_use(worker, tmp_path):
+    options = {"extra_include_paths": tmp_path, "extra_ldflags": f"-L{tmp_path}"}
+    sent = tfk.load_inline("m", "int one() { return 1; }", functions="one", **options)
+    assert worker.rebuild(pickle.dumps(sent.one))() == 1
+
+
 def test_workers_that_share_a_cache_rebuild_once(worker, tmp_path):
     blob = pickle.dumps(tfk.load("m", write(tmp_path / "m.c", returning("1"))))
     assert worker.rebuild(blob).__file__ == worker.rebuild(blob).__file__

@@ -7,6 +7,7 @@ import tvm_ffi_kernels as tfk
 FUNCTIONS = """
     add_one scale<float> scale<int32_t> split is_aligned full last same_tensor echo mix or_seven
     has_tensor twice same_text same_bytes length product shape_of appended stream_of fail
+    empty_on
 """
 
 

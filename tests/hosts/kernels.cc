@@ -26,6 +26,10 @@ ffi::Tensor full(ffi::TensorView like, int64_t count, float value) {
   return y;
 }
 
+ffi::Tensor empty_on(DLDevice device) {
+  return ffi::Tensor::FromEnvAlloc(TVMFFIEnvTensorAlloc, {1}, {kDLFloat, 32, 1}, device);
+}
+
 // Written as plain kernels are: it trusts that strides exist and that the offset is zero.
 float last(ffi::TensorView x) {
   return static_cast<float*>(x.data_ptr())[(x.size(0) - 1) * x.stride(0)];

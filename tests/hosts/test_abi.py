@@ -13,7 +13,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._flags import include_dir
+from tvm_ffi_kernels import include_dir
 
 HERE = Path(__file__).parent
 STRICT = ["-Wall", "-Wextra", "-Werror"]

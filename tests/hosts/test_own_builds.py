@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tvm_ffi_kernels import cmake_dir, compile_flags, include_dir, link_flags
 from tvm_ffi_kernels._build.toolchain import find_toolchain
-from tvm_ffi_kernels._flags import cmake_dir, compile_flags, include_dir, link_flags
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PROJECT = EXAMPLES / "cmake_project"
@@ -52,6 +52,19 @@ def test_the_c_host_calls_add_one_and_reads_an_error(tmp_path):
     assert output.startswith("2 3 4 5\nTypeError: add_one(): x is int32")
     assert f"```text\n{output}```" in source.with_name("README.md").read_text()
     assert "python" not in run("ldd", host, library).replace(library, "").replace(str(host), "")
+
+
+def test_a_host_of_one_s_own_is_served_as_documented(library, tmp_path):
+    source, host = Path(__file__).with_name("bare_host.c"), tmp_path / "host"
+    run("cc", "-Wall", "-Werror", source, f"-I{include_dir()}", library, "-o", host)
+    assert run(host).splitlines() == [
+        "no host, own output: 3 4, index 0",
+        "no host, no output: 3 4, index 70",
+        "host, own output: 3 4, index 7",
+        "host, no output: 3 4, index 70",
+        "raised KeyError: from C",
+        "kept KeyError: from C",
+    ]
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])

@@ -123,6 +123,7 @@ def test_checks_and_errors(call, kind, message):
     [
         (lambda: kernels.add_one(x=X), TypeError, "keyword"),
         (lambda: kernels.mix(2**40, 0, True), RuntimeError, "out of range for int32"),
+        (lambda: kernels.empty_on(tvm_ffi.device("cuda:0")), RuntimeError, "has no allocator"),
         (lambda: kernels.twice(2**62), RuntimeError, "out of range for this caller"),
         (lambda: kernels.twice(2**63), TypeError, "an object of another runtime"),
         (lambda: kernels.product({"a": 1}), TypeError, "an object of another runtime"),

@@ -129,9 +129,6 @@ def _content(path: str) -> bytes | None:
 
 @contextmanager
 def _laid_out(files: Mapping[str, bytes]) -> Iterator[str]:
-    if not files:  # Inline sources then need no temporary folder.
-        yield os.devnull
-        return
     with tempfile.TemporaryDirectory(prefix="tfk-recipe-") as folder:
         root = os.path.realpath(folder)
         for path, content in files.items():

@@ -38,4 +38,7 @@ target_link_options(tvm_ffi_kernels::cuda_kernel INTERFACE
   "$<HOST_LINK:LINKER:--wrap=__cudaPushCallConfiguration>"
   "$<HOST_LINK:LINKER:--wrap=cudaLaunchKernel>"
   "$<HOST_LINK:LINKER:--wrap=cudaLaunchKernelExC>"
-  "$<HOST_LINK:LINKER:--wrap=cudaLaunchCooperativeKernel>")
+  "$<HOST_LINK:LINKER:--wrap=cudaLaunchCooperativeKernel>"
+  "$<HOST_LINK:LINKER:--wrap=cudaLaunchKernel_ptsz>"
+  "$<HOST_LINK:LINKER:--wrap=cudaLaunchKernelExC_ptsz>"
+  "$<HOST_LINK:LINKER:--wrap=cudaLaunchCooperativeKernel_ptsz>")
