@@ -41,9 +41,16 @@ void SoftmaxOfRow(const float* __restrict x, float* __restrict y, int64_t cols) 
   auto larger = [](float a, float b) { return a > b ? a : b; };
   auto plus = [](float a, float b) { return a + b; };
   float largest = Reduce(cols, x[0], [&](int64_t j) { return x[j]; }, larger);
-  for (int64_t j = 0; j < cols; ++j) y[j] = Exp(x[j] - largest);
+  int64_t j = 0;
+  for (; j + kLanes <= cols; j += kLanes) {
+    // Memory would be idle in this pass, so it fetches the next row. A prefetch cannot fault.
+    __builtin_prefetch(x + cols + j);
+    __builtin_prefetch(x + cols + j + kLanes / 2);
+    for (int k = 0; k < kLanes; ++k) y[j + k] = Exp(x[j + k] - largest);
+  }
+  for (; j < cols; ++j) y[j] = Exp(x[j] - largest);
   float scale = 1 / Reduce(cols, 0, [&](int64_t j) { return y[j]; }, plus);
-  for (int64_t j = 0; j < cols; ++j) y[j] *= scale;
+  for (j = 0; j < cols; ++j) y[j] *= scale;
 }
 
 }  // namespace

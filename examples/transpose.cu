@@ -22,21 +22,24 @@ __global__ void TransposeTiles(Source x, Destination y, unsigned across) {
   tfk::store_tile(y, {col, row}, out);
 }
 
-// For rows of whole, aligned float4s. Each thread turns a 4 x 4 square round in its registers.
-__global__ void TransposeSquares(Source x, Destination y, unsigned across) {
+struct alignas(16) Four {
+  float at[4];
+};
+
+// For rows of whole, aligned Fours. Each thread turns a 4 x 4 square round in its registers.
+__global__ void TransposeSquares(Source x, tfk::Span<Four, 2> y, unsigned across) {
   int64_t row = int64_t{blockIdx.x / across} * kTile + 4 * threadIdx.y;
   int64_t col = int64_t{blockIdx.x % across} * kTile + 4 * threadIdx.x;
   if (row >= x.size(0) || col >= x.size(1)) return;
-  auto read = [&](int i) { return *reinterpret_cast<const float4*>(&x(row + i, col)); };
-  auto write = [&](int j, float4 four) { *reinterpret_cast<float4*>(&y(col + j, row)) = four; };
-  float4 a = read(0), b = read(1), c = read(2), d = read(3);
-  write(0, {a.x, b.x, c.x, d.x});
-  write(1, {a.y, b.y, c.y, d.y});
-  write(2, {a.z, b.z, c.z, d.z});
-  write(3, {a.w, b.w, c.w, d.w});
+  Four in[4], out[4];
+  for (int i = 0; i < 4; ++i) in[i] = *reinterpret_cast<const Four*>(&x(row + i, col));
+  for (int j = 0; j < 4; ++j) {
+    for (int i = 0; i < 4; ++i) out[j].at[i] = in[i].at[j];
+    y(col + j, row / 4) = out[j];
+  }
 }
 
-bool HasRowsOfFloat4(Source matrix) {
+bool HasRowsOfFours(Source matrix) {
   return reinterpret_cast<uintptr_t>(matrix.data()) % 16 == 0 && matrix.size(1) % 4 == 0 &&
          matrix.stride(0) % 4 == 0 && matrix.stride(1) == 1;
 }
@@ -47,8 +50,10 @@ bool HasRowsOfFloat4(Source matrix) {
 void transpose(In<float, "rows cols", tfk::strided> x, Out<float, "cols rows"> y) {
   // The tiles are counted along one axis, as a grid's other two stop at 65,535.
   int64_t down = (x.size(0) + kTile - 1) / kTile, across = (x.size(1) + kTile - 1) / kTile;
-  if (HasRowsOfFloat4(x) && HasRowsOfFloat4(y)) {
-    tfk::launch(TransposeSquares, down * across, {kTile / 4, kTile / 4})(x, y, across);
+  if (HasRowsOfFours(x) && HasRowsOfFours(y)) {
+    // Through a pointer that the kernel had cast, nvcc would split each store into four.
+    tfk::Span<Four, 2> fours(reinterpret_cast<Four*>(y.data()), {y.size(0), y.size(1) / 4});
+    tfk::launch(TransposeSquares, down * across, {kTile / 4, kTile / 4})(x, fours, across);
   } else {
     tfk::launch(TransposeTiles, down * across, {kTile, 8})(x, y, across);
   }

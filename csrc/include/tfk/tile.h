@@ -7,26 +7,37 @@
 
 #include <tfk/span.h>
 
+// Only a tile whose every index is known at compile time can live in a GPU's registers.
+#if defined(__CUDACC__) && defined(__CUDA_ARCH__)
+#define TFK_DETAIL_UNROLL _Pragma("unroll (FitsRegisters ? kSize : 1)")
+#else
+#define TFK_DETAIL_UNROLL
+#endif
+
 namespace tfk {
 namespace detail {
 
 // Calls `visit(item, data, offset, inside)` for each item of the tile.
-template <int Axis, class Tile, class T, int Rank, class Layout, class Visit>
+template <int Axis, bool FitsRegisters, class Tile, class T, int Rank, class Layout, class Visit>
 TFK_HOST_DEVICE TFK_ALWAYS_INLINE void VisitAll(Tile& tile, const Span<T, Rank, Layout>& span,
                                                 const PerAxis<Rank>& offsets, int64_t at,
                                                 bool inside, Visit visit) {
-  constexpr int64_t kSize = std::extent_v<Tile>;
+  constexpr int kSize = std::extent_v<Tile>;
   int64_t first = offsets.at[Axis], size = span.size(Axis), stride = span.stride(Axis);
   if constexpr (Axis + 1 < Rank) {
+    TFK_DETAIL_UNROLL
     for (int64_t i = 0; i < kSize; ++i) {
       bool here = inside && first + i >= 0 && first + i < size;
-      VisitAll<Axis + 1>(tile[i], span, offsets, at + (first + i) * stride, here, visit);
+      VisitAll<Axis + 1, FitsRegisters>(tile[i], span, offsets, at + (first + i) * stride, here,
+                                        visit);
     }
   } else if (inside && first >= 0 && first + kSize <= size) {
     // With no test for each item, this loop vectorises.
+    TFK_DETAIL_UNROLL
     for (int64_t i = 0; i < kSize; ++i)
       visit(tile[i], span.data(), at + (first + i) * stride, true);
   } else {
+    TFK_DETAIL_UNROLL
     for (int64_t i = 0; i < kSize; ++i) {
       bool here = inside && first + i >= 0 && first + i < size;
       visit(tile[i], span.data(), at + (first + i) * stride, here);
@@ -68,8 +79,10 @@ TFK_HOST_DEVICE TFK_ALWAYS_INLINE void VisitTile(Tile& tile, const Span<T, Rank,
     return;
   }
 #endif
-  VisitAll<0>(tile, span, offsets, 0, true, visit);
+  VisitAll<0, sizeof(Tile) <= 512>(tile, span, offsets, 0, true, visit);
 }
+
+#undef TFK_DETAIL_UNROLL
 
 }  // namespace detail
 

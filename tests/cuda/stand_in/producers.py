@@ -1,0 +1,123 @@
+"""Tensors that claim to be on a CUDA device. Their addresses lead nowhere, so a read crashes."""
+
+import ctypes as c
+import itertools
+
+CPU, CUDA, PINNED, MANAGED = 1, 2, 3, 13
+DTYPES = {"float32": (2, 32), "float16": (2, 16), "bfloat16": (4, 16), "int32": (0, 32)}
+_addresses = itertools.count(0x7E0000000000, 1 << 36)
+
+
+class Managed(c.Structure):
+    """DLManagedTensorVersioned, flattened."""
+
+    _fields_ = (
+        ("version", c.c_uint32 * 2),
+        ("context", c.c_void_p),
+        ("deleter", c.c_void_p),
+        ("flags", c.c_uint64),
+        ("data", c.c_uint64),
+        ("device", c.c_int32 * 2),
+        ("ndim", c.c_int32),
+        ("dtype", c.c_uint8 * 2),
+        ("lanes", c.c_uint16),
+        ("shape", c.POINTER(c.c_int64)),
+        ("strides", c.POINTER(c.c_int64)),
+        ("byte_offset", c.c_uint64),
+    )
+
+
+_new_capsule = c.PYFUNCTYPE(c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)(
+    ("PyCapsule_New", c.pythonapi)
+)
+_VERSIONED, _TABLE = b"dltensor_versioned", b"dlpack_exchange_api"
+
+
+class Vector:
+    def __init__(self, size=1000, device=0, *, kind=CUDA, dtype="float32", stride=1, address=None):
+        self.address = address or next(_addresses)
+        self.managed = Managed(
+            version=(1, 3),
+            data=self.address,
+            device=(kind, device),
+            ndim=1,
+            dtype=DTYPES[dtype],
+            lanes=1,
+            shape=c.pointer(c.c_int64(size)),
+            strides=c.pointer(c.c_int64(stride)),
+        )
+
+    def capsule(self):
+        """Valid while this object lives."""
+        return _new_capsule(c.addressof(self.managed), _VERSIONED, None)
+
+
+class Streamless(Vector):
+    """Like a jax array: it has `__dlpack__`, and no way to learn its stream."""
+
+    told = ()
+
+    def __dlpack_device__(self):
+        return tuple(self.managed.device)
+
+    def __dlpack__(self, *, stream=None, max_version=None):
+        self.told += (stream,)
+        return self.capsule()
+
+
+_Export = c.PYFUNCTYPE(c.c_int, c.py_object, c.POINTER(c.c_void_p))
+_Import = c.PYFUNCTYPE(c.c_int, c.POINTER(Managed), c.POINTER(c.c_void_p))
+_Stream = c.PYFUNCTYPE(c.c_int, c.c_int32, c.c_int32, c.POINTER(c.c_void_p))
+_Deleter = c.PYFUNCTYPE(None, c.POINTER(Managed))
+
+
+class _Table(c.Structure):
+    _fields_ = (
+        ("version", c.c_uint32 * 2),
+        ("previous", c.c_void_p),
+        ("allocate", c.c_void_p),
+        ("export", _Export),
+        ("adopt", _Import),
+        ("view", c.c_void_p),
+        ("stream", _Stream),
+    )
+
+
+_tables = []  # A table must last as long as the process.
+
+
+def framework(stream):
+    """A tensor type with an exchange table. Its current stream on device d is `stream + d`."""
+
+    class Tensor(Vector):
+        adopted = None
+
+        def __del__(self):
+            if self.adopted:
+                _Deleter(self.adopted[0].deleter)(self.adopted)
+
+    def export(tensor, out):
+        out[0] = c.addressof(tensor.managed)
+        return 0
+
+    def adopt(managed, out):
+        given = managed[0]
+        tensor = Tensor(given.shape[0], given.device[1], address=given.data)
+        tensor.adopted = c.pointer(given)
+        c.pythonapi.Py_IncRef(c.py_object(tensor))
+        out[0] = id(tensor)
+        return 0
+
+    def current_stream(kind, device, out):
+        if Tensor.stream is None or kind != CUDA:
+            return -1
+        out[0] = Tensor.stream + device
+        return 0
+
+    table = _Table(
+        version=(1, 3), export=_Export(export), adopt=_Import(adopt), stream=_Stream(current_stream)
+    )
+    _tables.append(table)
+    Tensor.stream = stream
+    Tensor.__dlpack_c_exchange_api__ = _new_capsule(c.addressof(table), _TABLE, None)
+    return Tensor
