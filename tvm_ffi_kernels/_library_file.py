@@ -67,7 +67,7 @@ class LibraryFile:
 
 
 def verify(content: _Content) -> int:
-    """The checksum of a library's code, data and symbols. Raises OSError if it is not fit to load."""
+    """The checksum of a library's code, data and symbols. Raises OSError for an unfit one."""
     sections = _sections(content)
     symbols = _symbols(content, sections)
     checksum = _checksum(content, sections, symbols)
