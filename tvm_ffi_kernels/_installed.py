@@ -62,6 +62,8 @@ def _read_manifest(name: str, folder: str) -> dict[str, Any]:
         with open(path, "rb") as file:
             manifest: dict[str, Any] = json.load(file)
         is_later = manifest["format"] > FORMAT
+        if not is_later and "project" not in manifest and {"dist_info", "cuda_archs"} - {*manifest}:
+            raise LookupError
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise _refusal(name, f"{path} is missing or damaged; install the wheel again") from error
     if is_later:

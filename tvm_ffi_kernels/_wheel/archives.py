@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
@@ -87,9 +88,14 @@ def sdist(root: str, out_dir: str) -> str:
                         f"{table.name} needs {path}, which is outside the project, so an sdist "
                         "would not build; move it in, or put a symbolic link to it there"
                     )
-                data["force_include"][path] = os.path.relpath(path, root)
+                place = os.path.relpath(path, root)
+                if os.path.islink(path):  # It would be stored as a link, to nothing.
+                    Path(scratch, place).parent.mkdir(parents=True, exist_ok=True)
+                    path = shutil.copyfile(path, f"{scratch}/{place}")
+                data["force_include"][path] = place
 
-    return _build(SdistBuilder(root, config=_config(root)), "standard", add, out_dir)
+    with TemporaryDirectory(prefix="tfk-sdist-") as scratch:
+        return _build(SdistBuilder(root, config=_config(root)), "standard", add, out_dir)
 
 
 class _Wheel(WheelBuilder):
@@ -101,6 +107,17 @@ class _Wheel(WheelBuilder):
         files = super().recurse_selected_project_files()
         return (file for file in files if file.path not in private)
 
+    def recurse_included_files(self) -> Iterable[IncludedFile]:
+        """The project's own package gets an `__init__.py`. Any other may be a shared namespace."""
+        files = list(super().recurse_included_files())
+        yield from files
+        package = self.metadata.core.name.replace("-", "_")
+        inside = [file for file in files if file.distribution_path.startswith(f"{package}/")]
+        place = f"{package}/__init__.py"
+        if inside and all(file.distribution_path != place for file in inside):
+            with NamedTemporaryFile() as empty:
+                yield IncludedFile(empty.name, "", place)
+
 
 def _project_builder(root: str, tables: Mapping[str, ModuleTable]) -> _Wheel:
     builder = _Wheel(root, config=_config(root))
@@ -111,17 +128,21 @@ def _project_builder(root: str, tables: Mapping[str, ModuleTable]) -> _Wheel:
         names.add(builder.metadata.core.name.replace("-", "_"))
         if packages := _python_packages(root, names):
             builder.target_config["packages"] = packages
-    for parent in (root, f"{root}/src"):
-        for name in tables:
-            stem = Path(parent, *name.split("."))
-            for path in (stem.with_suffix(".py"), stem / "__init__.py"):
-                if path.exists():
-                    raise ValueError(
-                        f"{name} is both {path} and a kernel module; give the kernels a name of "
-                        f'their own, such as "{name}{"._kernels" if stem.is_dir() else "_kernels"}"'
-                        ", and import them there"
-                    )
+    for name in tables:
+        _check_hides_nothing(root, name)
     return builder
+
+
+def _check_hides_nothing(root: str, name: str) -> None:
+    parts = name.split(".")
+    places = ["/".join(parts[: count + 1]) + ".py" for count in range(len(parts))]
+    for place in (*places, "/".join([*parts, "__init__.py"])):
+        for path in (Path(root, place), Path(root, "src", place)):
+            if path.exists():
+                raise ValueError(
+                    f"the kernel module {name} and {path} cannot both be imported; give the "
+                    'kernels a name of their own inside a package, such as "my_package._kernels"'
+                )
 
 
 def _python_packages(root: str, names: Collection[str]) -> list[str]:

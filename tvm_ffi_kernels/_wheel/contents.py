@@ -74,6 +74,9 @@ class Contents:
             self._write(f"{folder}/{_installed.STUBS}", stub_text(table.load()))
             self._add_loader(folder, {"project": table.root})
         finder = f"_{self._distribution.partition('-')[0]}_tfk_editable"
+        # pip leaves behind a folder that has no file of its own, and it could still be imported.
+        for package in {name.partition(".")[0] for name in tables}:
+            self._write(f"{package}/.{finder}", "")
         self._write(f"{finder}.py", _FINDER.format(names=tuple(tables)))
         self._write(f"{finder}.pth", f"import {finder}\n")
 

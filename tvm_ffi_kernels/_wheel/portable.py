@@ -29,13 +29,13 @@ class Portable(NamedTuple):
 
 def spec_of(module: object, cuda_archs: object) -> BuildSpec:
     """The spec of a loaded module, which must still describe what was loaded."""
-    spec: BuildSpec | None = getattr(module, "__tfk_spec__", None)
-    if spec is None:
+    built: Library | None = getattr(module, "__tfk_build__", None)
+    if built is None:
         raise TypeError(
             f"build_wheel takes a module from load or load_inline, which knows its sources; "
             f"{module!r:.80} is not one"
         )
-    built: Library = getattr(module, "__tfk_build__")  # noqa: B009
+    spec = built.request.spec
     if edit := difference(built.entry.record["inputs"]["own"], built.request.roots, Snapshot()):
         raise ValueError(
             f"{edit} since {spec.name} was loaded; load it again, so that the wheel holds what "
