@@ -51,7 +51,7 @@ gpu-deps: .venv-wheel/installed
 	.venv-wheel/bin/pip install --quiet --group gpu --target .gpu-deps --no-compile \
 		--only-binary :all: --python-version $(GPU_PYTHON_VERSION)
 
-GPU_RUN = PYTHONPATH="$(CURDIR):$(CURDIR)/.gpu-deps" PATH="$$PATH:$(CURDIR)/.gpu-deps/bin" $(PYTHON)
+GPU_RUN = PYTHONPATH="$(CURDIR):$(CURDIR)/.gpu-deps"  $(PYTHON)
 
 test-gpu:
 	$(GPU_RUN) setup.py --quiet build_ext --inplace
@@ -79,9 +79,8 @@ clean:
 	CPPFLAGS="-Wall -Wextra -Werror" $(BIN)/pip install --quiet --editable ".[wheel,notebook]"
 	touch $@
 
-# Where there is a GPU, cupy gives the demo its arrays, and pip a compiler if the system has none.
-DEMO_EXTRAS = $(if $(shell command -v nvidia-smi),[cupy$(if $(shell command -v nvcc),,$(COMMA)cuda)])
-COMMA := ,
+# With a GPU and no CUDA toolkit, pip brings the compiler.
+DEMO_EXTRAS = $(if $(shell command -v nvidia-smi),$(if $(shell command -v nvcc),,[cuda]))
 .venv-demo/installed: pyproject.toml $(NATIVE) | .venv-demo/bin/python
 	.venv-demo/bin/pip install --quiet numpy --editable ".$(DEMO_EXTRAS)"
 	touch $@
