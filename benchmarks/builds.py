@@ -33,7 +33,8 @@ __global__ void kernel(const float* x, float* y, int64_t n) {{
 }}
 {CHECKS}
   void* stream = TVMFFIEnvGetStream(x.device().device_type, x.device().device_id);
-  kernel<<<(x.size(0) + 255) / 256, 256, 0, static_cast<cudaStream_t>(stream)>>>(from, to, x.size(0));
+  int64_t n = x.size(0);
+  kernel<<<(n + 255) / 256, 256, 0, static_cast<cudaStream_t>(stream)>>>(from, to, n);
 }}"""
 TYPED_CPP = """
 using namespace tfk::cpu;

@@ -21,7 +21,10 @@ g++ -std=c++17 $flags -fno-exceptions -fPIC -shared -fvisibility=hidden -Icsrc/i
 # leaks at exit, so leaks are left to test_no_reference_or_memory_leaks.
 preload="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc
-export TEST_KERNEL_FLAGS=$flags PYTHONPATH=$site
+# The compiler would inherit ASan, and be many times slower.
+printf '#!/bin/sh\nunset LD_PRELOAD\nexec g++ "$@"\n' >"$site/g++"
+chmod +x "$site/g++"
+export CXX=$site/g++ TEST_KERNEL_FLAGS=$flags PYTHONPATH=$site
 cd "$site"
 LD_PRELOAD=$preload "$python" -c 'import os, tvm_ffi_kernels._core as core
 assert core.__file__.startswith(os.getcwd()), "the sanitized extension is not the one imported"'

@@ -6,7 +6,7 @@ import inspect
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from . import _core
 from ._dims import parse_dims
@@ -14,8 +14,8 @@ from ._module import Export, shared_keywords
 from ._values import DType
 
 _EMPTY = inspect.Parameter.empty
-_ACCESS = (None, "in", "out", "inout")
-_LAYOUTS = ("contiguous", "rows", "strided")
+_ACCESS: Final = (None, "in", "out", "inout")
+_LAYOUTS: Final = ("contiguous", "rows", "strided")
 _TYPE_NAMES = {"in": "In", "out": "Out", "inout": "InOut"}
 
 

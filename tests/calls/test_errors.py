@@ -67,6 +67,7 @@ def test_no_reference_or_memory_leaks(plain, typed, torch):
             with suppress(TypeError, ValueError, RuntimeError, BufferError):
                 call()
         gc.collect()
+        sys._clear_type_cache()  # It holds up to 4096 attribute names.
         return [sys.getrefcount(each) for each in (array, tensor, frozen, text, *items)]
 
     before = run(3)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 from functools import cache, partial
 from typing import Any
 

@@ -60,7 +60,7 @@ def find_layout() -> Layout | None:
 def find_cpu_allocator(dtype: torch.dtype) -> Callable[..., torch.Tensor] | None:
     """What inductor allocates with, given sizes, strides and a dtype, if it does as expected."""
     try:
-        allocate: Callable[..., torch.Tensor] = torch._C._dynamo.guards._empty_strided_cpu
+        allocate: Callable[..., torch.Tensor] = vars(torch._C._dynamo.guards)["_empty_strided_cpu"]
         made = allocate((2, 3), (3, 1), dtype)
         _require(type(made) is torch.Tensor and made.is_cpu and made.dtype == dtype)
         _require(
