@@ -51,8 +51,11 @@ def _launch_rows(ours: Any) -> list[Row]:
     kernels = {"ours": ours.add_one}
     if find_spec("tvm_ffi"):
         build = import_module("tvm_ffi.cpp").load_inline
-        peer = build("peer_add_one", cuda_sources=PEER_ADD_ONE, functions="add_one")
-        kernels["apache-tvm-ffi"] = peer.add_one
+        try:
+            peer = build("peer_add_one", cuda_sources=PEER_ADD_ONE, functions="add_one")
+            kernels["apache-tvm-ffi"] = peer.add_one
+        except RuntimeError as error:
+            print(f"apache-tvm-ffi is left out, as its build failed; set CUDA_HOME\n{error}")
     frameworks: dict[str, tuple[Any, dict[str, str]]] = {"torch": (torch, {"device": "cuda"})}
     if find_spec("cupy"):
         frameworks["cupy"] = import_module("cupy"), {}

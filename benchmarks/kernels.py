@@ -45,7 +45,11 @@ def rows() -> list[Row]:
     functions = ["add_one", "rms_norm<float>", "rms_norm<tfk::bf16>", "softmax", "transpose"]
     ours = tfk.load("examples", files, functions, openmp=True)
     functions = ["by_span", "by_pointer", "set_threads"]
-    indexing = tfk.load_inline("indexing", INDEXING, functions=functions, openmp=True)
+    # Otherwise, where each loop happens to start matters more than what is in it.
+    flags = ["-falign-loops=32"]
+    indexing = tfk.load_inline(
+        "indexing", INDEXING, None, functions, openmp=True, extra_cflags=flags
+    )
     # torch may have its own copy of OpenMP.
     threads = torch.get_num_threads()
     indexing.set_threads(threads)

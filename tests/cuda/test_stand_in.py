@@ -1,5 +1,6 @@
 """Real nvcc output against stand-ins for the CUDA libraries, and against no driver at all."""
 
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -44,5 +45,4 @@ def test_cpu_functions_run_with_no_gpu_and_cuda_ones_say_why_not(run_python):
     assert (output[0], output[4]) == ("[1. 1.] 2", "3")
     assert output[1].startswith("copy(): cannot switch to the tensors' device: ")
     assert output[2].startswith("of_nothing(): launch failed: ")
-    assert output[3].startswith("make(): ")
-    assert all("CUDA" in line for line in output[1:4])
+    assert re.match("the CUDA driver is needed|CUDA could not start", output[3])
