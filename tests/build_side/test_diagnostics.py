@@ -142,3 +142,13 @@ def test_generated_code_causes_no_warning(build):
 
 def test_control_characters_in_a_source_are_not_sent_to_the_terminal(build):
     assert failure(build, "g++", "\x1b[2J int f(int);", None)[1] == "    1 | \ufffd[2J int f(int);"
+
+
+def test_writing_an_input_is_said_without_our_types(build):
+    first, *_, hint = failure(build, "g++", 'void f(tfk::cpu::In<float, "n"> x) { x(0) = 1; }')
+    assert first.endswith("error: assignment of read-only location") and "Out or InOut" in hint
+
+
+def test_a_dims_string_is_shown_as_it_was_written(build):
+    first = failure(build, "g++", 'void f(tfk::cpu::In<float, "rows columns"> x) { x.nope; }')[0]
+    assert 'In<float, "rows columns">' in first

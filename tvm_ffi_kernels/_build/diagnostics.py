@@ -31,6 +31,7 @@ _UNPLACED = re.compile(
 _UNDECLARED = (
     r"'(\w+)' was not declared|undeclared identifier '(\w+)'|identifier \"(\w+)\" is undefined"
 )
+_PACKED_DIMS = re.compile(r"(?:tfk::detail::)?DimsText\{((?:\d{1,19}, )*\d{1,19})\}")
 _LACKS_A_DECLARATION = re.compile(
     "not declared|not been declared|is not a member of|does not name a|incomplete type|undeclared"
     "|is undefined|has no member|no (?:member|template|type) named|unknown type name"
@@ -211,7 +212,16 @@ def _unplaced(output: str) -> str:
     return _shorten(line if re.search("error|fatal", line) else f"error: {line}")
 
 
+def _dims_string(packed: re.Match[str]) -> str:
+    words = re.findall(r"\d+", packed[1])
+    text = b"".join(int(word).to_bytes(8, "little") for word in words).rstrip(b"\0")
+    return f'"{text.decode(errors="replace")}"'
+
+
 def _shorten(text: str) -> str:
+    # g++ spells out every base class on the way to an element, and a dims string as its words.
+    text = re.sub(r"(read-only location) '.*tfk::.*'", r"\1", text)
+    text = _PACKED_DIMS.sub(_dims_string, text)
     text = re.sub(r" \[with .*\]", "", text) if len(text) > _LONGEST else text
     return text if len(text) <= _LONGEST else text[:_LONGEST] + " ..."
 

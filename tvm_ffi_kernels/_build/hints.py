@@ -96,6 +96,10 @@ _HINTS = (
         "this compiler is too old; set CXX to g++ 11 or later, or to a recent clang++",
     ),
     (
+        r"read-only location$|operator\(\).* returns a const value",
+        "an In, or a span of const, cannot be written; declare it Out or InOut",
+    ),
+    (
         r"stray '\\37[67]'|UTF-16",
         "the file is saved as UTF-16, which compilers do not read; save it as UTF-8",
     ),
