@@ -2,6 +2,7 @@ import gc
 import itertools
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import ml_dtypes
 import numpy as np
@@ -236,6 +237,27 @@ def test_times_are_medians_without_the_warm_up(monkeypatch):
     calls = [taking(100, 1, 50, 2, 3, 1), taking(7)]
     assert timing.median_times(timing.clock_for(()), calls, reset=taking(1000)) == [2, 7]
     assert gc.isenabled()
+
+
+def test_events_enclose_the_call_alone_after_a_flush():
+    """On a stand-in for a GPU's queue, where each step takes a known number of milliseconds."""
+    queue = []
+
+    class Event:
+        def record(self):
+            self.at = sum(queue)
+
+        def synchronize(self):
+            self.is_done = True
+
+    class Clock(timing._Events):
+        def _milliseconds(self, start, end):
+            assert end.is_done
+            return end.at - start.at
+
+    clock = Clock("stand-in", nullcontext(), lambda: queue.append(100), Event)
+    assert clock.samples(lambda: queue.append(2), lambda: queue.append(30), 0) == [0.002]
+    assert queue == [30, 100, 2]
 
 
 @pytest.mark.parametrize(

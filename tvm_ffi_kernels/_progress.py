@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from time import monotonic
 from typing import Any
 
 _QUIET_S = 1.0
@@ -23,12 +23,12 @@ def shown(name: str) -> Iterator[Callable[[tuple[str, int, int]], None] | None]:
     if line is None:
         yield None
         return
-    start = time.monotonic()
+    start = monotonic()
     due = start + _QUIET_S
 
     def report(progress: tuple[str, int, int]) -> None:
         nonlocal due
-        if (now := time.monotonic()) >= due:
+        if (now := monotonic()) >= due:
             due = now + _REFRESH_S
             stage, done, total = progress
             count = f", {done} of {total} files done" if total > 1 else ""

@@ -250,7 +250,8 @@ def _value_of(value: Any) -> _Value:
 
 
 def _same_bits(one: _Value, other: _Value) -> bool:
-    return np.array_equal(*(each.host.reshape(-1).view(np.uint8) for each in (one, other)))
+    ours, theirs = (each.host.reshape(-1).view(np.uint8) for each in (one, other))
+    return np.array_equal(ours, theirs)
 
 
 def _poison(dtype: str, turn: int) -> float:

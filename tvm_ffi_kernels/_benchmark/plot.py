@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ _OURS = {"color": "#0072B2", "marker": "o", "markersize": 5, "zorder": 3}
 _THEIRS = {"color": "#D55E00", "marker": "s", "markersize": 4, "linestyle": "--"}
 
 
-class _ShownOnce(Figure):
+class ReportFigure(Figure):
     def _repr_html_(self) -> None:
         # It is being shown as a cell's value. If left open, it is shown again as the cell ends.
         if "inline" in get_backend():
@@ -29,7 +30,7 @@ def draw(report: Report) -> Figure:
         rows.sort(key=lambda row: float(row.size))
     x = [float(row.size) if is_numeric else place for place, row in enumerate(rows)]
 
-    figure = pyplot.figure(figsize=(11, 3.6), layout="constrained", FigureClass=_ShownOnce)
+    figure = pyplot.figure(figsize=(11, 3.6), layout="constrained", FigureClass=ReportFigure)
     figure.suptitle(report._title, parse_math=False)
     time, bandwidth, speedup = panels = figure.subplots(1, 3, sharex=True)
 
@@ -65,9 +66,7 @@ def draw(report: Report) -> Figure:
         if not is_numeric:
             labels = [str(row.size) for row in rows]
             panel.set_xticks(x, labels, rotation=30, ha="right", parse_math=False)
-        elif x[-1] < 1000 * x[0] or all(
-            size.is_integer() and int(size).bit_count() == 1 for size in x
-        ):
+        elif x[-1] < 1000 * x[0] or all(math.log2(size).is_integer() for size in x):
             shown = x[:: -(-len(x) // 7)]
             panel.set_xticks(shown, list(map(_short, shown)))
     return figure

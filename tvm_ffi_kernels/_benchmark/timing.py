@@ -32,9 +32,9 @@ def clock_for(arguments: tuple[Any, ...]) -> Clock:
     found = [each for each in arrays.leaves(arguments) if arrays.framework_of(each)]
     for array in found:
         if (gpu := arrays.gpu_of(array)) is not None:
-            clocks = {"torch": _TorchEvents, "cupy": _CupyEvents, "jax": _JaxClock}
-            clock: Clock = clocks[str(arrays.framework_of(array))](gpu)
-            return clock
+            if arrays.framework_of(array) == "jax":
+                return _JaxClock(gpu)
+            return _TorchEvents(gpu) if arrays.framework_of(array) == "torch" else _CupyEvents(gpu)
     return _JaxClock(None) if "jax" in map(arrays.framework_of, found) else _WallClock()
 
 

@@ -127,8 +127,12 @@ def _version_of(command: Sequence[str], remedy: str) -> str:
 
 
 def _compiler() -> str:
-    command = toolchain.find_toolchain(with_nvcc=False).cxx
-    version = _version_of(command, "set CXX to a compiler that works").partition("\n")[0]
+    remedy = "set CXX to a compiler that works, or unset it"
+    try:
+        command = toolchain.find_toolchain(with_nvcc=False).cxx
+    except ToolchainError as error:
+        raise ToolchainError(f"{error}; {remedy}") if os.environ.get("CXX") else error from None
+    version = _version_of(command, remedy).partition("\n")[0]
     return f"{shlex.join(command)}: {version}"
 
 

@@ -1,0 +1,102 @@
+import ctypes
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tvm_ffi_kernels._cli import checks
+
+
+@pytest.fixture(autouse=True)
+def only_numpy(monkeypatch):
+    """Importing the other frameworks takes seconds."""
+    monkeypatch.setattr(checks, "find_spec", lambda name: name == "numpy" or None)
+
+
+@pytest.fixture
+def no_toolkit(monkeypatch):
+    monkeypatch.setattr(checks.toolchain, "_nvcc_candidates", lambda: iter(()))
+    for name in ("CUDA_HOME", "CUDA_PATH"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def by_name(result):
+    return {check["name"]: check for check in result.json["checks"]}
+
+
+@pytest.mark.nvcc
+def test_a_sound_machine_with_no_gpu_passes(cli, monkeypatch):
+    monkeypatch.setattr(checks, "read_driver", lambda: None)
+    monkeypatch.setenv("TFK_NO_JIT", "1")
+    result = cli("doctor", "--json")
+    found = by_name(result)
+    assert (result.status, result.err, result.json["ok"]) == (0, "", True)
+    passed = ("C++ compiler", "ninja", "cache", "C++ probe", "CUDA toolkit", "CUDA probe", "numpy")
+    assert {found[name]["status"] for name in passed} == {"ok"}
+    assert found["GPUs"]["status"] == found["torch"]["status"] == "absent"
+    assert "not run" in found["CUDA probe"]["detail"] and "on cpu" in found["numpy"]["detail"]
+
+
+def test_no_toolkit_is_no_failure_and_says_how_to_get_one(cli, no_toolkit):
+    status, out, _ = cli("doctor")
+    assert status == 0 and 'mend: run pip install "tvm-ffi-kernels[cuda]"' in out
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "check", "remedy"),
+    [
+        ("CXX", "/no/such/g++", "C++ compiler", "CXX"),
+        ("CXX", "false", "C++ compiler", "CXX"),
+        ("CXX", "c++ -nostdinc", "C++ probe", "CXX"),
+        ("CUDA_HOME", "/no/such/cuda", "CUDA toolkit", "unset it"),
+        ("TFK_CACHE_DIR", "ops.cc/cache", "cache", "TFK_CACHE_DIR"),
+    ],
+)
+def test_what_is_wrong_fails_with_a_remedy(
+    cli, no_toolkit, monkeypatch, variable, value, check, remedy
+):
+    monkeypatch.setenv(variable, value)
+    result = cli("doctor", "--json")
+    assert result.cause.startswith(f"tfk doctor: {check}: ") and not result.json["ok"]
+    assert by_name(result)[check]["status"] == "failed"
+    assert remedy in by_name(result)[check]["remedy"]
+
+
+def test_a_framework_that_does_not_import_fails(monkeypatch, tmp_path):
+    (tmp_path / "broken.py").write_text("raise OSError('libfoo.so is missing')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(checks, "find_spec", bool)
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    finding = checks._framework("broken", None, None)
+    assert finding[1:3] == ("failed", "OSError: libfoo.so is missing")
+
+
+@pytest.fixture
+def stand_in_driver(monkeypatch, tmp_path):
+    library = tmp_path / "driver.so"
+    source = Path(__file__).with_name("stand_in_driver.c")
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+    driver = ctypes.CDLL(library)
+
+    def read(status):
+        with monkeypatch.context() as patch:
+            patch.setenv("INIT_STATUS", str(status))
+            patch.setattr(ctypes, "CDLL", lambda name: driver)
+            return checks.read_driver()
+
+    return read
+
+
+def test_the_drivers_answers_are_reported(stand_in_driver):
+    def report(status):
+        return [finding[1:3] for finding in checks.driver_findings(stand_in_driver(status))]
+
+    assert report(0) == [("ok", "for CUDA 12.4"), ("ok", "0: Stand-in 0 (8.9)")]
+    assert [status for status, _ in report(100)] == ["ok", "absent"]
+    assert report(803)[0] == ("warning", "it does not start: stand-in (error 803)")
+
+
+@pytest.mark.nvcc
+def test_a_driver_older_than_the_toolkit_fails():
+    finding = checks.toolkit_finding(checks.Driver((11, 8), ["a GPU"]))
+    assert finding.status == "failed" and "update the driver" in finding.remedy

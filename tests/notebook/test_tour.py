@@ -1,0 +1,20 @@
+import pytest
+
+from .support import run_tour
+
+
+@pytest.mark.nvcc
+def test_the_tour_runs_in_jupyter(tmp_path):
+    cells = run_tour(tmp_path)
+    errors = {name: cell.error.evalue for name, cell in cells.items() if cell.error}
+    assert list(errors) == ["compile-error"], errors
+    assert errors["compile-error"].startswith("cell.cpp:5:")
+    assert "tensor([[0.8485, 1.1314]," in cells["call"].value
+    assert '"cols" is 2' in cells["refusal"].stdout
+    assert "normalize_row" in cells["cuda"].data["text/html"]
+    assert "Speed-up" in cells["benchmark"].data["text/html"]
+    assert "image/png" in cells["plot"].data
+    assert cells["compile"].value == "True"
+    assert "my_kernels: ABI version 1" in cells["wheel"].stdout
+    assert "rms_norm(x: In[float32" in cells["wheel"].stdout
+    assert len(list(tmp_path.glob("dist/my_kernels-0.1.0-py3-none-manylinux*.whl"))) == 1
