@@ -3,11 +3,12 @@
 Such a module is a folder that holds LOADER as `__init__.py`, a manifest and a library. Wheels
 outlive releases, so `load` keeps its name and its parameter, and reads every format, for ever.
 
-    format      1
-    dist_info   the name of the distribution's metadata folder
-    cuda_archs  what the library holds; empty without CUDA code
-    recipe      with ship_sources: the arguments of `load` or `load_inline`
-    project     in an editable install, in place of those three: the folder of pyproject.toml
+    format        1
+    dist_info     the name of the distribution's metadata folder
+    cuda_archs    what the library holds; empty without CUDA code
+    cpu_features  if the author's flags ask for any: their names in /proc/cpuinfo
+    recipe        with ship_sources: the arguments of `load` or `load_inline`
+    project       in an editable install, in place of those four: the folder of pyproject.toml
 """
 
 from __future__ import annotations
@@ -42,6 +43,7 @@ def load(name: str) -> None:
     if "project" in manifest:
         kernels = _from_project(name, folder, manifest["project"])
     else:
+        _check_cpu(name, manifest.get("cpu_features"))
         kernels = _from_recipe(name, folder, manifest) or _from_library(name, folder, manifest)
 
     state = vars(package)
@@ -73,6 +75,19 @@ def _read_manifest(name: str, folder: str) -> dict[str, Any]:
             f"{FORMAT}; upgrade tvm-ffi-kernels",
         )
     return manifest
+
+
+def _check_cpu(name: str, features: list[str] | None) -> None:
+    """No wheel tag says this, and the process would die at the first such instruction."""
+    if not features:
+        return
+    from ._pickling.target import missing_features
+
+    if missing := missing_features(features):
+        raise _refusal(
+            name,
+            f"it is built for CPUs with {missing}, which this one lacks; build it without them",
+        )
 
 
 def _from_library(name: str, folder: str, manifest: dict[str, Any]) -> Module:

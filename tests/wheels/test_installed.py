@@ -1,11 +1,12 @@
 import base64
 import hashlib
+import json
 import os
 import shutil
 
 import pytest
 
-from .support import project, run_with, write
+from .support import call_hook, project, run_with, unpack, write
 
 # Format 1, as released wheels hold it. Add to these when the format grows, and never edit them.
 LOADER_1 = "from tvm_ffi_kernels._installed import load as _load\n\n_load(__name__)\n"
@@ -107,3 +108,17 @@ def test_imported_module_is_a_kernel_module_that_pickles_by_reference(site):
         print(pickle.loads(pickled) == [my_kernels, my_kernels.scale], len(pickled) < 200)
     """
     assert run_with(site, script) == "True True\n"
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the flag is for x86-64")
+def test_cpu_that_lacks_what_the_author_asked_for_is_refused(tmp_path):
+    table = 'sources = "ops.cc"\nfunctions = "one"\nextra_cflags = "-mpopcnt"'
+    folder = project(tmp_path / "project", table, {"ops.cc": "int one() { return 1; }"})
+    site = unpack(call_hook("build_wheel", folder, tmp_path), tmp_path / "site")
+    script = "try: import my_kernels.ops as o; print(o.one())\nexcept ImportError as e: print(e)"
+    assert run_with(site, script) == "1\n"
+
+    manifest = site / "my_kernels/ops/tfk.json"
+    assert json.loads(manifest.read_text())["cpu_features"] == ["popcnt"]
+    manifest.write_text(manifest.read_text().replace("popcnt", "avx9000"))
+    assert "it is built for CPUs with avx9000, which this one lacks" in run_with(site, script)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from .. import _installed
 from .._errors import BuildError
+from .._pickling.target import features_in_flags
 from .portable import Portable
 from .project import ModuleTable
 from .repair import DRIVER_LIBRARIES, needed_libraries
@@ -57,6 +58,9 @@ class Contents:
             "dist_info": f"{self._distribution}.dist-info",
             "cuda_archs": built.library.cuda_archs,
         }
+        spec = built.library.request.spec
+        if features := features_in_flags([*spec.cflags, *spec.cuda_cflags, os.getenv("CXX", "")]):
+            manifest["cpu_features"] = features
         if ship_sources:
             manifest["recipe"], places = recipe_of(built.library)
             for place, path in places.items():
