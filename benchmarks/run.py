@@ -7,6 +7,7 @@ import compileall
 import os
 import sys
 import tempfile
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from report import draw_chart, table
 from timing import Row
 
 import tvm_ffi_kernels as tfk
+from tvm_ffi_kernels._build.toolchain import find_toolchain
 
 SECTIONS = ("calls", "builds", "kernels", "operators", "gpu")
 
@@ -33,6 +35,10 @@ def main() -> None:
     compileall.compile_dir(Path(tfk.__file__).parent, quiet=1)
     # The peers look for ninja on PATH.
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+
+    # apache-tvm-ffi cannot see the toolkit behind a wrapper script, or pip's.
+    with suppress(tfk.ToolchainError):
+        os.environ.setdefault("CUDA_HOME", find_toolchain(True).cuda_root or "")
 
     everything: list[Row] = []
     with tempfile.TemporaryDirectory() as cache:

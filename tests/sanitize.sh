@@ -29,5 +29,7 @@ cd "$site"
 LD_PRELOAD=$preload "$python" -c 'import os, tvm_ffi_kernels._core as core
 assert core.__file__.startswith(os.getcwd()), "the sanitized extension is not the one imported"'
 # clang's sanitizer runtime is not g++'s, and a second import of torch under ASan is slow.
+# Python ends a daemon thread with pthread_exit, after which ASan trips over its own stack marks.
 LD_PRELOAD=$preload "$python" -m pytest --quiet --capture=sys -p no:cacheprovider \
-  "$root/tests/calls" -k "not clang and not stands_alone and not torch_of_another_kind"
+  "$root/tests/calls" \
+  -k "not (clang or stands_alone or torch_of_another_kind or with_daemon_threads)"

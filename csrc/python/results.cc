@@ -55,6 +55,34 @@ TVMFFIObject* AllocateOwn(const DLTensor& prototype, size_t alignment) {
   return object;
 }
 
+// Through the exchange table, which gives a tensor that is no Python object yet.
+Slot* AllocateByTable(Call& call, Adapter& adapter, DLTensor prototype) {
+  auto raise = [](void*, const char* kind, const char* message) {
+    RaiseReturned(CallHelper("_refusals", "kernel_error", "(yyOi)", kind, message, Py_None, 0));
+  };
+  DLManagedTensorVersioned* managed = nullptr;
+  Slot* slot = call.AddSlot(Py_None, &adapter, -1);
+  if (!slot) return nullptr;
+  slot->tensor = {};
+  if (adapter.exchange->managed_tensor_allocator(&prototype, &managed, nullptr, raise) != 0 ||
+      !managed) {
+    if (!PyErr_Occurred()) Refuse(PyExc_MemoryError, "was not allocated by its framework");
+    return nullptr;
+  }
+  slot->managed = managed;
+  slot->managed_is_versioned = true;
+  return AdoptDescriptor(call, *slot, managed->dl_tensor) ? slot : nullptr;
+}
+
+// By its own type, as a mode of the framework may have made something else of the request.
+Slot* ImportAllocation(Call& call, PyObject* made) {
+  Adapter* adapter = AdapterOf(Py_TYPE(made));
+  Slot* slot = adapter ? call.AddSlot(made, adapter, -1) : nullptr;
+  if (!slot) return nullptr;
+  slot->tensor = {};
+  return ImportTensor(call, *slot) ? slot : nullptr;
+}
+
 TVMFFIObject* Allocate(Call& call, DLTensor prototype, size_t alignment) {
   prototype.strides = nullptr;
   if (!CheckDescriptor(prototype)) return nullptr;
@@ -64,16 +92,16 @@ TVMFFIObject* Allocate(Call& call, DLTensor prototype, size_t alignment) {
     return nullptr;
   }
   Adapter* framework = FrameworkFor(call, prototype.device);
-  Ref made = framework ? AllocateInFramework(call, *framework, prototype) : Py_NewRef(Py_None);
-  if (!made) return nullptr;
-  if (made == Py_None) return AllocateOwn(prototype, alignment);
-
-  // By its own type, as a mode of the framework may have made something else of the request.
-  Adapter* adapter = AdapterOf(Py_TYPE(made.get()));
-  Slot* slot = adapter ? call.AddSlot(made, adapter, -1) : nullptr;
+  if (!framework) return AllocateOwn(prototype, alignment);
+  Slot* slot;
+  if (framework->route == Route::kExchange && framework->exchange->managed_tensor_allocator) {
+    slot = AllocateByTable(call, *framework, prototype);
+  } else {
+    Ref made = AllocateInFramework(call, *framework, prototype);
+    if (made == Py_None) return AllocateOwn(prototype, alignment);
+    slot = made ? ImportAllocation(call, made) : nullptr;
+  }
   if (!slot) return nullptr;
-  slot->tensor = {};
-  if (!ImportTensor(call, *slot)) return nullptr;
   if (slot->awaits_stream || !IsAsPrototype(slot->tensor, prototype)) {
     Refuse(PyExc_RuntimeError, "was allocated with another shape, dtype or device than was asked");
     return nullptr;
@@ -87,7 +115,8 @@ TVMFFIObject* Allocate(Call& call, DLTensor prototype, size_t alignment) {
 
 PyObject* ConvertTensor(Call& call, TVMFFIObject* object) {
   Owner* owner = AsOwner(object);
-  if (owner && owner->call == &call && !PyCapsule_CheckExact(owner->object)) {
+  if (owner && owner->call == &call && owner->object != Py_None &&
+      !PyCapsule_CheckExact(owner->object)) {
     return Py_NewRef(owner->object);
   }
   Ref own = NewTensor(object, nullptr);

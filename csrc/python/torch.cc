@@ -5,6 +5,7 @@
 // self-check finds the offsets, and a kind of tensor (its dispatch keys, dtype, device and
 // deleter) is admitted once the public route has accepted one and given the same descriptor.
 #include "producers.h"
+#include "torch_tracing.h"
 
 namespace tfk::python {
 namespace {
@@ -29,7 +30,7 @@ struct Kind {
 constexpr int kKinds = 64;
 
 struct Torch {
-  PyObject *tensor_type, *is_grad_enabled, *forward_ad, *to_dlpack, *empty_like, *increment_version;
+  PyObject *tensor_type, *is_grad_enabled, *forward_ad, *empty_like, *increment_version;
   bool layout_known, shortcut;
   Layout layout;
   Kind kinds[kKinds];
@@ -182,8 +183,14 @@ bool ImportPublicly(Call& call, Slot& slot) {
       return false;
     }
   } else {
-    Ref capsule = PyObject_CallOneArg(torch.to_dlpack, slot.object);
-    if (!capsule || !ImportCapsule(call, slot, capsule)) return false;
+    Ref exported = PyObject_CallMethodOneArg(slot.adapter->python, TFK_NAME("export"), slot.object);
+    PyObject* capsule;
+    long dtype;
+    if (!exported || !PyArg_ParseTuple(exported, "Ol", &capsule, &dtype) ||
+        !ImportCapsule(call, slot, capsule)) {
+      return false;
+    }
+    if (dtype) slot.tensor.dtype = UnpackDType(dtype);
     slot.unwritable = nullptr;
   }
   if (slot.tensor.dtype.code == kDLComplex &&
@@ -225,9 +232,9 @@ PyObject* ArgumentLike(const Call& call, const DLTensor& prototype) {
 bool PrepareTorch(const Adapter& adapter) {
   Ref natives = PyObject_CallMethod(adapter.python, "natives", nullptr);
   PyObject* layout;
-  if (!natives || !PyArg_ParseTuple(natives, "OOOOOOO", &torch.tensor_type, &torch.is_grad_enabled,
-                                    &torch.forward_ad, &torch.to_dlpack, &torch.empty_like,
-                                    &torch.increment_version, &layout)) {
+  if (!natives ||
+      !PyArg_ParseTuple(natives, "OOOOOO", &torch.tensor_type, &torch.is_grad_enabled,
+                        &torch.forward_ad, &torch.empty_like, &torch.increment_version, &layout)) {
     return false;
   }
   natives.release();  // Kept for good, and its items with it.
@@ -240,6 +247,7 @@ bool PrepareTorch(const Adapter& adapter) {
 }
 
 bool ImportTorch(Call& call, Slot& slot) {
+  if (!CheckNotTraced()) return false;
   if (torch.shortcut) {
     const void* impl = At<void*>(slot.object, torch.layout.impl);
     // First, as it runs Python code, during which the tensor could change.

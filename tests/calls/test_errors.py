@@ -112,7 +112,8 @@ def test_last_reference_may_go_on_any_thread(plain):
     assert alive() is None
 
 
-def test_exit_with_kept_tensors_and_busy_daemon_threads(plain, run_python):
+@pytest.mark.parametrize("daemons", [0, 4], ids=["alone", "with_daemon_threads"])
+def test_exit_with_kept_tensors(plain, run_python, daemons):
     script = """
     import sys, threading, time, numpy as np, tvm_ffi_kernels as tfk
     plain = tfk.load_module(sys.argv[1])
@@ -121,12 +122,12 @@ def test_exit_with_kept_tensors_and_busy_daemon_threads(plain, run_python):
     def spin():
         while True:
             plain.allocate(np.ones(1), (2,), "int8")
-    for _ in range(4):
+    for _ in range(int(sys.argv[2])):
         threading.Thread(target=spin, daemon=True).start()
     time.sleep(0.05)
     print("done")
     """
-    assert run_python(script, plain.__file__) == "done\n"
+    assert run_python(script, plain.__file__, daemons) == "done\n"
 
 
 def test_import_does_nothing_and_a_prebuilt_library_needs_no_build_side(plain, run_python):

@@ -93,12 +93,13 @@ def test_torch_of_another_kind(plain, typed, run_python, trouble):
     plain, typed, trouble = tfk.load_module(sys.argv[1]), tfk.load_module(sys.argv[2]), sys.argv[3]
     x = torch.arange(8.0)[2::2]
     if trouble == "no exchange table":  # As in torch 2.9.
-        del torch.Tensor.__dlpack_c_exchange_api__
+        torch.Tensor.__dlpack_c_exchange_api__ = None
     elif trouble == "another layout":
         torch._C._dispatch_keys = lambda tensor: torch._C.DispatchKeySet(torch._C.DispatchKey.XLA)
     else:
         with torch.inference_mode(), torch.device("meta"):
             plain.describe(x)
+    assert typed.to_float(x.to(torch.float8_e5m2)).tolist() == [2, 4, 6]
     y = torch.empty(3)
     for _ in range(2):
         typed.copy_inplace(x, y)

@@ -27,6 +27,11 @@ def _torch_dtype(name: DType) -> torch.dtype:
     return dtype
 
 
+def _is_narrow_float(dtype: torch.dtype) -> bool:
+    """The DLPack of torch 2.9 has none of these, so they cross it as bytes."""
+    return dtype.is_floating_point and dtype.itemsize == 1
+
+
 class _Tensors(Adapter):
     holds_cpu = holds_cuda = has_streams = True
 
@@ -40,11 +45,16 @@ class _Tensors(Adapter):
             torch.Tensor,
             torch.is_grad_enabled,
             vars(forward_ad),
-            to_dlpack,
             torch.empty_like,
             torch.autograd.graph.increment_version,
             find_layout(),
         )
+
+    def export(self, tensor: torch.Tensor) -> tuple[object, int]:
+        """For torch 2.9, which has no exchange table: a capsule, and a dtype to relabel it with."""
+        if _is_narrow_float(tensor.dtype):
+            return to_dlpack(tensor.view(torch.uint8)), _DTYPE.convert(tensor.dtype)[1]
+        return to_dlpack(tensor), 0
 
     def allocator(self, dtype: DType, device: Device) -> object:
         """`torch.empty` for these, a proved shortcut past the dispatcher or None, and the dtype."""
@@ -53,10 +63,12 @@ class _Tensors(Adapter):
         return empty, find_cpu_allocator(element) if device == "cpu" else None, element
 
     def wrap(self, tensor: _core.Tensor) -> Any:
-        _torch_dtype(tensor.dtype)
+        dtype = _torch_dtype(tensor.dtype)
         # torch would abort the process.
         if any(stride < 0 for stride in tensor.strides):
             raise Refusal(ValueError, "has a negative stride, which torch does not allow")
+        if _is_narrow_float(dtype):
+            return torch.from_dlpack(tensor._view_as(dtype_value("uint8")[1])).view(dtype)
         return torch.from_dlpack(tensor)
 
     def stream(self, device_index: int) -> int:
