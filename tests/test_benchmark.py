@@ -177,6 +177,7 @@ def test_a_kernel_that_spoils_an_input_fails():
 def test_doing_nothing_is_no_pass():
     assert "anything that can be compared" in fault(lambda x: None, lambda x: None, ramp(8))
     assert "returns 0 values" in fault(lambda x: None, np.negative, ramp(8))
+    assert "returns 0 values" in fault(lambda x: None, np.negative, np.broadcast_to(1, 8))
 
 
 def test_a_wrong_shape_is_not_broadcast():

@@ -79,20 +79,22 @@ def test_a_bad_flag_is_one_line(run, flags, words):
 
 
 def test_the_magics_help_lists_the_flags(run):
-    assert run("'--cuda-archs' in get_ipython().find_cell_magic('kernel').__doc__").value == "True"
+    assert "--cuda-archs" in run("%%kernel --help\nvoid f();").stdout
 
 
 def test_printf_appears_under_the_cell_that_called_it(run):
     run(r"""%%kernel
         #include <stdio.h>
         #include <iostream>
-        void say(int lines) {
+        void say(int lines, bool more = true) {
           while (lines--) printf("é %d\n", lines);
-          std::cout << "no line break";
+          if (more) std::cout << "no line break";
         }""")
     assert run("say(1)").stdout == "é 0\nno line break"
     many = "".join(f"é {i}\n" for i in reversed(range(50_000)))
     assert run("say(50_000)").stdout == many + "no line break"
+    in_turn = "for i in range(100): print('py'); say(1, False)"
+    assert run(in_turn).stdout == "py\né 0\n" * 100
     assert run("say(0); 1 / 0").stdout == "no line break"
     assert run("%reload_ext tvm_ffi_kernels").all == []
     assert run("say(0)").stdout == "no line break"

@@ -156,8 +156,7 @@ class Trial:
 
     def _run(self, call: Callable[[], object]) -> _Run:
         result = call()
-        now = enumerate(map(_value_of, self._arrays))
-        written = {i: value for i, value in now if not _same_bits(value, self._before[i])}
+        written = self._changed()
         skipped = [self._arrays[i] for i in written]
         skipped += [self._arrays[i] for i, each in self._declared.items() if each.access == "out"]
         returned = [] if result is None else arrays.leaves(result)
@@ -165,6 +164,10 @@ class Trial:
         values = [None if each is None else _value_of(each) for each in returned]
         self._restore(list(written))
         return _Run(returned, values, written)
+
+    def _changed(self) -> dict[int, _Value]:
+        now = enumerate(map(_value_of, self._arrays))
+        return {i: value for i, value in now if not _same_bits(value, self._before[i])}
 
     def _results(self, run: _Run, arguments: list[int]) -> list[_Value | None]:
         return run.values + [run.written.get(i, self._before[i]) for i in arguments]
@@ -181,12 +184,12 @@ class Trial:
             return self._declared[index].access == "out"
         compared = list(expected.written) if expected.values else [*expected.written, index]
         for turn in (0, 1):
-            _fill(self._arrays[index], turn)
             try:
+                _fill(self._arrays[index], turn)
                 with np.errstate(all="ignore"):
                     again = self._results(self._run(self._reference), compared)
-            except Exception:  # it has read the poison
-                self._restore(list(range(len(self._arrays))))
+            except Exception:  # the array is read-only, or the reference has read the poison
+                self._restore(list(self._changed()))
                 return False
             pairs = zip(again, self._results(expected, compared), strict=False)
             if any(got and want and self._mismatch(got, want, rtol, atol) for got, want in pairs):

@@ -85,7 +85,7 @@ _HINTS = (
     ),
     (
         r"'__(?:global|device|host)__'|'(?:threadIdx|blockIdx)'",
-        "CUDA code goes in cuda_sources, or in a .cu file",
+        "CUDA code goes in cuda_sources, a .cu file or a `%%kernel cuda` cell",
     ),
     (
         r"(?:unrecognized command.line option|unknown argument:|Unknown option) '-[^']* ",

@@ -125,7 +125,7 @@ def files(name: str, package: str, with_cuda: bool) -> dict[str, str]:
     return {
         "pyproject.toml": _PYPROJECT.format(**fields) + archs,
         "README.md": _README.format(**fields),
-        ".gitignore": "__pycache__/\n/compile_commands.json\n/dist/\n",
+        ".gitignore": "__pycache__/\n/.cache/\n/compile_commands.json\n/dist/\n",
         **sources,
         "tests/test_ops.py": _TEST.format(**fields) + (_CUDA_TEST if with_cuda else ""),
     }

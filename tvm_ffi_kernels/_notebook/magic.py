@@ -51,7 +51,10 @@ def install(shell: Any) -> None:
         return
     shell._tfk_magic = magic = _Magic(shell)
 
-    def kernel(line: str, cell: str) -> Module:
+    def kernel(line: str, cell: str) -> Module | None:
+        if line.strip() in ("-h", "--help"):
+            print(kernel.__doc__, end="")
+            return None
         return magic.run(line, cell)
 
     kernel.__doc__ = _parser().format_help()

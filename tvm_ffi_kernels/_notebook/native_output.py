@@ -19,19 +19,24 @@ _libc = ctypes.CDLL(None)
 
 
 class Relay:
-    """Copies descriptor 1 to `sys.stdout` from now until `stop`."""
+    """Copies descriptor 1 to `sys.stdout` from now until `stop`, in order with Python's output."""
 
     def __init__(self) -> None:
         _libc.fflush(None)
         _libc.setvbuf(ctypes.c_void_p.in_dll(_libc, "stdout"), None, _LINE_BUFFERED, 0)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._process = os.getpid()
+        self._stream = sys.stdout
+        self._write = sys.stdout.write
+        self._was_patched = "write" in vars(sys.stdout)
         self._has_ended = False
         self._original = os.dup(1)
         self._pipe, writer = os.pipe()
         os.set_blocking(self._pipe, False)
         os.dup2(writer, 1)
         os.close(writer)
+        vars(self._stream)["write"] = self._write_in_order
         threading.Thread(target=self._pump, name="tfk-printf", daemon=True).start()
 
     def stop(self) -> None:
@@ -40,6 +45,15 @@ class Relay:
         os.dup2(self._original, 1)
         os.close(self._original)
         self._copy()
+        if vars(self._stream).get("write") == self._write_in_order:
+            del vars(self._stream)["write"]
+            if self._was_patched:
+                vars(self._stream)["write"] = self._write
+
+    def _write_in_order(self, text: str) -> int:
+        if os.getpid() == self._process:  # a forked child may have inherited the lock, held
+            self._copy()
+        return self._write(text)
 
     def _pump(self) -> None:
         poller = select.poll()
@@ -55,7 +69,7 @@ class Relay:
                 chunk = os.read(self._pipe, 1 << 20)  # more than a pipe holds
                 self._has_ended = not chunk
                 if text := self._decoder.decode(chunk, final=self._has_ended):
-                    sys.stdout.write(text)
+                    self._write(text)
 
 
 def flush() -> None:
