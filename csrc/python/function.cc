@@ -209,7 +209,13 @@ bool ReadyFunctionType() {
   type.tp_repr = [](PyObject* self) { return Describe(self, const_cast<char*>("repr_of")); };
   // Makes it a routine to `inspect` and `help`. Like a built-in function, it does not bind.
   type.tp_descr_get = [](PyObject* self, PyObject*, PyObject*) { return Py_NewRef(self); };
-  return PyType_Ready(&type) == 0;
+  if (PyType_Ready(&type) != 0) return false;
+  // Set in the dict alone, it leaves the slots, and so every ordinary call, native.
+  Ref call = CallHelper("_tracers", "traceable_call", "(O)",
+                        PyDict_GetItemString(type.tp_dict, "__call__"));
+  if (!call || PyDict_SetItemString(type.tp_dict, "__call__", call) != 0) return false;
+  PyType_Modified(&type);
+  return true;
 }
 
 }  // namespace tfk::python

@@ -57,6 +57,11 @@ class Backward:
         self.function = function
         self.kernel: Kernel | None = None
         self._keywords: list[str] = []
+        # An operator's results have names, which count for more than their order.
+        inner = getattr(function, "_kernel", None)
+        self._inner = self._checked(inner) if isinstance(inner, Kernel) else None
+        if self._inner and self._inner.written:
+            raise TypeError("op(): backward is an operator that writes in place; pass its kernel")
         if isinstance(function, _core.Function):
             self.kernel = self._as_kernel(function)
             self._feeds = [self._feed_of(each) for each in self.kernel.inputs]
@@ -117,7 +122,9 @@ class Backward:
             if (each.access == "out" and each.optional)
             or (each.role == "read" and not each.access and each.name in read)
         ]
-        kernel = Kernel(function, writes)
+        return self._checked(Kernel(function, writes))
+
+    def _checked(self, kernel: Kernel) -> Kernel:
         for each in kernel.results:
             if not any(each.name == _PREFIX + one.name for one in self.forward.tensors):
                 raise ValueError(
@@ -150,6 +157,9 @@ class Backward:
     def _name_results(self, results: Any) -> dict[str, Any]:
         """Each accepted list holds the one before it, so a count can mean only one thing."""
         results = results if isinstance(results, tuple | list) else [results]
+        if self._inner:
+            names = (each.name.removeprefix(_PREFIX) for each in self._inner.made)
+            return dict(zip(names, results, strict=True))
         forward = self.forward
         floating = [each for each in forward.tensors if _may_be_floating(forward, each)]
         read = [each for each in floating if each.role == "read"]

@@ -150,10 +150,24 @@ def _outline(array: Any) -> Any:
     return shapes.Outline(array.shape, str(array.dtype), None)
 
 
+def vary_alike(arrays: Arrays) -> Arrays:
+    """Under shard_map, marks a replicated array as varying, so that its gradient gets summed."""
+    varying = _varying(jax.tree.leaves(arrays))
+
+    def vary(array: Any) -> Any:
+        missing = tuple(sorted(varying - _varying([array]), key=str))
+        return jax.lax.pcast(array, missing, to="varying") if missing else array
+
+    return jax.tree.map(vary, arrays) if varying else arrays
+
+
+def _varying(arrays: Sequence[Any]) -> frozenset[Any]:
+    """The mesh axes along which any of the arrays differs from shard to shard."""
+    return frozenset().union(*(jax.typeof(each).manual_axis_type.varying for each in arrays))
+
+
 def _result_type(outline: shapes.Outline, operands: Sequence[Any]) -> jax.ShapeDtypeStruct:
-    """Under shard_map, a result varies over every mesh axis that an operand varies over."""
-    types = [jax.typeof(operand) for operand in operands]
-    varying = frozenset().union(*(each.manual_axis_type.varying for each in types))
+    varying = _varying(operands)
     if not varying:
         return jax.ShapeDtypeStruct(outline.shape, outline.dtype)
     return jax.ShapeDtypeStruct(

@@ -13,7 +13,7 @@ from jax.custom_derivatives import SymbolicZero
 
 from .backward import Backward, no_backward, not_given, not_taken
 from .base import Operator
-from .jax_launch import Arrays, Launcher, Scalars, is_traced
+from .jax_launch import Arrays, Launcher, Scalars, is_traced, vary_alike
 from .kernel import Argument, Kernel
 
 
@@ -48,8 +48,13 @@ class JaxOperator(Operator):
         kernel = self._kernel
         given = kernel.by_name(inputs)
         arrays = {each.name: _as_arrays(kernel, each, given[each.name]) for each in kernel.tensors}
-        run = self._differentiable if is_traced(list(arrays.values())) else self._compiled
-        return run(Scalars(kernel, given), arrays)  # type: ignore[no-any-return]
+        scalars = Scalars(kernel, given)
+        results: Arrays
+        if is_traced(list(arrays.values())):
+            results = self._differentiable(scalars, vary_alike(arrays))
+        else:
+            results = self._compiled(scalars, arrays)
+        return results
 
     def _record(self, scalars: Scalars, primals: Arrays) -> tuple[Arrays, tuple[Arrays, _Inputs]]:
         arrays = jax.custom_derivatives.custom_vjp_primal_tree_values(primals)

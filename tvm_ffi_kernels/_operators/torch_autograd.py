@@ -99,6 +99,8 @@ class Recorder:
 
 
 class _Node(_SingleLevelFunction):
+    _compiled_autograd_key = vars(torch.autograd.Function)["_compiled_autograd_key"]
+
     @staticmethod
     def forward(ctx: Any, call: tuple[Recorder, Any, dict[str, Any]], *_: Any) -> Any:
         recorder, keys, given = call
@@ -147,7 +149,7 @@ class _Node(_SingleLevelFunction):
                     for gradient in followed.values()
                 ]
 
-        results = [gradients.get(name) for name in ctx.input_names]
+        results: list[Any] = [gradients.get(name) for name in ctx.input_names]
         # Each refusal is a zero, which is added so that a compiler keeps it.
         for zero in refusals:
             for i, (shape, options) in enumerate(ctx.input_forms):

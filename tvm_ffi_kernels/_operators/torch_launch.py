@@ -7,11 +7,13 @@ from itertools import pairwise
 from typing import Any
 
 import torch
+from torch._C import _is_alias_of  # type: ignore[attr-defined]
 from torch.autograd.graph import increment_version
 
 from .._signatures import Parameter, Signature
 from . import shapes
 from .kernel import Kernel
+from .torch_inductor import protect_offsets
 
 
 class Launcher:
@@ -24,7 +26,8 @@ class Launcher:
         places = {each: i for i, each in enumerate(kernel.inputs)}
         read = [each for each in kernel.tensors if each.role == "read"]
         self._reads = [(places[each], _extra_alignment(kernel, each.position)) for each in read]
-        self._takes_lists = any(each.is_list for each in read)
+        self._takes_lists = any(each.is_list for each in kernel.tensors)
+        self._pairs = [(places[one], places[other]) for one in read for other in kernel.written]
         # The library announces the writes that its types show.
         self._plain_writes = [places[each] for each in kernel.written if not each.access]
         # The bare call makes torch tensors only if it is given one, and returns every Out.
@@ -44,6 +47,11 @@ class Launcher:
                 ):
                     inputs = self._laid_out(inputs)
                     break
+            for i, j in self._pairs:
+                one, other = inputs[i], inputs[j]
+                if one is not None and other is not None and _is_alias_of(one, other):
+                    inputs = self._laid_out(inputs)
+                    break
         for i in self._plain_writes:
             if inputs[i] is not None:
                 increment_version(inputs[i])
@@ -57,7 +65,9 @@ class Launcher:
         return pack(made)
 
     def fake(self, *inputs: Any) -> Any:
-        return pack(self._allocate(self._kernel.bind(*inputs), aligned=False))
+        inputs = self._kernel.bind(*inputs)
+        protect_offsets(self._written(inputs))
+        return pack(self._allocate(inputs, aligned=False))
 
     def _choose(self, inputs: Sequence[Any]) -> tuple[Signature, dict[str, Any]]:
         given = self._kernel.by_name([_outline(value) for value in inputs])
@@ -78,12 +88,19 @@ class Launcher:
         return made
 
     def _laid_out(self, inputs: Sequence[Any]) -> list[Any]:
-        """Copies each tensor that is only read, and that the kernel would refuse as it is."""
+        """Copies each tensor that is only read, and that the kernel cannot take as it is."""
         signature, _ = self._choose(inputs)
+        written = self._written(inputs)
         return [
-            _fitted(value, signature.parameters[each.position]) if each.role == "read" else value
+            _fitted(value, signature.parameters[each.position], written)
+            if each.role == "read"
+            else value
             for each, value in zip(self._kernel.inputs, inputs, strict=True)
         ]
+
+    def _written(self, inputs: Sequence[Any]) -> list[torch.Tensor]:
+        given = self._kernel.by_name(inputs)
+        return [tensor for each in self._kernel.written for tensor in unpack(given[each.name])]
 
 
 def pack(outputs: Sequence[Any]) -> Any:
@@ -116,12 +133,22 @@ def _is_over_aligned(parameter: Parameter) -> bool:
     return bool((parameter.alignment or 0) > getattr(torch, str(parameter.dtype)).itemsize)
 
 
-def _fitted(value: Any, parameter: Parameter) -> Any:
+def _fitted(value: Any, parameter: Parameter, written: Sequence[torch.Tensor]) -> Any:
     if isinstance(value, list | tuple):
-        return [_fitted(item, parameter) for item in value]
-    if value is None or _fits(value, parameter):
+        return [_fitted(item, parameter, written) for item in value]
+    # Even the caller's own `y = x.clone()` does not keep the two apart: inductor drops the clone.
+    if value is None or (_fits(value, parameter) and not any(_meet(value, t) for t in written)):
         return value
     return _aligned_like(value, parameter.alignment or 1).copy_(value)
+
+
+def _meet(one: torch.Tensor, other: torch.Tensor) -> bool:
+    return one.data_ptr() < _end(other) and other.data_ptr() < _end(one)
+
+
+def _end(tensor: torch.Tensor) -> int:
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return tensor.data_ptr() + (last + 1) * tensor.itemsize
 
 
 def _fits(tensor: torch.Tensor, parameter: Parameter) -> bool:

@@ -15,7 +15,7 @@ from torch._C import (
     _len_torch_dispatch_stack,
 )
 from torch.autograd import forward_ad, profiler
-from torch.compiler import is_dynamo_compiling, is_exporting
+from torch.compiler import is_dynamo_compiling
 
 from .. import _core
 from .backward import Backward
@@ -32,7 +32,7 @@ _TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
 _PLAIN_TYPES = frozenset([torch.Tensor, torch.nn.Parameter])
 
 # Nothing is ever unregistered: compiled graphs may still hold the name.
-_library = torch.library.Library(_NAMESPACE, "FRAGMENT")  # type: ignore[no-untyped-call]
+_library = torch.library.Library(_NAMESPACE, "FRAGMENT")
 _names = Names()
 _operators: dict[str, TorchOperator] = {}
 _registering = threading.RLock()
@@ -63,6 +63,7 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         self._launcher = Launcher(kernel)
         self._run = self._launcher.run
         self._tensors = [(i, e.optional) for i, e in enumerate(kernel.inputs) if e.role != "scalar"]
+        self._floats = [(i, e.name) for i, e in enumerate(kernel.inputs) if "float" in e.type]
         self._opoverload = self._for_compiler = self._define(name)
         self._register()
         if backward and not backward.kernel:
@@ -76,7 +77,9 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         inputs = self._bind(*args, **kwargs)
         if is_dynamo_compiling():
-            return (self._opoverload if is_exporting() else self._for_compiler)(*inputs)
+            # Not is_exporting(), which older dynamos take to be true under torch.compile too.
+            exporting = torch.compiler._is_exporting_flag
+            return self._dispatch(self._opoverload if exporting else self._for_compiler, inputs)
         if (
             _len_torch_dispatch_stack()
             or _is_torch_function_mode_enabled()
@@ -85,20 +88,27 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
             or profiler._is_profiler_enabled
             or forward_ad._current_level >= 0
         ):
-            return self._opoverload(*inputs)
+            return self._dispatch(self._opoverload, inputs)
         for i, optional in self._tensors:
             tensor = inputs[i]
             if type(tensor) in _PLAIN_TYPES:
                 if tensor.requires_grad and is_grad_enabled():
-                    return self._opoverload(*inputs)
+                    return self._dispatch(self._opoverload, inputs)
             elif not (optional and tensor is None):
-                return self._opoverload(*inputs)
+                return self._dispatch(self._opoverload, inputs)
         # Nothing is watching, so the dispatcher would only cost time.
         try:
             return self._run(inputs)
         except BufferError:
             pass  # A meta tensor, or a lazily conjugated one: the dispatcher deals with those.
-        return self._opoverload(*inputs)
+        return self._dispatch(self._opoverload, inputs)
+
+    def _dispatch(self, overload: Any, inputs: tuple[Any, ...]) -> Any:
+        for i, name in self._floats:
+            # The dispatcher would take its value, and drop its gradient.
+            if isinstance(inputs[i], torch.Tensor):
+                raise TypeError(f"{self.__name__}(): {name} must be float, got Tensor")
+        return overload(*inputs)
 
     def _refuse_change(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError(f"{self.__name__} takes all of its behaviour from the arguments of op()")

@@ -34,6 +34,8 @@ def map_examples(
             )
     if batched and shapes.folds(kernel, {name: axis is not None for name, axis in given.items()}):
         outputs = unpack(call(*_folded(kernel, size, axes, inputs)))
+    elif size == 0:
+        raise ValueError(f"{kernel.name}(): this vmap has no example to call the kernel on")
     else:
         each_example = [
             unpack(call(*(_example(v, axis, i) for v, axis in zip(inputs, axes, strict=True))))

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import tvm_ffi_kernels as tfk
+
+HERE = Path(__file__).parent
+
+_TEMPLATES = [f"{f}<{t}>" for f in ("scale", "scale_backward") for t in ("float", "double")]
+_FUNCTIONS = """scale_accumulating total total_backward count_rows square_and_cube axpy
+    axpy_backward counted_copy gather resize iota fill widen strides_of on_pages echo plain_double
+    plain_double_backward add_each keep whereabouts length takes_pointer"""
+
+
+def load_kernels():
+    functions = _TEMPLATES + _FUNCTIONS.split()
+    return tfk.load("kernels", [HERE / "kernels.cc"], functions, extra_cflags=["-O0"])
+
+
+def times_source(factor):
+    """A notebook cell, before and after an edit."""
+    return f"""
+    void times(tfk::cpu::In<float, "n"> x, tfk::cpu::Out<float, "n"> y) {{
+      for (int64_t i = 0; i < x.size(0); ++i) y(i) = {factor} * x(i);
+    }}"""
+
+
+def load_times(factor):
+    return tfk.load_inline("cell", times_source(factor), functions="times").times

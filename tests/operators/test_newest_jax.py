@@ -1,0 +1,31 @@
+"""jax 0.11 needs Python 3.12, so it gets an environment of its own."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from .support import HERE
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-3000:]
+
+
+@pytest.mark.network
+def test_the_jax_tests_pass_with_jax_0_11(tmp_path):
+    installed = sorted(Path.home().glob(".pyenv/versions/3.12*/bin/python3.12"))
+    base = installed[-1] if installed else shutil.which("python3.12")
+    assert base, "this test needs python3.12"
+    root, source = HERE.parents[1], tmp_path / "source"
+    leftovers = shutil.ignore_patterns(".*", "build", "*.egg-info", "*.so", "*.a", "__pycache__")
+    shutil.copytree(root, source, symlinks=True, ignore=leftovers)
+    run(base, "-m", "venv", "environment", cwd=tmp_path)
+    python = tmp_path / "environment" / "bin" / "python"
+    run(
+        python, "-m", "pip", "install", "jax==0.11.*", "pytest", "hypothesis", "-e", ".", cwd=source
+    )
+    tests = [f"tests/operators/test_{name}.py" for name in ("jax", "xla_abi")]
+    run(python, "-m", "pytest", "-q", "--basetemp", tmp_path / "inner", *tests, cwd=source)
