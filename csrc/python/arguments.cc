@@ -81,24 +81,8 @@ bool ConvertInPython(const Adapter& adapter, PyObject* object, TVMFFIAny& value)
   return pair && PyArg_ParseTuple(pair, "iK", &value.type_index, &value.v_uint64);
 }
 
-}  // namespace
-
-bool ConvertArgument(Call& call, PyObject* object, int32_t position, TVMFFIAny& value, int depth) {
-  value = {};
-  Adapter* adapter = AdapterOf(Py_TYPE(object));
-  if (!adapter) return false;
-  if (adapter->route >= Route::kTorch) {
-    Slot* slot = call.AddSlot(object, adapter, position);
-    if (!slot) return false;
-    if (depth) {
-      slot->item = &value;
-      call.needs_settling = true;
-    } else {
-      value.type_index = kTVMFFIDLTensorPtr;
-      value.v_ptr = &slot->tensor;
-    }
-    return ImportTensor(call, *slot);
-  }
+TFK_NOINLINE bool ConvertValue(Call& call, PyObject* object, Adapter* adapter, int32_t position,
+                               TVMFFIAny& value, int depth) {
   switch (adapter->route) {
     case Route::kBool:
       value.type_index = kTVMFFIBool;
@@ -119,6 +103,26 @@ bool ConvertArgument(Call& call, PyObject* object, int32_t position, TVMFFIAny& 
     default:
       return true;
   }
+}
+
+}  // namespace
+
+bool ConvertArgument(Call& call, PyObject* object, int32_t position, TVMFFIAny& value, int depth) {
+  value = {};
+  Adapter* adapter = AdapterOf(Py_TYPE(object));
+  if (!adapter) return false;
+  if (adapter->route < Route::kTorch)
+    return ConvertValue(call, object, adapter, position, value, depth);
+  Slot* slot = call.AddSlot(object, adapter, position);
+  if (!slot) return false;
+  if (depth) {
+    slot->item = &value;
+    call.needs_settling = true;
+  } else {
+    value.type_index = kTVMFFIDLTensorPtr;
+    value.v_ptr = &slot->tensor;
+  }
+  return ImportTensor(call, *slot);
 }
 
 Slot* SettleArguments(Call& call) {

@@ -90,7 +90,7 @@ class Call : public TFKHost {
   bool in_dual_level = false;
 
  private:
-  void* AllocateChunk(size_t bytes);
+  __attribute__((cold)) void* AllocateChunk(size_t bytes);
 
   Slot** last_slot_ = &slots;
   void* chunks_ = nullptr;

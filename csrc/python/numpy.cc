@@ -47,9 +47,7 @@ bool IntegerAttribute(PyObject* object, PyObject* name, long long& value) {
   return value != -1 || !PyErr_Occurred();
 }
 
-}  // namespace
-
-bool ReadNumpyDType(PyObject* descriptor, DLDataType& dtype) {
+TFK_NOINLINE bool LookUpDType(PyObject* descriptor, DLDataType& dtype) {
   auto* fields = reinterpret_cast<NumpyDescriptor*>(descriptor);
   if (fields->byte_order == kSwapped) {
     return Refuse(PyExc_BufferError, "is byte-swapped; pass a.astype(a.dtype.newbyteorder(\"=\"))");
@@ -70,6 +68,22 @@ bool ReadNumpyDType(PyObject* descriptor, DLDataType& dtype) {
   }
   return true;
 }
+
+// Arrays of one dtype mostly share one descriptor, so the last is remembered.
+inline bool ReadNumpyDType(PyObject* descriptor, DLDataType& dtype) {
+  static PyObject* last_descriptor;
+  static DLDataType last_dtype;
+  if (TFK_UNLIKELY(descriptor != last_descriptor)) {
+    if (!LookUpDType(descriptor, dtype)) return false;
+    last_dtype = dtype;
+    Py_XSETREF(last_descriptor, Py_NewRef(descriptor));
+    return true;
+  }
+  dtype = last_dtype;
+  return true;
+}
+
+}  // namespace
 
 bool ImportNumpy(Call& call, Slot& slot) {
   auto* array = reinterpret_cast<NumpyArray*>(slot.object);

@@ -60,12 +60,8 @@ bool ImportOrAwait(Call& call, Slot& slot) {
 
 }  // namespace
 
-bool ImportTensor(Call& call, Slot& slot) {
+TFK_NOINLINE bool ImportOther(Call& call, Slot& slot) {
   switch (slot.adapter->route) {
-    case Route::kTorch:
-      return ImportTorch(call, slot);
-    case Route::kNumpy:
-      return ImportNumpy(call, slot);
     case Route::kCupy:
       return ImportCupy(call, slot);
     case Route::kExchange:

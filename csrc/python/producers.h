@@ -5,14 +5,21 @@
 
 namespace tfk::python {
 
-// By the slot's route. A CUDA tensor behind `__dlpack__` is left with `awaits_stream` set.
-bool ImportTensor(Call& call, Slot& slot);
-
 bool ImportTorch(Call& call, Slot& slot);
 bool ImportNumpy(Call& call, Slot& slot);
 bool ImportCupy(Call& call, Slot& slot);
 bool ImportExchange(Call& call, Slot& slot);
 bool ImportCapsule(Call& call, Slot& slot, PyObject* capsule);
+
+bool ImportOther(Call& call, Slot& slot);
+
+// By the slot's route. A CUDA tensor behind `__dlpack__` is left with `awaits_stream` set.
+inline bool ImportTensor(Call& call, Slot& slot) {
+  Route route = slot.adapter->route;
+  return route == Route::kTorch   ? ImportTorch(call, slot)
+         : route == Route::kNumpy ? ImportNumpy(call, slot)
+                                  : ImportOther(call, slot);
+}
 
 // Calls `__dlpack__`, naming the stream unless that is null.
 bool ImportDLPack(Call& call, Slot& slot, PyObject* stream);
@@ -34,9 +41,6 @@ inline bool ReserveAxes(Call& call, Slot& slot, int32_t ndim) {
   slot.tensor.byte_offset = 0;
   return slot.tensor.shape;
 }
-
-// The dtype of a numpy or cupy array, by its `dtype` object.
-bool ReadNumpyDType(PyObject* descriptor, DLDataType& dtype);
 
 // Null unless `capsule` holds an exchange table of a version that we know.
 const DLPackExchangeAPI* ExchangeTableOf(PyObject* capsule);

@@ -113,7 +113,7 @@ TVMFFIObject* Allocate(Call& call, DLTensor prototype, size_t alignment) {
   return ShareOwner(call, *slot);
 }
 
-PyObject* ConvertTensor(Call& call, TVMFFIObject* object) {
+TFK_NOINLINE PyObject* ConvertTensor(Call& call, TVMFFIObject* object) {
   Owner* owner = AsOwner(object);
   if (owner && owner->call == &call && owner->object != Py_None &&
       !PyCapsule_CheckExact(owner->object)) {
@@ -141,7 +141,7 @@ PyObject* ConvertTensor(Call& call, TVMFFIObject* object) {
   return static_cast<PyObject*>(result);
 }
 
-PyObject* ConvertArray(Call& call, const TVMFFIObject* array) {
+TFK_NOINLINE PyObject* ConvertArray(Call& call, const TVMFFIObject* array) {
   if (Py_EnterRecursiveCall(" in a kernel's result")) return nullptr;
   Py_ssize_t size = tfk_array_cell(array)->size;
   Ref tuple = PyTuple_New(size);

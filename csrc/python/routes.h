@@ -41,7 +41,7 @@ struct RouteEntry {
 inline constexpr size_t kRouteEntries = 512;
 extern RouteEntry route_table[kRouteEntries];
 
-Adapter* LearnAdapter(PyTypeObject* type);
+__attribute__((cold)) Adapter* LearnAdapter(PyTypeObject* type);
 
 inline size_t RouteIndex(PyTypeObject* type) {
   return reinterpret_cast<uintptr_t>(type) * 0x9e3779b97f4a7c15 >> 55;

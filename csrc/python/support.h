@@ -6,6 +6,9 @@
 #include <tfk/detail/names.h>
 #include <tfk/detail/objects.h>
 
+// For what is rare or slow anyway, so that it does not weigh down the function that calls it.
+#define TFK_NOINLINE __attribute__((noinline))
+
 namespace tfk::python {
 
 // Owns one reference, or none.
@@ -42,7 +45,7 @@ class Ref {
 PyObject* CallHelper(const char* module, const char* function, const char* format, ...);
 
 // Raises a Refusal: what is wrong with a value, worded to follow its name. Gives false.
-__attribute__((format(printf, 2, 3))) bool Refuse(PyObject* kind, const char* format, ...);
+__attribute__((cold, format(printf, 2, 3))) bool Refuse(PyObject* kind, const char* format, ...);
 
 // Takes the exception being raised, and raises one again, stealing it.
 PyObject* TakeException();

@@ -99,7 +99,7 @@ inline bool ReadView(Call& call, Slot& slot, const void* impl, const Kind& kind)
   return true;
 }
 
-void Admit(Call& call, const Slot& accepted) {
+TFK_NOINLINE void Admit(Call& call, const Slot& accepted) {
   const void* impl = At<void*>(accepted.object, torch.layout.impl);
   const DLTensor& shown = accepted.tensor;
   Kind kind = {0, 0, nullptr, shown.dtype, shown.device};
@@ -169,7 +169,7 @@ bool CheckStorage(const Slot& slot) {
          Refuse(PyExc_BufferError, "has elements but no memory; pass a tensor that holds data");
 }
 
-bool ImportPublicly(Call& call, Slot& slot) {
+TFK_NOINLINE bool ImportPublicly(Call& call, Slot& slot) {
   if (!CheckAutograd(call, slot) ||
       !RefuseIf(slot.object, TFK_NAME("is_neg"),
                 "is negated lazily, so its memory has the wrong sign; call .resolve_neg()")) {

@@ -103,7 +103,7 @@ class Argument : public Span<std::conditional_t<Access == kTFKIn, const T, T>, P
   }
 
   static constexpr Rule MakeRule(bool optional) {
-    return {optional || Access == kTFKOut ? IsTensorOrNone : IsTensor, &Parsed::kDims, false};
+    return {optional || Access == kTFKOut ? IsTensorOrNone : IsTensor, &Parsed::kDims, false, true};
   }
 
   TFK_ALWAYS_INLINE void Fill(const TVMFFIAny& value) {

@@ -15,6 +15,7 @@ struct Rule {
   bool (*fits)(const TVMFFIAny&, Mismatch&);
   const Dims* dims;
   bool integer;
+  bool views_tensor;  // Any tensor fits.
 };
 
 // The extra steps of a function with typed parameters.
@@ -45,13 +46,14 @@ struct Frame {
 
   // Makes `value`, which this call owns, the argument at `index`.
   TFK_ALWAYS_INLINE void Supply(int index, TVMFFIAny value) {
-    owned[num_owned++] = values[index] = value;
+    owned[num_owned++] = copies[index] = value;
   }
 
   TFKCall call;
   const Export* target;
-  TVMFFIAny* values;
+  const TVMFFIAny* values;  // The arguments, or `copies` if any is None or omitted.
   TVMFFIAny* result;
+  TVMFFIAny* copies;
   TVMFFIAny* owned;
   int num_owned;
   bool started;

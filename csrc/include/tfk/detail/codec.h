@@ -25,6 +25,12 @@ template <class T>
 inline constexpr bool kWritable<T, std::void_t<decltype(Codec<T>::Write(std::declval<T>()))>> =
     true;
 
+template <class T, class = void>
+inline constexpr bool kViewsTensor =
+    std::is_same_v<T, DLTensor*> || std::is_same_v<T, const DLTensor*>;
+template <class T>
+inline constexpr bool kViewsTensor<T, typename T::BorrowsDLTensor> = true;
+
 struct Mismatch {
   static constexpr int kMaxDepth = 8;
 

@@ -32,7 +32,8 @@ struct Passed<T, std::enable_if_t<kReadable<T>>> {
   static constexpr TFKParameter kParameter = {
       Codec<T>::kName.text, nullptr, kDType, 0, 0, kTFKPlain, 0, kIsOptionalLike<T>, 0};
   static constexpr Rule kRule = {Codec<T>::Fits, nullptr,
-                                 std::is_integral_v<typename Unwrapped<T>::type>};
+                                 std::is_integral_v<typename Unwrapped<T>::type>,
+                                 kViewsTensor<typename Unwrapped<T>::type>};
   static constexpr auto Read = Codec<T>::Read;
 };
 

@@ -67,33 +67,52 @@ TFK_COLD inline void RefuseUnsigned(const TVMFFIAny& value) {
   }
 }
 
+// The slow way to the values: a copy of the arguments, with the omitted ones supplied.
+TFK_WARM inline void BindArguments(Frame& frame, const TVMFFIAny* args, int32_t num_args) {
+  const Export& target = *frame.target;
+  if (num_args > target.num_parameters) FailCount(target, num_args);
+  frame.values = frame.copies;
+  for (int i = 0; i < target.num_parameters; ++i) {
+    if (IsOmitted(args, num_args, i)) {
+      frame.copies[i] = Tagged(kTVMFFINone);
+      SupplyOmitted(frame, i);
+    } else {
+      frame.copies[i] = args[i];
+    }
+    Mismatch why;
+    if (!target.rules[i].fits(frame.copies[i], why)) FailArgument(target, i, why);
+  }
+}
+
+// Whether the arguments can be used where they are: all given, all fitting, and no output to make.
+TFK_ALWAYS_INLINE bool FitAsGiven(const Export& target, const TVMFFIAny* args, int32_t num_args) {
+  if (num_args != target.num_parameters) return false;
+  for (int i = 0; i < num_args; ++i) {
+    const Rule& rule = target.rules[i];
+    if (args[i].type_index == kTVMFFIDLTensorPtr && rule.views_tensor) continue;
+    Mismatch why;
+    if (args[i].type_index == kTVMFFINone || !rule.fits(args[i], why)) return false;
+  }
+  return true;
+}
+
 TFK_WARM inline int Call(const Export& first, void* host, const TVMFFIAny* args, int32_t num_args,
                          TVMFFIAny* result) {
   Frame frame;
   tfk_push_call(&frame.call, host, first.name);
-  frame.target = &first, frame.result = result, frame.num_owned = 0, frame.started = false;
+  frame.target = &first, frame.values = args, frame.result = result;
+  frame.num_owned = 0, frame.started = false;
   *result = Tagged(kTVMFFINone);
-  int widest = 0;
-  for (const Export* each = &first; each; each = each->overload) {
-    if (each->num_parameters > widest) widest = each->num_parameters;
-  }
-  frame.values = static_cast<TVMFFIAny*>(__builtin_alloca((3 * widest + 1) * sizeof(TVMFFIAny)));
-  frame.owned = frame.values + widest;
 
   int status = 0;
   try {
     if (first.overload) frame.target = &first.typed->choose(first, args, num_args);
     const Export& target = *frame.target;
-    if (num_args > target.num_parameters) FailCount(target, num_args);
-    for (int i = 0; i < target.num_parameters; ++i) {
-      if (IsOmitted(args, num_args, i)) {
-        frame.values[i] = Tagged(kTVMFFINone);
-        SupplyOmitted(frame, i);
-      } else {
-        frame.values[i] = args[i];
-      }
-      Mismatch why;
-      if (!target.rules[i].fits(frame.values[i], why)) FailArgument(target, i, why);
+    if (TFK_UNLIKELY(!FitAsGiven(target, args, num_args))) {
+      frame.copies = static_cast<TVMFFIAny*>(
+          __builtin_alloca((2 * target.num_parameters + 1) * sizeof(TVMFFIAny)));
+      frame.owned = frame.copies + target.num_parameters;
+      BindArguments(frame, args, num_args);
     }
     if (target.typed) {
       target.typed->run(frame);

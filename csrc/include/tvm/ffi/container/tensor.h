@@ -215,9 +215,7 @@ class TensorView : public ::tfk::detail::TensorAccess<TensorView> {
 namespace tfk::detail {
 
 template <class T>
-struct Codec<T,
-             std::enable_if_t<std::is_same_v<T, ::tvm::ffi::TensorView> ||
-                              std::is_same_v<T, DLTensor*> || std::is_same_v<T, const DLTensor*>>> {
+struct Codec<T, std::enable_if_t<kViewsTensor<T>>> {
   static constexpr auto kName = Join("Tensor");
   static constexpr auto Fits = IsTensor;
   static T Read(const TVMFFIAny& value) { return tfk_tensor_of(&value); }
