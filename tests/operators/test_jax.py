@@ -58,6 +58,7 @@ def test_a_written_array_is_an_aliased_result(mod):
     assert axpy(2, W, y).tolist() == [3, 5, 7]
     assert jax.jit(lambda y: axpy(2, y, y))(y).tolist() == [3, 3, 3]
     assert y.tolist() == [1, 1, 1]
+    y = y + 1  # jax does not donate an array that numpy has a view of.
     address = y.unsafe_buffer_pointer()
     assert jax.jit(lambda y: axpy(2, W, y), donate_argnums=0)(y).unsafe_buffer_pointer() == address
 

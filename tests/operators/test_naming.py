@@ -3,7 +3,7 @@ import shutil
 
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._operators.kernel import Kernel
-from tvm_ffi_kernels._operators.naming import Names
+from tvm_ffi_kernels._operators.naming import Names, code_fingerprint
 
 from .support import load_times
 
@@ -26,3 +26,11 @@ def test_a_name_has_one_meaning_even_when_the_files_are_gone(tmp_path):
     claimed = [names.claim(kernel, None, kernel.function) for kernel in kernels * 2]
     assert claimed[0] != claimed[1]
     assert claimed[:2] == claimed[2:]
+
+
+def test_a_functions_fingerprint_follows_its_code_and_not_its_place():
+    def of(source):
+        return repr(code_fingerprint(eval(source)))
+
+    assert of("lambda g: [2 * each for each in g]") == of("\n\nlambda g: [2 * each for each in g]")
+    assert of("lambda g: [2 * each for each in g]") != of("lambda g: [3 * each for each in g]")

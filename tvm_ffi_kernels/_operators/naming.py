@@ -12,6 +12,7 @@ import re
 from collections.abc import Hashable
 from functools import cache
 from itertools import count
+from types import CodeType
 
 from .._module import Module
 from .kernel import Kernel
@@ -35,6 +36,20 @@ class Names:
 def fingerprint(kernel: Kernel) -> str:
     content = _content(kernel.function._module)
     return repr((content, kernel.name, kernel.parameters, kernel.signatures))
+
+
+def code_fingerprint(value: object) -> object:
+    """A Python function's own instructions, wherever it is written; nothing that it refers to."""
+    code = getattr(value, "__code__", value)
+    if isinstance(code, CodeType):
+        return code.co_code, code.co_names, code.co_varnames, [*map(_constant, code.co_consts)]
+    return getattr(value, "__qualname__", None)
+
+
+def _constant(value: object) -> object:
+    if isinstance(value, frozenset):
+        return sorted(map(repr, value))  # Its order changes from process to process.
+    return code_fingerprint(value) if isinstance(value, CodeType) else value
 
 
 @cache

@@ -21,7 +21,7 @@ from .. import _core
 from .backward import Backward
 from .base import Operator
 from .kernel import Kernel
-from .naming import Names, fingerprint
+from .naming import Names, code_fingerprint, fingerprint
 from .torch_autograd import Recorder
 from .torch_launch import Launcher
 from .torch_schema import schema_of
@@ -44,7 +44,7 @@ def operator_for(kernel: Kernel, backward: Backward | None, batched: bool) -> To
     if backward and backward.kernel:
         details, identity = fingerprint(backward.kernel), _core.entry_of(backward.kernel.function)
     elif backward:
-        details, identity = getattr(backward.function, "__qualname__", ""), id(backward.function)
+        details, identity = code_fingerprint(backward.function), id(backward.function)
     with _registering:
         name = _names.claim(kernel, (details, batched), (_core.entry_of(kernel.function), identity))
         if name not in _operators:
