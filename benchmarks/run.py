@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import compileall
 import os
+import shutil
 import sys
 import tempfile
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from report import draw_chart, table
 from timing import Row
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._build.toolchain import find_toolchain
+from tvm_ffi_kernels._build.toolkit import probe
 
 SECTIONS = ("calls", "builds", "kernels", "operators", "gpu")
 
@@ -36,9 +36,9 @@ def main() -> None:
     # The peers look for ninja on PATH.
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
 
-    # apache-tvm-ffi cannot see the toolkit behind a wrapper script, or pip's.
-    with suppress(tfk.ToolchainError):
-        os.environ.setdefault("CUDA_HOME", find_toolchain(True).cuda_root or "")
+    # apache-tvm-ffi cannot see the toolkit behind a wrapper script.
+    if nvcc := shutil.which("nvcc"):
+        os.environ.setdefault("CUDA_HOME", probe(nvcc, "c++", os.environ).root)
 
     everything: list[Row] = []
     with tempfile.TemporaryDirectory() as cache:

@@ -41,6 +41,16 @@ template <class T>
 inline constexpr bool kConvertsToNumber<T, std::void_t<decltype(+std::declval<const T&>())>> =
     std::is_class_v<T> && std::is_arithmetic_v<decltype(+std::declval<const T&>())>;
 
+// Asked first, and cheap to answer: each length of string literal is a type of its own.
+template <class T>
+inline constexpr bool kIsCText = false;
+template <size_t N>
+inline constexpr bool kIsCText<char[N]> = true;
+template <>
+inline constexpr bool kIsCText<char*> = true;
+template <>
+inline constexpr bool kIsCText<const char*> = true;
+
 class Message;
 
 template <class Char>
@@ -60,15 +70,14 @@ struct MessageStream : std::basic_streambuf<Char>, std::basic_ostream<Char> {
 
 class Message {
  public:
-  Message(const char* kind, const char* file, int line, bool log = false);
+  Message(const char* kind, const char* file, int line, bool log = false) noexcept;
   Message(const Message&) = delete;
   ~Message();
 
-  Message& operator<<(const char* text);
+  Message& operator<<(const char* text) noexcept;
 
   template <
-      class T,
-      Require<!std::is_convertible_v<const T&, const char*> || std::is_null_pointer_v<T>> = 0,
+      class T, Require<!kIsCText<T>> = 0,
       Require<PrintsWithoutStream<T>() || (kConvertsToNumber<T> && !kHasStreamOperator<T>)> = 0>
   TFK_COLD Message& operator<<(const T& value) {
     if constexpr (std::is_same_v<T, char>) {
@@ -93,7 +102,8 @@ class Message {
     return *this;
   }
 
-  template <class T, Require<!PrintsWithoutStream<T>() && kHasStreamOperator<T>> = 0>
+  template <class T, Require<!kIsCText<T>> = 0,
+            Require<!PrintsWithoutStream<T>() && kHasStreamOperator<T>> = 0>
   std::ostream& operator<<(const T& value) {
     return Stream<std::conditional_t<kNever<T>, T, char>>() << value;
   }
@@ -113,7 +123,7 @@ class Message {
   }
 
   // Takes over the result of `Copy`.
-  Message& Adopt(char* text);
+  Message& Adopt(char* text) noexcept;
   char* Copy() const;
 
   [[noreturn]] void Throw() const;

@@ -6,19 +6,19 @@
 
 namespace tfk::detail {
 
-TFK_COLD inline Message::Message(const char* kind, const char* file, int line, bool log)
+TFK_COLD inline Message::Message(const char* kind, const char* file, int line, bool log) noexcept
     : kind_(kind), file_(file), line_(line), log_(log) {}
 
 TFK_COLD inline Message::~Message() {
   if (stream_) delete_stream_(stream_);
 }
 
-TFK_COLD inline Message& Message::operator<<(const char* text) {
+TFK_COLD inline Message& Message::operator<<(const char* text) noexcept {
   text_.Format("%s", text ? text : "(null)");
   return *this;
 }
 
-TFK_COLD inline Message& Message::Adopt(char* text) {
+TFK_COLD inline Message& Message::Adopt(char* text) noexcept {
   text_.Format("%s", text);
   free(text);
   return *this;
