@@ -6,7 +6,7 @@ import inspect
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Final, Literal
+from typing import Any, Literal
 
 from . import _core
 from ._dims import parse_dims
@@ -14,8 +14,10 @@ from ._module import Export, shared_keywords
 from ._values import DType
 
 _EMPTY = inspect.Parameter.empty
-_ACCESS: Final = (None, "in", "out", "inout")
-_LAYOUTS: Final = ("contiguous", "rows", "strided")
+Access = Literal["in", "out", "inout"]
+Layout = Literal["contiguous", "rows", "strided"]
+_ACCESS: tuple[Access | None, ...] = (None, "in", "out", "inout")
+_LAYOUTS: tuple[Layout, ...] = ("contiguous", "rows", "strided")
 _TYPE_NAMES = {"in": "In", "out": "Out", "inout": "InOut"}
 
 
@@ -25,10 +27,10 @@ class Parameter:
 
     name: str | None
     type: str
-    access: Literal["in", "out", "inout"] | None
+    access: Access | None
     dtype: DType | None
     dims: str | None
-    layout: Literal["contiguous", "rows", "strided"] | None
+    layout: Layout | None
     device: str | None
     alignment: int | None
     optional: bool

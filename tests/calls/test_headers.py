@@ -58,10 +58,11 @@ def test_each_header_stands_alone_in_cpp17(header):
 
 
 def test_prelude_reads_no_heavy_standard_header():
-    done = compile_only("#include <tfk/tfk.h>", "-std=c++20", "-H")
+    done = compile_only("#include <tfk/tfk.h>", "-std=c++20", "-DTFK_PREBUILT_SUPPORT", "-H")
     read = {Path(line.split()[-1]).name for line in done.stderr.splitlines() if line[0] == "."}
     assert "tensor.h" in read
-    assert not read & {"string", "vector", "sstream", "ostream", "optional", "memory", "cmath"}
+    heavy = {"string", "vector", "sstream", "ostream", "optional", "memory", "cmath", "type_traits"}
+    assert not read & heavy
 
 
 def test_left_out_header_says_so_in_one_line():

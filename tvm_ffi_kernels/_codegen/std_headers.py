@@ -45,6 +45,11 @@ _NAMES = {
     "string": "char_traits getline stod stof stoi stol stoll stoul stoull string to_string",
     "string_view": "string_view",
     "tuple": "apply forward_as_tuple ignore make_tuple tie tuple tuple_cat tuple_element_t",
+    "type_traits": """bool_constant common_type_t conditional conditional_t decay decay_t declval
+        enable_if enable_if_t false_type integral_constant is_arithmetic_v is_convertible_v
+        is_floating_point is_floating_point_v is_integral is_integral_v is_pointer_v is_same
+        is_same_v is_signed_v is_unsigned_v make_signed_t make_unsigned_t remove_const_t
+        remove_cv_t remove_pointer_t remove_reference_t true_type void_t""",
     "unordered_map": "unordered_map",
     "utility": """as_const exchange forward index_sequence index_sequence_for integer_sequence
         make_index_sequence make_integer_sequence make_pair move pair swap""",

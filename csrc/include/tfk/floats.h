@@ -5,8 +5,7 @@
 
 #include <stdint.h>
 #include <tfk/detail/attributes.h>
-
-#include <type_traits>
+#include <tfk/detail/type_traits.h>
 
 namespace tfk {
 namespace detail {
@@ -37,7 +36,7 @@ class SmallFloat {
   static constexpr uint32_t kFloatInfinity = 0x7f800000;
 
  public:
-  using Bits = std::conditional_t<kWidth == 8, uint8_t, uint16_t>;
+  using Bits = Conditional<kWidth == 8, uint8_t, uint16_t>;
 
   SmallFloat() = default;
 
@@ -84,9 +83,7 @@ class SmallFloat {
   }
 
   // From another small float, ours or CUDA's.
-  template <class Other,
-            std::enable_if_t<std::is_class_v<Other> && std::is_convertible_v<const Other&, float>,
-                             int> = 0>
+  template <class Other, EnableIf<__is_class(Other) && kConvertible<const Other&, float>, int> = 0>
   TFK_HOST_DEVICE SmallFloat(const Other& other) : SmallFloat(static_cast<float>(other)) {}
 
   TFK_HOST_DEVICE SmallFloat& operator+=(float other) { return *this = float(*this) + other; }

@@ -14,7 +14,7 @@ namespace detail {
 // A dim3 that refuses the 64-bit sizes which dim3 would silently cut short.
 struct Extent {
   Extent(dim3 sizes) : sizes(sizes) {}
-  template <class X, class Y = int, class Z = int, Require<std::is_integral_v<X>> = 0>
+  template <class X, class Y = int, class Z = int, Require<kIsIntegral<X>> = 0>
   Extent(X x, Y y = 1, Z z = 1) : sizes(Narrow(x), Narrow(y), Narrow(z)) {}
 
   static unsigned Narrow(int64_t size) {

@@ -6,10 +6,17 @@
 
 namespace tfk {
 
+namespace detail {
+template <int Value>
+struct Constant {
+  static constexpr int value = Value;
+};
+}  // namespace detail
+
 /// Layouts, from the strictest: row-major with no gaps; the last axis dense; any strides.
-struct contiguous : std::integral_constant<int, kTFKContiguous> {};
-struct rows : std::integral_constant<int, kTFKRows> {};
-struct strided : std::integral_constant<int, kTFKStrided> {};
+struct contiguous : detail::Constant<kTFKContiguous> {};
+struct rows : detail::Constant<kTFKRows> {};
+struct strided : detail::Constant<kTFKStrided> {};
 
 namespace detail {
 
@@ -48,7 +55,7 @@ template <class T, int Rank, class Layout = contiguous>
 class Span {
  public:
   using element_type = T;
-  using value_type = std::remove_const_t<T>;
+  using value_type = detail::Bare<T>;
   static constexpr int rank = Rank;
 
   Span() = default;
@@ -64,7 +71,7 @@ class Span {
 
   /// From a span that promises more: writable, or of a stricter layout.
   template <class U, class Stricter,
-            detail::Require<std::is_same_v<U, T> || std::is_same_v<const U, T>> = 0,
+            detail::Require<detail::kSame<U, T> || detail::kSame<const U, T>> = 0,
             detail::Require<Stricter::value <= Layout::value> = 0>
   TFK_HOST_DEVICE Span(const Span<U, Rank, Stricter>& other) : data_(other.data_) {
     for (int axis = 0; axis < Rank; ++axis) {
@@ -90,13 +97,13 @@ class Span {
   template <class... Integers>
   TFK_HOST_DEVICE TFK_ALWAYS_INLINE T& operator()(Integers... indices) const {
     static_assert(sizeof...(Integers) == Rank, "tfk: a span takes one index for each axis");
-    static_assert((!std::is_floating_point_v<Integers> && ...), "tfk: an index is an integer");
+    static_assert((!detail::kIsFloatingPoint<Integers> && ...), "tfk: an index is an integer");
     return data_[Offset(detail::IndicesTo<sizeof...(Integers)>(), indices...)];
   }
 
   /// The block of `sizes` that starts at `offsets`, which must lie within this span.
   TFK_HOST_DEVICE auto slice(detail::PerAxis<Rank> offsets, detail::PerAxis<Rank> sizes) const {
-    Span<T, Rank, std::conditional_t<Layout::value == kTFKStrided, strided, rows>> block = *this;
+    Span<T, Rank, detail::Conditional<Layout::value == kTFKStrided, strided, rows>> block = *this;
     for (int axis = 0; axis < Rank; ++axis) {
       detail::CheckBounds(axis, sizes_[axis], offsets.at[axis], sizes.at[axis]);
       block.data_ += offsets.at[axis] * stride(axis);

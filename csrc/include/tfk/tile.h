@@ -22,7 +22,7 @@ template <int Axis, bool FitsRegisters, class Tile, class T, int Rank, class Lay
 TFK_HOST_DEVICE TFK_ALWAYS_INLINE void VisitAll(Tile& tile, const Span<T, Rank, Layout>& span,
                                                 const PerAxis<Rank>& offsets, int64_t at,
                                                 bool inside, Visit visit) {
-  constexpr int kSize = std::extent_v<Tile>;
+  constexpr int kSize = sizeof(Tile) / sizeof(tile[0]);
   int64_t first = offsets.at[Axis], size = span.size(Axis), stride = span.stride(Axis);
   if constexpr (Axis + 1 < Rank) {
     TFK_DETAIL_UNROLL
@@ -53,7 +53,7 @@ TFK_HOST_DEVICE TFK_ALWAYS_INLINE void VisitOne(Tile& tile, const Span<T, Rank, 
   if constexpr (Axis == Rank) {
     visit(tile, span.data(), at, inside);
   } else {
-    constexpr unsigned kStep = sizeof(tile[0]) / sizeof(std::remove_all_extents_t<Tile>);
+    constexpr unsigned kStep = sizeof(tile[0]) / sizeof(typename CArray<Tile>::Item);
     int64_t index = offsets.at[Axis] + item / kStep;
     VisitOne<Axis + 1>(tile[item / kStep], span, offsets, item % kStep,
                        at + index * span.stride(Axis),
@@ -64,11 +64,11 @@ TFK_HOST_DEVICE TFK_ALWAYS_INLINE void VisitOne(Tile& tile, const Span<T, Rank, 
 template <class Tile, class T, int Rank, class Layout, class Visit>
 TFK_HOST_DEVICE TFK_ALWAYS_INLINE void VisitTile(Tile& tile, const Span<T, Rank, Layout>& span,
                                                  const PerAxis<Rank>& offsets, Visit visit) {
-  static_assert(Rank > 0 && std::rank_v<Tile> == Rank,
+  static_assert(Rank > 0 && CArray<Tile>::kRank == Rank,
                 "tfk: a tile is a C array with as many axes as the span");
 #ifdef __CUDA_ARCH__
   if (__isShared(&tile)) {
-    constexpr unsigned kItems = sizeof(Tile) / sizeof(std::remove_all_extents_t<Tile>);
+    constexpr unsigned kItems = sizeof(Tile) / sizeof(typename CArray<Tile>::Item);
     unsigned threads = blockDim.x * blockDim.y * blockDim.z;
     unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
     __syncthreads();
@@ -89,9 +89,9 @@ TFK_HOST_DEVICE TFK_ALWAYS_INLINE void VisitTile(Tile& tile, const Span<T, Rank,
 /// Fills `tile` from the block of `span` at `offsets`, and with `fill` where there is none.
 template <class Tile, class T, int Rank, class Layout>
 TFK_HOST_DEVICE void load_tile(Tile& tile, const Span<T, Rank, Layout>& span,
-                               std::common_type_t<detail::PerAxis<Rank>> offsets,
-                               std::remove_all_extents_t<Tile> fill = {}) {
-  using Item = std::remove_all_extents_t<Tile>;
+                               detail::Identity<detail::PerAxis<Rank>> offsets,
+                               typename detail::CArray<Tile>::Item fill = {}) {
+  using Item = typename detail::CArray<Tile>::Item;
   detail::VisitTile(tile, span, offsets, [fill](Item& item, T* data, int64_t at, bool inside) {
     item = inside ? static_cast<Item>(data[at]) : fill;
   });
@@ -100,9 +100,8 @@ TFK_HOST_DEVICE void load_tile(Tile& tile, const Span<T, Rank, Layout>& span,
 /// Writes `tile` to the block of `span` at `offsets`, leaving out what falls outside.
 template <class Tile, class T, int Rank, class Layout>
 TFK_HOST_DEVICE void store_tile(const Span<T, Rank, Layout>& span,
-                                std::common_type_t<detail::PerAxis<Rank>> offsets,
-                                const Tile& tile) {
-  using Item = std::remove_all_extents_t<Tile>;
+                                detail::Identity<detail::PerAxis<Rank>> offsets, const Tile& tile) {
+  using Item = typename detail::CArray<Tile>::Item;
   detail::VisitTile(tile, span, offsets, [](const Item& item, T* data, int64_t at, bool inside) {
     if (inside) data[at] = static_cast<T>(item);
   });

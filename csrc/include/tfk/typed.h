@@ -26,15 +26,12 @@ struct inplace {};
 
 namespace detail {
 
-template <class T, class... Others>
-inline constexpr bool kIsOneOf = (std::is_same_v<T, Others> || ...);
-
 template <class T>
 constexpr DLDataTypeCode TypeCode() {
-  if constexpr (std::is_same_v<T, bool>) {
+  if constexpr (kSame<T, bool>) {
     return kDLBool;
-  } else if constexpr (std::is_integral_v<T>) {
-    return std::is_signed_v<T> ? kDLInt : kDLUInt;
+  } else if constexpr (kIsIntegral<T>) {
+    return kIsSigned<T> ? kDLInt : kDLUInt;
   } else if constexpr (kIsOneOf<T, float, double, f16, __half>) {
     return kDLFloat;
   } else if constexpr (kIsOneOf<T, bf16, __nv_bfloat16>) {
@@ -58,9 +55,8 @@ template <unsigned Bytes>
 inline constexpr unsigned kAlignmentOf<aligned<Bytes>> = Bytes;
 
 template <class... Options>
-using LayoutOf =
-    std::conditional_t<kIsOneOf<strided, Options...>, strided,
-                       std::conditional_t<kIsOneOf<rows, Options...>, rows, contiguous>>;
+using LayoutOf = Conditional<kIsOneOf<strided, Options...>, strided,
+                             Conditional<kIsOneOf<rows, Options...>, rows, contiguous>>;
 
 bool IsTensorOrNone(const TVMFFIAny& value, Mismatch& why);
 
@@ -72,8 +68,8 @@ const Export& Choose(const Export& first, const TVMFFIAny* args, int32_t num_arg
 void RunTyped(Frame& frame);
 
 template <int Access, int Device, class T, class Parsed, class... Options>
-class Argument : public Span<std::conditional_t<Access == kTFKIn, const T, T>, Parsed::kRank,
-                             LayoutOf<Options...>> {
+class Argument
+    : public Span<Conditional<Access == kTFKIn, const T, T>, Parsed::kRank, LayoutOf<Options...>> {
   static_assert(((kIsOneOf<Options, contiguous, rows, strided, inplace> || kAlignmentOf<Options>) &&
                  ...),
                 "tfk: an option is tfk::contiguous, rows, strided, aligned<N> or inplace");
@@ -93,7 +89,7 @@ class Argument : public Span<std::conditional_t<Access == kTFKIn, const T, T>, P
     for (unsigned bytes : asked) alignment = bytes > alignment ? bytes : alignment;
     return {optional ? "Tensor | None" : "Tensor",
             Parsed::kText.text,
-            {TypeCode<std::remove_const_t<T>>(), 8 * sizeof(T), 1},
+            {TypeCode<Bare<T>>(), 8 * sizeof(T), 1},
             Device,
             alignment,
             Access,
@@ -140,7 +136,7 @@ struct Passed<T, typename T::IsTypedParameter> {
 };
 
 template <class O>
-struct Passed<O, std::enable_if_t<kIsOptionalLike<O>, typename O::value_type::IsTypedParameter>> {
+struct Passed<O, EnableIf<kIsOptionalLike<O>, typename O::value_type::IsTypedParameter>> {
   using T = typename O::value_type;
   static constexpr TFKParameter kParameter = T::Describe(true);
   static constexpr Rule kRule = T::MakeRule(true);

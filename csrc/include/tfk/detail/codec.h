@@ -17,17 +17,15 @@ struct Codec {};
 template <class T, class = void>
 inline constexpr bool kReadable = false;
 template <class T>
-inline constexpr bool kReadable<T, std::void_t<decltype(&Codec<T>::Read)>> = true;
+inline constexpr bool kReadable<T, Void<decltype(&Codec<T>::Read)>> = true;
 
 template <class T, class = void>
 inline constexpr bool kWritable = false;
 template <class T>
-inline constexpr bool kWritable<T, std::void_t<decltype(Codec<T>::Write(std::declval<T>()))>> =
-    true;
+inline constexpr bool kWritable<T, Void<decltype(Codec<T>::Write(Declval<T>()))>> = true;
 
 template <class T, class = void>
-inline constexpr bool kViewsTensor =
-    std::is_same_v<T, DLTensor*> || std::is_same_v<T, const DLTensor*>;
+inline constexpr bool kViewsTensor = kSame<T, DLTensor*> || kSame<T, const DLTensor*>;
 template <class T>
 inline constexpr bool kViewsTensor<T, typename T::BorrowsDLTensor> = true;
 
@@ -92,8 +90,7 @@ struct Codec<bool> {
 
 template <class T>
 struct IntegerCodec {
-  static_assert(sizeof(T) <= 8, "tfk: an integer wider than 64 bits cannot cross the ABI");
-  static constexpr bool kSigned = std::is_signed_v<T>;
+  static constexpr bool kSigned = kIsSigned<T>;
   static constexpr bool kPastInt64 = !kSigned && sizeof(T) == 8;
 
   static bool Fits(const TVMFFIAny& value, Mismatch& why) {
@@ -117,15 +114,15 @@ struct IntegerCodec {
   }
 };
 
-template <class T, bool = std::is_enum_v<T>>
+template <class T, bool = __is_enum(T)>
 struct UnderlyingOf {
   using type = T;
 };
 template <class T>
-struct UnderlyingOf<T, true> : std::underlying_type<T> {};
+struct UnderlyingOf<T, true> : Is<__underlying_type(T)> {};
 
 template <class T>
-struct Codec<T, std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>>>
+struct Codec<T, EnableIf<kIsIntegral<T> || __is_enum(T)>>
     : IntegerCodec<typename UnderlyingOf<T>::type> {
   using Integer = typename UnderlyingOf<T>::type;
   static constexpr auto kName = Join("int");
@@ -136,7 +133,7 @@ struct Codec<T, std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>>>
 };
 
 template <class T>
-struct Codec<T, std::enable_if_t<std::is_same_v<T, float> || std::is_same_v<T, double>>> {
+struct Codec<T, EnableIf<kSame<T, float> || kSame<T, double>>> {
   static constexpr auto kName = Join("float");
   static bool Fits(const TVMFFIAny& value, Mismatch& why) {
     if (value.type_index != kTVMFFIFloat) return IsWhole(value) || why.Reject(value, "float");
@@ -240,7 +237,7 @@ struct Codec<::tvm::ffi::ByteString<kTypeIndex>> {
 };
 
 template <class T>
-struct Codec<T, std::enable_if_t<kIsStringLike<T> || std::is_same_v<T, const char*>>> {
+struct Codec<T, EnableIf<kIsStringLike<T> || kSame<T, const char*>>> {
   static constexpr auto kName = Join("str");
   static bool Fits(const TVMFFIAny& value, Mismatch& why) {
     if constexpr (kIsStringLike<T>) {
@@ -269,7 +266,7 @@ struct Codec<T, std::enable_if_t<kIsStringLike<T> || std::is_same_v<T, const cha
 
 // tvm::ffi::Optional and std::optional.
 template <class O>
-struct Codec<O, std::enable_if_t<kIsOptionalLike<O> && kReadable<typename O::value_type>>> {
+struct Codec<O, EnableIf<kIsOptionalLike<O> && kReadable<typename O::value_type>>> {
   using Item = typename O::value_type;
   static constexpr auto kName = Join(Codec<Item>::kName.text, " | None");
   static bool Fits(const TVMFFIAny& value, Mismatch& why) {

@@ -26,13 +26,12 @@ struct Passed {
 };
 
 template <class T>
-struct Passed<T, std::enable_if_t<kReadable<T>>> {
-  static constexpr bool kFloat32 = std::is_same_v<typename Unwrapped<T>::type, float>;
+struct Passed<T, EnableIf<kReadable<T>>> {
+  static constexpr bool kFloat32 = kSame<typename Unwrapped<T>::type, float>;
   static constexpr DLDataType kDType = kFloat32 ? DLDataType{kDLFloat, 32, 1} : DLDataType{};
   static constexpr TFKParameter kParameter = {
       Codec<T>::kName.text, nullptr, kDType, 0, 0, kTFKPlain, 0, kIsOptionalLike<T>, 0};
-  static constexpr Rule kRule = {Codec<T>::Fits, nullptr,
-                                 std::is_integral_v<typename Unwrapped<T>::type>,
+  static constexpr Rule kRule = {Codec<T>::Fits, nullptr, kIsIntegral<typename Unwrapped<T>::type>,
                                  kViewsTensor<typename Unwrapped<T>::type>};
   static constexpr auto Read = Codec<T>::Read;
 };
@@ -45,7 +44,7 @@ struct Typed;
 
 template <class Result>
 constexpr const char* ResultName() {
-  if constexpr (std::is_void_v<Result>) {
+  if constexpr (kSame<Result, void>) {
     return "None";
   } else if constexpr (kWritable<Result>) {
     return Codec<Result>::kName.text;
@@ -59,23 +58,22 @@ template <class Result, class... Args>
 struct Signature {
   static constexpr int kCount = sizeof...(Args);
   // Each ends in a spare item, since an array cannot be empty.
-  static constexpr TFKParameter kParameters[] = {Passed<std::decay_t<Args>>::kParameter..., {}};
-  static constexpr Rule kRules[] = {Passed<std::decay_t<Args>>::kRule..., {}};
-  static constexpr const char* kResult = ResultName<std::decay_t<Result>>();
-  static constexpr bool kHasResult = !std::is_void_v<Result>;
-  static constexpr bool kTyped = (... || kIsTypedParameter<std::decay_t<Args>>);
-  static constexpr bool kOnCuda =
-      (... || (Passed<std::decay_t<Args>>::kParameter.device_type == kDLCUDA));
+  static constexpr TFKParameter kParameters[] = {Passed<Bare<Args>>::kParameter..., {}};
+  static constexpr Rule kRules[] = {Passed<Bare<Args>>::kRule..., {}};
+  static constexpr const char* kResult = ResultName<Bare<Result>>();
+  static constexpr bool kHasResult = !kSame<Result, void>;
+  static constexpr bool kTyped = (... || kIsTypedParameter<Bare<Args>>);
+  static constexpr bool kOnCuda = (... || (Passed<Bare<Args>>::kParameter.device_type == kDLCUDA));
 
   template <int I>
-  using At = std::decay_t<typename Nth<I, Args..., void>::type>;
+  using At = Bare<typename Nth<I, Args..., void>::type>;
 
   template <class Callable>
-  static TFK_ALWAYS_INLINE void Run(Frame& frame, std::decay_t<Args>&&... args) {
+  static TFK_ALWAYS_INLINE void Run(Frame& frame, Bare<Args>&&... args) {
     Callable* callable = reinterpret_cast<Callable*>(frame.target->callable);
     frame.Begin();
-    if constexpr (kWritable<std::decay_t<Result>>) {
-      *frame.result = Codec<std::decay_t<Result>>::Write((*callable)(static_cast<Args&&>(args)...));
+    if constexpr (kWritable<Bare<Result>>) {
+      *frame.result = Codec<Bare<Result>>::Write((*callable)(static_cast<Args&&>(args)...));
     } else {
       (*callable)(static_cast<Args&&>(args)...);
     }
@@ -86,7 +84,7 @@ struct Signature {
   template <class Callable, int... I>
   struct Invoker<Callable, Indices<I...>> {
     TFK_WARM static void Invoke(Frame& frame) {
-      Run<Callable>(frame, Passed<std::decay_t<Args>>::Read(frame.values[I])...);
+      Run<Callable>(frame, Passed<Bare<Args>>::Read(frame.values[I])...);
     }
   };
 };
@@ -101,7 +99,7 @@ template <class Functor>
 auto SignatureFrom(const Functor&) -> decltype(SignatureFrom(&Functor::operator()));
 
 template <class Callable>
-using SignatureOf = decltype(SignatureFrom(std::declval<Callable>()));
+using SignatureOf = decltype(SignatureFrom(Declval<Callable>()));
 
 // Where a unit's plain functions run, and what its device code was built for.
 struct Unit {
@@ -121,9 +119,9 @@ struct Registered : Export {
     has_result = S::kHasResult;
     device_type = (S::kTyped ? S::kOnCuda : unit.cuda) ? kDLCUDA : kDLCPU;
     if (device_type == kDLCUDA) cuda_archs = unit.cuda_archs;
-    if constexpr (S::kTyped) typed = &Typed<std::conditional_t<kNever<S>, S, void>>::kSteps;
-    invoke = S::template Invoker<std::remove_pointer_t<Callable>>::Invoke;
-    if constexpr (std::is_pointer_v<Callable>) {
+    if constexpr (S::kTyped) typed = &Typed<Conditional<kNever<S>, S, void>>::kSteps;
+    invoke = S::template Invoker<typename Pointee<Callable>::type>::Invoke;
+    if constexpr (kIsPointer<Callable>) {
       callable = reinterpret_cast<void*>(held);
     } else {
       callable = &held;
@@ -168,13 +166,13 @@ template <class Declaration, int I, class = void>
 inline constexpr bool kHasDefault = false;
 template <class Declaration, int I>
 inline constexpr bool
-    kHasDefault<Declaration, I, std::void_t<decltype(Declaration::tfk_default(Index<I>()))>> = true;
+    kHasDefault<Declaration, I, Void<decltype(Declaration::tfk_default(Index<I>()))>> = true;
 
 template <class T>
 TVMFFIAny DefaultToValue(const T& value) {
   if constexpr (kWritable<T>) {
     return Codec<T>::Write(value);
-  } else if constexpr (kIsOptionalLike<T> || std::is_pointer_v<T>) {
+  } else if constexpr (kIsOptionalLike<T> || kIsPointer<T>) {
     if (!value) return Tagged(kTVMFFINone);
   }
   Fail("TypeError", "the default of a tensor parameter can only be empty");

@@ -67,8 +67,8 @@ using String = ByteString<kTVMFFIStr>;
 class Error : public std::exception {
  public:
   template <class S = String>
-  Error(const std::common_type_t<S>& kind, const std::common_type_t<S>& message,
-        const std::common_type_t<S>& /*backtrace*/ = {}, const char* file = __builtin_FILE(),
+  Error(const ::tfk::detail::Identity<S>& kind, const ::tfk::detail::Identity<S>& message,
+        const ::tfk::detail::Identity<S>& /*backtrace*/ = {}, const char* file = __builtin_FILE(),
         int line = __builtin_LINE())
       : Error(line, file, kind.c_str(), message.c_str()) {}
   Error(const Error&) = default;

@@ -15,31 +15,29 @@ namespace tfk::detail {
 template <class T, class = void>
 inline constexpr bool kPrintsItself = false;
 template <class T>
-inline constexpr bool kPrintsItself<T, std::void_t<decltype(&T::PrintTo)>> = true;
+inline constexpr bool kPrintsItself<T, Void<decltype(&T::PrintTo)>> = true;
 
 template <class T, class = void>
 inline constexpr bool kHasStreamOperator = false;
 template <class T>
 inline constexpr bool kHasStreamOperator<
-    T, std::void_t<decltype(operator<<(std::declval<std::ostream&>(), std::declval<const T&>()))>> =
-    true;
+    T, Void<decltype(operator<<(Declval<std::ostream&>(), Declval<const T&>()))>> = true;
 
 template <class T>
 constexpr bool PrintsWithoutStream() {
-  if constexpr (std::is_enum_v<T> || std::is_same_v<T, DLDevice>) {
+  if constexpr (__is_enum(T) || kSame<T, DLDevice>) {
     return !kHasStreamOperator<T>;
   } else {
-    return std::is_arithmetic_v<T> || std::is_pointer_v<T> || std::is_null_pointer_v<T> ||
-           std::is_array_v<T> || std::is_same_v<T, DLDataType> || kIsStringLike<T> ||
-           kPrintsItself<T>;
+    return kIsArithmetic<T> || kIsPointer<T> || kIsNull<T> || CArray<T>::kRank ||
+           kSame<T, DLDataType> || kIsStringLike<T> || kPrintsItself<T>;
   }
 }
 
 template <class T, class = void>
 inline constexpr bool kConvertsToNumber = false;
 template <class T>
-inline constexpr bool kConvertsToNumber<T, std::void_t<decltype(+std::declval<const T&>())>> =
-    std::is_class_v<T> && std::is_arithmetic_v<decltype(+std::declval<const T&>())>;
+inline constexpr bool kConvertsToNumber<T, Void<decltype(+Declval<const T&>())>> =
+    __is_class(T) && kIsArithmetic<decltype(+Declval<const T&>())>;
 
 // Asked first, and cheap to answer: each length of string literal is a type of its own.
 template <class T>
@@ -80,21 +78,21 @@ class Message {
       class T, Require<!kIsCText<T>> = 0,
       Require<PrintsWithoutStream<T>() || (kConvertsToNumber<T> && !kHasStreamOperator<T>)> = 0>
   TFK_COLD Message& operator<<(const T& value) {
-    if constexpr (std::is_same_v<T, char>) {
+    if constexpr (kSame<T, char>) {
       text_.Append(&value, 1);
-    } else if constexpr (std::is_floating_point_v<T>) {
+    } else if constexpr (kIsFloatingPoint<T>) {
       text_.Format("%g", static_cast<double>(value));
-    } else if constexpr (std::is_unsigned_v<T>) {
+    } else if constexpr (kIsOneOf<T, unsigned long, unsigned long long>) {
       text_.Format("%lu", static_cast<unsigned long>(value));
-    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+    } else if constexpr (kIsIntegral<T> || __is_enum(T)) {
       text_.Format("%ld", static_cast<long>(value));
     } else if constexpr (kPrintsItself<T>) {
       value.PrintTo(text_);
     } else if constexpr (kIsStringLike<T>) {
       text_.Append(value.data(), value.size());
-    } else if constexpr (std::is_same_v<T, DLDataType> || std::is_same_v<T, DLDevice>) {
+    } else if constexpr (kSame<T, DLDataType> || kSame<T, DLDevice>) {
       text_.Format("%s", NameOf(value).text);
-    } else if constexpr (std::is_class_v<T>) {
+    } else if constexpr (__is_class(T)) {
       *this << +value;
     } else {
       text_.Format("%p", (const void*)value);
@@ -105,7 +103,7 @@ class Message {
   template <class T, Require<!kIsCText<T>> = 0,
             Require<!PrintsWithoutStream<T>() && kHasStreamOperator<T>> = 0>
   std::ostream& operator<<(const T& value) {
-    return Stream<std::conditional_t<kNever<T>, T, char>>() << value;
+    return Stream<Conditional<kNever<T>, T, char>>() << value;
   }
   template <class Char = char>
   std::ostream& operator<<(std::ostream& (*manipulator)(std::ostream&)) {

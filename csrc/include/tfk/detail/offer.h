@@ -7,16 +7,15 @@
 namespace tfk::detail {
 
 // A write through a reference would be lost, unless it is to a tensor's elements.
-template <class Arg, class T = std::decay_t<Arg>>
+template <class Arg, class T = Bare<Arg>>
 inline constexpr bool kArgumentCrosses =
-    kIsTypedParameter<T> || std::is_same_v<T, ::tvm::ffi::TensorView> ||
-    std::is_same_v<T, ::tvm::ffi::Tensor> || (kReadable<T> && !std::is_same_v<Arg, T&>);
+    kIsTypedParameter<T> || kSame<T, ::tvm::ffi::TensorView> || kSame<T, ::tvm::ffi::Tensor> ||
+    (kReadable<T> && !kSame<Arg, T&>);
 
 template <class Result, class... Args>
 constexpr bool Crosses(Result (*)(Args...), bool must_be_typed) {
-  return (std::is_void_v<Result> || kWritable<std::decay_t<Result>>) &&
-         (... && kArgumentCrosses<Args>) &&
-         (!must_be_typed || (... || kIsTypedParameter<std::decay_t<Args>>));
+  return (kSame<Result, void> || kWritable<Bare<Result>>) && (... && kArgumentCrosses<Args>) &&
+         (!must_be_typed || (... || kIsTypedParameter<Bare<Args>>));
 }
 
 // The entry is inline, so the library has its symbol only if its address is taken here.

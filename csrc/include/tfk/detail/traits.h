@@ -3,14 +3,12 @@
 #ifndef TFK_DETAIL_TRAITS_H_
 #define TFK_DETAIL_TRAITS_H_
 
-#include <stddef.h>
-
-#include <type_traits>
+#include <tfk/detail/type_traits.h>
 
 namespace tfk::detail {
 
 template <bool Condition>
-using Require = std::enable_if_t<Condition, int>;
+using Require = EnableIf<Condition, int>;
 
 template <class T>
 inline constexpr bool kNever = false;
@@ -18,32 +16,32 @@ inline constexpr bool kNever = false;
 template <class T, class = void>
 inline constexpr bool kIsStringLike = false;
 template <class T>
-inline constexpr bool kIsStringLike<
-    T, std::void_t<typename T::traits_type, decltype(std::declval<const T&>().data())>> =
-    std::is_same_v<decltype(std::declval<const T&>().data()), const char*>;
+inline constexpr bool
+    kIsStringLike<T, Void<typename T::traits_type, decltype(Declval<const T&>().data())>> =
+        kSame<decltype(Declval<const T&>().data()), const char*>;
 
 // std::string, as opposed to std::string_view.
 template <class T, class = void>
 inline constexpr bool kOwnsString = false;
 template <class T>
-inline constexpr bool kOwnsString<T, std::void_t<typename T::allocator_type>> = kIsStringLike<T>;
+inline constexpr bool kOwnsString<T, Void<typename T::allocator_type>> = kIsStringLike<T>;
 
 template <class T, class = void>
 inline constexpr bool kIsVectorLike = false;
 template <class T>
-inline constexpr bool kIsVectorLike<
-    T, std::void_t<typename T::allocator_type, decltype(std::declval<T&>().reserve(0)),
-                   decltype(std::declval<T&>().pop_back())>> = !kIsStringLike<T>;
+inline constexpr bool
+    kIsVectorLike<T, Void<typename T::allocator_type, decltype(Declval<T&>().reserve(0)),
+                          decltype(Declval<T&>().pop_back())>> = !kIsStringLike<T>;
 
 template <class T, class = void>
 inline constexpr bool kIsOptionalLike = false;
 template <class T>
 inline constexpr bool
-    kIsOptionalLike<T, std::void_t<typename T::value_type, decltype(std::declval<T&>().has_value()),
-                                   decltype(std::declval<T&>().reset())>> = true;
+    kIsOptionalLike<T, Void<typename T::value_type, decltype(Declval<T&>().has_value()),
+                            decltype(Declval<T&>().reset())>> = true;
 
 template <class T>
-using IteratorValue = std::decay_t<decltype(*++std::declval<T&>())>;
+using IteratorValue = Bare<decltype(*++Declval<T&>())>;
 
 template <int I>
 struct Index {};

@@ -31,7 +31,7 @@ class AnyBase {
   /// Like try_cast, but a number or a dtype must be one already.
   template <class T>
   ::tvm::ffi::Optional<T> as() const {
-    if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, DLDataType>) {
+    if constexpr (kIsArithmetic<T> || __is_enum(T) || kSame<T, DLDataType>) {
       if (value_.type_index != Codec<T>::Write(T()).type_index) return {};
     }
     return try_cast<T>();
@@ -63,9 +63,10 @@ class AnyView : public ::tfk::detail::AnyBase {
   AnyView(const View& view) : AnyView(view.GetDLTensorPtr()) {}
   template <class S, ::tfk::detail::Require<::tfk::detail::kOwnsString<S>> = 0>
   AnyView(const S& text) : AnyView(text.c_str()) {}
-  template <class T, ::tfk::detail::Require<
-                         std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, void*> ||
-                         std::is_same_v<T, DLDataType> || std::is_same_v<T, DLDevice>> = 0>
+  template <class T,
+            ::tfk::detail::Require<
+                ::tfk::detail::kIsArithmetic<T> || __is_enum(T) || ::tfk::detail::kSame<T, void*> ||
+                ::tfk::detail::kSame<T, DLDataType> || ::tfk::detail::kSame<T, DLDevice>> = 0>
   AnyView(T value) : AnyBase(::tfk::detail::Codec<T>::Write(value)) {}
 
   static AnyView CopyFromTVMFFIAny(TVMFFIAny value) {
@@ -91,7 +92,7 @@ class Any : public ::tfk::detail::AnyBase {
   Any(Any&& other) noexcept : AnyBase(other.value_) { other.value_ = {}; }
   Any(const char* text) : AnyBase(::tfk::detail::Codec<const char*>::Write(text)) {}
 
-  template <class T, ::tfk::detail::Require<!std::is_base_of_v<AnyBase, T>> = 0,
+  template <class T, ::tfk::detail::Require<!__is_base_of(AnyBase, T)> = 0,
             ::tfk::detail::Require<::tfk::detail::kWritable<T>> = 0>
   Any(const T& value) : AnyBase(::tfk::detail::Codec<T>::Write(value)) {}
 
@@ -111,8 +112,7 @@ class Any : public ::tfk::detail::AnyBase {
 namespace tfk::detail {
 
 template <class T>
-struct Codec<T, std::enable_if_t<std::is_same_v<T, ::tvm::ffi::Any> ||
-                                 std::is_same_v<T, ::tvm::ffi::AnyView>>> {
+struct Codec<T, EnableIf<kSame<T, ::tvm::ffi::Any> || kSame<T, ::tvm::ffi::AnyView>>> {
   static constexpr auto kName = Join("Any");
   static bool Fits(const TVMFFIAny&, Mismatch&) { return true; }
   static T Read(const TVMFFIAny& value) { return ::tvm::ffi::AnyView::CopyFromTVMFFIAny(value); }

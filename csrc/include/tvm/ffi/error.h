@@ -9,7 +9,7 @@
 namespace tfk::detail {
 
 template <class T>
-inline constexpr bool kIsWhole = std::is_integral_v<T> || std::is_enum_v<T>;
+inline constexpr bool kIsWhole = kIsIntegral<T> || __is_enum(T);
 
 template <class A, class B>
 TFK_COLD char* OperandsText(const A& a, const B& b) {

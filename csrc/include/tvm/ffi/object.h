@@ -63,7 +63,7 @@ class ObjectRef {
 
 /// A new reference to an object: `GetRef<Tensor>(tensor.get())`.
 template <class Ref>
-Ref GetRef(decltype(std::declval<const Ref&>().get()) object) {
+Ref GetRef(decltype(::tfk::detail::Declval<const Ref&>().get()) object) {
   return Ref(::tfk::detail::Shared(object));
 }
 

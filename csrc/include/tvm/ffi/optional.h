@@ -17,7 +17,7 @@ struct nullopt_t;
 namespace tfk::detail {
 
 // Trivially copyable if T is, so that an optional span can be passed to a __global__ function.
-template <class T, bool = std::is_trivially_copyable_v<T>>
+template <class T, bool = __is_trivially_copyable(T)>
 struct OptionalStorage {
   TFK_HOST_DEVICE OptionalStorage() : nothing_() {}
   explicit OptionalStorage(T&& value) : value_(value), full_(true) {}
@@ -79,15 +79,17 @@ class Optional : ::tfk::detail::OptionalStorage<T> {
   Optional(std::nullptr_t) {}
   Optional(T value) : Storage(static_cast<T&&>(value)) {}
 
-  template <class U, ::tfk::detail::Require<!std::is_same_v<std::decay_t<U>, T> &&
-                                            !::tfk::detail::kIsOptionalLike<std::decay_t<U>> &&
-                                            !std::is_null_pointer_v<std::decay_t<U>> &&
-                                            std::is_convertible_v<U, T>> = 0>
+  template <class U,
+            ::tfk::detail::Require<!::tfk::detail::kSame<::tfk::detail::Bare<U>, T> &&
+                                   !::tfk::detail::kIsOptionalLike<::tfk::detail::Bare<U>> &&
+                                   !::tfk::detail::kIsNull<::tfk::detail::Bare<U>> &&
+                                   ::tfk::detail::kConvertible<U, T>> = 0>
   Optional(U&& value) : Storage(T(static_cast<U&&>(value))) {}
 
   // From a std::optional, and from an Optional of another type: an owner to a view, say.
-  template <class O, ::tfk::detail::Require<::tfk::detail::kIsOptionalLike<O>> = 0,
-            ::tfk::detail::Require<std::is_convertible_v<const typename O::value_type&, T>> = 0>
+  template <
+      class O, ::tfk::detail::Require<::tfk::detail::kIsOptionalLike<O>> = 0,
+      ::tfk::detail::Require<::tfk::detail::kConvertible<const typename O::value_type&, T>> = 0>
   Optional(const O& other) : Storage(other.has_value() ? Storage(T(*other)) : Storage()) {}
 
   TFK_HOST_DEVICE bool has_value() const { return this->full_; }
@@ -110,7 +112,7 @@ class Optional : ::tfk::detail::OptionalStorage<T> {
 
   template <class U>
   bool operator==(const U& other) const {
-    if constexpr (std::is_same_v<U, std::nullopt_t> || std::is_null_pointer_v<U>) {
+    if constexpr (::tfk::detail::kSame<U, std::nullopt_t> || ::tfk::detail::kIsNull<U>) {
       return !this->full_;
     } else if constexpr (::tfk::detail::kIsOptionalLike<U>) {
       return other.has_value() ? *this == *other : !this->full_;

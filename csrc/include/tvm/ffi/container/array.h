@@ -119,7 +119,7 @@ class Array : public ::tfk::detail::Sequence {
     for (; first != last; ++first) push_back(*first);
   }
   template <class V, ::tfk::detail::Require<::tfk::detail::kIsVectorLike<V>> = 0,
-            ::tfk::detail::Require<std::is_convertible_v<typename V::value_type, T>> = 0>
+            ::tfk::detail::Require<::tfk::detail::kConvertible<typename V::value_type, T>> = 0>
   Array(const V& items) : Array(items.begin(), items.end()) {}
 
   const T operator[](int64_t index) const { return ::tfk::detail::Codec<T>::Read(Item(index)); }
@@ -147,7 +147,7 @@ struct ListCodec {
 };
 
 template <class T>
-struct Codec<::tvm::ffi::Array<T>, std::enable_if_t<kReadable<T>>> : ListCodec<T> {
+struct Codec<::tvm::ffi::Array<T>, ::tfk::detail::EnableIf<kReadable<T>>> : ListCodec<T> {
   static ::tvm::ffi::Array<T> Read(const TVMFFIAny& value) {
     return ::tvm::ffi::Array<T>(Shared(value.v_obj));
   }
@@ -156,7 +156,7 @@ struct Codec<::tvm::ffi::Array<T>, std::enable_if_t<kReadable<T>>> : ListCodec<T
 
 // std::vector.
 template <class V>
-struct Codec<V, std::enable_if_t<kIsVectorLike<V> && kReadable<typename V::value_type>>>
+struct Codec<V, ::tfk::detail::EnableIf<kIsVectorLike<V> && kReadable<typename V::value_type>>>
     : ListCodec<typename V::value_type> {
   using Item = typename V::value_type;
   static V Read(const TVMFFIAny& value) {

@@ -44,7 +44,7 @@ class ShapeView : public ::tfk::detail::ShapeAccess<ShapeView> {
   ShapeView(const int64_t* data, size_t size) : data_(data), size_(size) {}
   ShapeView(const std::initializer_list<int64_t>& sizes) : ShapeView(sizes.begin(), sizes.size()) {}
   template <class V, ::tfk::detail::Require<::tfk::detail::kIsVectorLike<V>> = 0,
-            ::tfk::detail::Require<std::is_same_v<typename V::value_type, int64_t>> = 0>
+            ::tfk::detail::Require<::tfk::detail::kSame<typename V::value_type, int64_t>> = 0>
   ShapeView(const V& sizes) : ShapeView(sizes.data(), sizes.size()) {}
 
   const int64_t* data() const { return data_; }
@@ -63,7 +63,7 @@ class Shape : public ObjectRef, public ::tfk::detail::ShapeAccess<Shape> {
   Shape(std::initializer_list<int64_t> sizes) : Shape(sizes.begin(), sizes.end()) {}
   Shape(ShapeView sizes) : Shape(sizes.begin(), sizes.end()) {}
   template <class V, ::tfk::detail::Require<::tfk::detail::kIsVectorLike<V> ||
-                                            std::is_same_v<V, Array<int64_t>>> = 0>
+                                            ::tfk::detail::kSame<V, Array<int64_t>>> = 0>
   Shape(const V& sizes) : Shape(sizes.begin(), sizes.end()) {}
 
   template <class Iterator, class = ::tfk::detail::IteratorValue<Iterator>>
@@ -103,7 +103,7 @@ std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& s
 namespace tfk::detail {
 
 template <class T>
-struct Codec<T, std::enable_if_t<std::is_same_v<T, ::tvm::ffi::Shape>>> {
+struct Codec<T, EnableIf<kSame<T, ::tvm::ffi::Shape>>> {
   static constexpr auto kName = Join("list[int]");
   static bool Fits(const TVMFFIAny& value, Mismatch& why) {
     return value.type_index == kTVMFFIShape ||

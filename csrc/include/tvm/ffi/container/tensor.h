@@ -114,7 +114,7 @@ class Tensor : public ObjectRef, public ::tfk::detail::TensorAccess<Tensor> {
 
   /// Takes `managed` over, unless it throws.
   template <class Managed = DLManagedTensor>
-  static Tensor FromDLPack(std::common_type_t<Managed>* managed, size_t alignment = 0,
+  static Tensor FromDLPack(::tfk::detail::Identity<Managed>* managed, size_t alignment = 0,
                            bool contiguous = false) {
     if (alignment && !ffi::IsAligned(managed->dl_tensor, alignment)) {
       ::tfk::detail::Fail("RuntimeError", "the tensor is not aligned to %zu bytes", alignment);
@@ -127,7 +127,7 @@ class Tensor : public ObjectRef, public ::tfk::detail::TensorAccess<Tensor> {
   }
 
   template <class Managed = DLManagedTensorVersioned>
-  static Tensor FromDLPackVersioned(std::common_type_t<Managed>* managed, size_t alignment = 0,
+  static Tensor FromDLPackVersioned(::tfk::detail::Identity<Managed>* managed, size_t alignment = 0,
                                     bool contiguous = false) {
     if (managed->version.major != DLPACK_MAJOR_VERSION) {
       ::tfk::detail::Fail("BufferError", "unknown DLPack major version %u", managed->version.major);
@@ -215,14 +215,14 @@ class TensorView : public ::tfk::detail::TensorAccess<TensorView> {
 namespace tfk::detail {
 
 template <class T>
-struct Codec<T, std::enable_if_t<kViewsTensor<T>>> {
+struct Codec<T, EnableIf<kViewsTensor<T>>> {
   static constexpr auto kName = Join("Tensor");
   static constexpr auto Fits = IsTensor;
   static T Read(const TVMFFIAny& value) { return tfk_tensor_of(&value); }
 };
 
 template <class T>
-struct Codec<T, std::enable_if_t<std::is_same_v<T, ::tvm::ffi::Tensor>>> {
+struct Codec<T, EnableIf<kSame<T, ::tvm::ffi::Tensor>>> {
   static constexpr auto kName = Join("Tensor");
   static bool Fits(const TVMFFIAny& value, Mismatch& why) {
     if (!IsTensor(value, why)) return false;

@@ -15,8 +15,8 @@ class Tuple : public ::tfk::detail::Sequence {
   using Sequence::Sequence;
   Tuple() { (Append(Ts()), ...); }
   template <class... Us, ::tfk::detail::Require<sizeof...(Us) == sizeof...(Ts)> = 0,
-            ::tfk::detail::Require<(!std::is_same_v<std::decay_t<Us>, Tuple> && ...) &&
-                                   (std::is_convertible_v<Us, Ts> && ...)> = 0>
+            ::tfk::detail::Require<(!::tfk::detail::kSame<::tfk::detail::Bare<Us>, Tuple> && ...) &&
+                                   (::tfk::detail::kConvertible<Us, Ts> && ...)> = 0>
   Tuple(Us&&... items) {
     (Append<Ts>(static_cast<Us&&>(items)), ...);
   }
@@ -55,8 +55,7 @@ struct TupleCodec {
 };
 
 template <class... Ts>
-struct Codec<::tvm::ffi::Tuple<Ts...>, std::enable_if_t<(kReadable<Ts> && ...)>>
-    : TupleCodec<Ts...> {
+struct Codec<::tvm::ffi::Tuple<Ts...>, EnableIf<(kReadable<Ts> && ...)>> : TupleCodec<Ts...> {
   static ::tvm::ffi::Tuple<Ts...> Read(const TVMFFIAny& value) {
     return ::tvm::ffi::Tuple<Ts...>(Shared(value.v_obj));
   }
@@ -73,7 +72,9 @@ template <size_t I, class T>
 struct tuple_element;
 
 template <class... Ts>
-struct tuple_size<::tvm::ffi::Tuple<Ts...>> : integral_constant<size_t, sizeof...(Ts)> {};
+struct tuple_size<::tvm::ffi::Tuple<Ts...>> {
+  static constexpr size_t value = sizeof...(Ts);
+};
 template <size_t I, class... Ts>
 struct tuple_element<I, ::tvm::ffi::Tuple<Ts...>> : ::tfk::detail::Nth<I, Ts...> {};
 }  // namespace std
