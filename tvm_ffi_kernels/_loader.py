@@ -176,10 +176,25 @@ def _load(spec: BuildSpec, options: Options) -> Module:
         # Where locks do not hold, another process can prune an entry that was just found.
         library = _library(spec, options)
         module = load_library(library.path, spec.name)
+    _warn_of_unread_names(module)
     # Pickles and wheels start from these.
     files = library.take_contents()
     vars(module).update(__tfk_spec__=spec, __tfk_build__=library, __tfk_files__=files)
     return module
+
+
+def _warn_of_unread_names(module: Module) -> None:
+    for name in module.__all__:
+        if any(export.may_hide_a_size for export in module[name]._exports):
+            import warnings
+
+            warnings.warn(
+                f"the parameter names of {name} could not be read, so no size in a dims string is "
+                "checked against its integer parameters; export a function that is declared in a "
+                "namespace, rather than a lambda, a member or a pointer",
+                RuntimeWarning,
+                stacklevel=4,
+            )
 
 
 def _build(spec: BuildSpec, options: Options, output: Path | None) -> str:

@@ -40,6 +40,14 @@ class Export(NamedTuple):
             for name in spelled
         ]
 
+    @property
+    def may_hide_a_size(self) -> bool:
+        """Whether a dims string might name an integer parameter whose name the library lacks."""
+        if self.names is not None:
+            return False
+        has_integer = any(fields[0] in ("int", "int | None") for fields in self.parameters)
+        return has_integer and any(map(str.isalpha, "".join(f[1] or "" for f in self.parameters)))
+
 
 class Module(ModuleType):
     """The functions of one kernel library."""

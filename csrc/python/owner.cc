@@ -45,12 +45,19 @@ void DeleteOwner(void* object, int flags) {
   __atomic_fetch_sub(&threads_deferring, 1, __ATOMIC_SEQ_CST);
 }
 
+bool ReadAddress(PyObject* storage, void*& address) {
+  Ref number = PyObject_CallMethodNoArgs(storage, TFK_NAME("data_ptr"));
+  if (number) address = PyLong_AsVoidPtr(number);
+  return !PyErr_Occurred();
+}
+
 bool MakeOwner(Call& call, Slot& slot) {
   Ref storage;
+  void* address = nullptr;
   // An allocation, which is at no position, is still ours alone.
   if (slot.adapter->route == Route::kTorch && slot.argument >= 0) {
     storage = PyObject_CallMethodNoArgs(slot.object, TFK_NAME("untyped_storage"));
-    if (!storage) return false;
+    if (!storage || !ReadAddress(storage, address)) return false;
   }
   if (slot.adapter->route == Route::kCapsule && !ConsumeCapsule(slot, slot.object)) return false;
   size_t bytes = slot.tensor.ndim * sizeof(int64_t);
@@ -65,7 +72,9 @@ bool MakeOwner(Call& call, Slot& slot) {
             slot.managed,
             slot.managed && slot.managed_is_versioned,
             &call,
-            nullptr};
+            nullptr,
+            slot.unwritable,
+            address};
   tfk_object_init(&owner->header, kTVMFFITensor, DeleteOwner);
   owner->tensor.shape = static_cast<int64_t*>(memcpy(owner + 1, slot.tensor.shape, bytes));
   owner->tensor.strides = static_cast<int64_t*>(
@@ -90,6 +99,14 @@ void DetachOwner(Slot& slot) {
 
 Owner* AsOwner(TVMFFIObject* object) {
   return object->deleter == DeleteOwner ? reinterpret_cast<Owner*>(object) : nullptr;
+}
+
+bool CheckStillThere(const Owner& owner) {
+  void* address = nullptr;
+  if (owner.storage && !ReadAddress(owner.storage, address)) return false;
+  return address == owner.storage_address ||
+         Refuse(PyExc_BufferError,
+                "views a torch tensor that has since been resized; view it again");
 }
 
 void DeleteManaged(void* managed, bool versioned) {

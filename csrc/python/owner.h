@@ -17,6 +17,8 @@ struct Owner {
   bool managed_is_versioned;
   const Call* call;  // The call that made it, until that ends.
   Owner* next_deferred;
+  const char* unwritable;
+  void* storage_address;
 };
 
 // A new reference to the slot's owner, made at first need. Null, with an exception, on failure.
@@ -27,6 +29,9 @@ void DetachOwner(Slot& slot);
 
 // Null unless `object` is an Owner.
 Owner* AsOwner(TVMFFIObject* object);
+
+// Refuses an owner whose torch storage has since been resized, which frees the old memory.
+bool CheckStillThere(const Owner& owner);
 
 void DeleteManaged(void* managed, bool versioned);
 

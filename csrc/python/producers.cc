@@ -38,6 +38,7 @@ bool AdoptVersioned(Call& call, Slot& slot, const DLManagedTensorVersioned& mana
 bool ImportOwn(Call& call, Slot& slot) {
   auto* own = reinterpret_cast<Tensor*>(slot.object);
   if (Owner* owner = AsOwner(own->object)) {
+    if (!CheckStillThere(*owner)) return false;
     slot.origin = owner->origin;
     slot.origin_object = owner->origin_object;
   }

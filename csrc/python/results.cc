@@ -119,7 +119,7 @@ TFK_NOINLINE PyObject* ConvertTensor(Call& call, TVMFFIObject* object) {
       !PyCapsule_CheckExact(owner->object)) {
     return Py_NewRef(owner->object);
   }
-  Ref own = NewTensor(object, nullptr);
+  Ref own = NewTensor(object, owner ? owner->unwritable : nullptr);
   if (!own) return nullptr;
   DLDevice device = reinterpret_cast<Tensor*>(own.get())->view.device;
   if (tfk_device_kind(device.device_type) == kDLCUDA) {

@@ -77,6 +77,11 @@ PyObject* DLPack(PyObject* self, PyObject* args, PyObject* kwargs) {
     Ref pair = PySequence_Tuple(max_version);
     if (!pair || !PyArg_ParseTuple(pair, "ii:max_version", &major, &minor)) return nullptr;
   }
+  if (const Owner* owner = AsOwner(Self(self).object); owner && !CheckStillThere(*owner)) {
+    RaiseReturned(CallHelper("_refusals", "blame_argument", "(NssO)", TakeException(), "__dlpack__",
+                             "the Tensor", self));
+    return nullptr;
+  }
   if (!OrderConsumer(Self(self), stream)) return nullptr;
   void* managed =
       major ? static_cast<void*>(ExportVersioned(Self(self))) : Export<DLManagedTensor>(Self(self));

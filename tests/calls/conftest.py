@@ -17,7 +17,7 @@ tile_copy visit ranked zero_with keyword_named to_float<tfk::f16> to_float<tfk::
 to_float<tfk::f8_e4m3fn> to_float<tfk::f8_e5m2> from_float<tfk::f16> from_float<tfk::bf16>
 from_float<tfk::f8_e4m3fn> from_float<tfk::f8_e5m2> same<bool> same<int8_t> same<uint8_t>
 same<int16_t> same<uint16_t> same<int32_t> same<uint32_t> same<int64_t> same<uint64_t> same<float>
-same<double> same<std::complex<float>> same<std::complex<double>> peek"""
+same<double> same<std::complex<float>> same<std::complex<double>> peek exact null_defaults"""
 
 
 def load_fixture(file, functions=None, flags=(), **options):

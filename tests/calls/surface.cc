@@ -105,6 +105,7 @@ TEST(optional) {
   Optional<String> text = "a";
   Optional<int64_t> number = std::optional<int>(4);
   EXPECT(!none && none == std::nullopt && *text == "a" && number.value_or(1) == 4);
+  EXPECT(!Optional<Tensor>(Tensor()).has_value() && Optional<String>(String()).has_value());
   text = Optional<String>();
   EXPECT(text.value_or("b") == "b");
   EXPECT(THROWN(none.value()) == "RuntimeError: value() of an empty Optional");
@@ -122,6 +123,16 @@ TEST(arrays_copy_on_write) {
   EXPECT(THROWN(a[2]) == "IndexError: index 2 is out of range for size 2");
   auto [number, text] = Tuple<int, String>(1, "b");
   EXPECT(number == 1 && text == "b");
+  return "ok";
+}
+
+TEST(loops_over_an_array_of_tensors) {
+  int live = 0;
+  Array<Tensor> tensors = {Tensor::FromNDAlloc(Malloc{&live}, {4}, dl_float32, cpu)};
+  int64_t total = 0;
+  for (TensorView view : tensors) total += view.numel();
+  for (auto& tensor : tensors) total += tensor.numel();
+  EXPECT(total == 8);
   return "ok";
 }
 

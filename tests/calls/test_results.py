@@ -132,6 +132,21 @@ def test_read_only_stays_read_only(typed):
             typed.scale(tensor)
 
 
+def test_kept_tensor_stays_read_only(plain, typed):
+    plain.keep(jnp.ones((2, 2)))
+    with pytest.raises(ValueError, match="x is written, but is a jax array"):
+        typed.scale(plain.take())
+
+
+def test_view_of_a_resized_torch_tensor_is_refused(plain):
+    source = torch.zeros(2)
+    view = tfk.from_dlpack(source)
+    source.resize_(1 << 20)
+    for use in (plain.describe, np.from_dlpack):
+        with pytest.raises(BufferError, match="views a torch tensor that has since been resized"):
+            use(view)
+
+
 def test_tensor_never_copies_and_from_dlpack_names_what_it_refuses():
     tensor = tfk.from_dlpack(np.ones(2))
     for options in ({"copy": True}, {"dl_device": (2, 0)}):

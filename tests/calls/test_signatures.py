@@ -72,6 +72,12 @@ def test_keywords_and_defaults(typed):
         typed.add(b=X)
 
 
+def test_null_pointer_may_be_a_default_but_not_an_argument(typed):
+    assert [typed.null_defaults(), typed.null_defaults("a")] == [True, False]
+    with pytest.raises(TypeError, match="text must be str, got None"):
+        typed.null_defaults(None)
+
+
 def test_library_carries_names_and_docs_for_help(typed):
     module = tfk.load_module(typed.__file__)
     assert inspect.ismodule(module)

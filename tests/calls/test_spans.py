@@ -79,19 +79,19 @@ def test_exception_in_parallel_for_reaches_the_caller(typed):
 def test_parallel_for_shares_torchs_threads_and_survives_a_fork(typed, run_python):
     script = """
     import os, sys, torch, tvm_ffi_kernels as tfk
-    typed = tfk.load_module(sys.argv[1])
     def ranges():
+        typed = tfk.load_module(sys.argv[1])
         visits, starts = torch.zeros(2, 99, dtype=torch.int32)
         typed.visit(visits, starts, 1)
         return len(set(starts.tolist()))
     torch.set_num_threads(3)
     assert torch.ones(1 << 20).sum() == 1 << 20
-    print(ranges())
-    if (child := os.fork()) == 0:
-        os._exit(ranges())
-    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    for _ in ("before the library is loaded", "and after"):
+        if (child := os.fork()) == 0:
+            os._exit(ranges())
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), ranges())
     """
-    assert run_python(script, typed.__file__) == "3\n1\n"
+    assert run_python(script, typed.__file__) == "1 3\n1 3\n"
 
 
 def test_debug_build_names_the_axis_and_index():

@@ -276,6 +276,17 @@ def test_dispatch_by_rank_and_layout(typed):
     assert [typed.ranked(x) for x in (f32(2), f32(2, 2), f32(2, 2).T)] == [1, 2, 3]
 
 
+def test_dispatch_by_literal_size_and_exact_scalar_type(typed):
+    calls = [(f32(2, 3), 1.0), (f32(2, 3), 1), (f32(2, 4), 1)]
+    assert [typed.exact(*each) for each in calls] == [1, 2, 3]
+
+
+def test_size_that_may_be_an_unread_integer_is_warned_of():
+    source = 'TVM_FFI_DLL_EXPORT_TYPED_FUNC(f, [](tfk::cpu::In<float, "n"> x, int n) {});'
+    with pytest.warns(RuntimeWarning, match="parameter names of f could not be read"):
+        tfk.load_inline("unread", source)
+
+
 def test_small_float_arithmetic(typed):
     assert typed.twice(np.array([1.5, -3], ml_dtypes.bfloat16)).tolist() == [3, -6]
 

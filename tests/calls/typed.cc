@@ -115,6 +115,14 @@ int ranked(In<float, "n"> x) { return 1; }
 int ranked(In<float, "m n"> x) { return 2; }
 int ranked(In<float, "m n", strided> x) { return 3; }
 
+int exact(In<float, "n 3"> x, float k) { return 1; }
+int exact(In<float, "n 3"> x, int64_t k) { return 2; }
+int exact(In<float, "n 4"> x, float k) { return 3; }
+
+bool null_defaults(const char* text = nullptr, DLTensor* tensor = nullptr) {
+  return !text && !tensor;
+}
+
 double keyword_named(In<float, "n"> in, double lambda = 0.5, const char* mode = "a,b") {
   return lambda + strlen(mode);
 }

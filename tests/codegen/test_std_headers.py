@@ -12,7 +12,7 @@ from .support import scan
     [
         ("void f(float* vector, int string, int max);", []),
         ('// std::vector\nauto s = "std::string";', []),
-        ("cuda::std::tuple<int> a; mystd::vector<int> b; std::is_same<int, int> c;", []),
+        ("cuda::std::tuple<int> a; mystd::vector<int> b; std::nullptr_t c;", []),
         ("std::vector<::std::string> a;", ["string", "vector"]),
         ("#define V std::vector<int>\nV a;", ["vector"]),
         ("#if 0\nstd::vector<int> a;\n#endif", []),

@@ -1,4 +1,4 @@
-"""The shapes of a call's outputs, worked out with no data, as tfk/detail/sizes.h does with it.
+"""The shapes of a call's outputs, worked out with no data, as tfk/support/sizes.h does with it.
 
 A size may be symbolic. Those are never compared here, which would make a compiler specialise on
 them: the library checks every size again when it runs.

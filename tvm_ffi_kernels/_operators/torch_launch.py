@@ -152,7 +152,7 @@ def _end(tensor: torch.Tensor) -> int:
 
 
 def _fits(tensor: torch.Tensor, parameter: Parameter) -> bool:
-    """As FindFlaw in tfk/detail/layout.h. A plain parameter is taken to be contiguous."""
+    """As FindFlaw in tfk/support/layout.h. A plain parameter is taken to be contiguous."""
     alignment = parameter.alignment or 1
     if tensor.data_ptr() % alignment:
         return False

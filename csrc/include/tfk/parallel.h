@@ -5,6 +5,8 @@
 
 #ifdef _OPENMP
 #include <omp.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <exception>
@@ -14,8 +16,20 @@ namespace tfk {
 
 #ifdef _OPENMP
 namespace detail {
-// OpenMP's threads do not survive a fork, and a child that waited for them would hang.
-static const pid_t kLoadingProcess = getpid();
+// OpenMP's threads do not survive a fork, and a child that waited for them would hang. So this is
+// the process that may use them: the one loading the library, unless that is a fork already.
+static const pid_t kThreadedProcess = [] {
+  constexpr unsigned kForkedWithoutExec = 0x40;
+  char stat[256] = "";
+  if (FILE* file = fopen("/proc/self/stat", "re")) {
+    stat[fread(stat, 1, sizeof stat - 1, file)] = 0;
+    fclose(file);
+  }
+  const char* fields = strrchr(stat, ')');
+  unsigned flags = 0;
+  if (fields) sscanf(fields, ") %*c %*d %*d %*d %*d %*d %u", &flags);
+  return flags & kForkedWithoutExec ? 0 : getpid();
+}();
 }  // namespace detail
 #endif
 
@@ -27,7 +41,7 @@ void parallel_for(int64_t begin, int64_t end, [[maybe_unused]] int64_t grain, co
 #ifdef _OPENMP
   int64_t count = end - begin, parts = count / (grain > 1 ? grain : 1);
   if (parts > omp_get_max_threads()) parts = omp_get_max_threads();
-  if (parts > 1 && !omp_in_parallel() && getpid() == detail::kLoadingProcess) {
+  if (parts > 1 && !omp_in_parallel() && getpid() == detail::kThreadedProcess) {
     std::exception_ptr failure;
     // The whole team starts even if some of it has no part, as resizing a team is slow.
 #pragma omp parallel for schedule(static, 1)

@@ -253,7 +253,7 @@ struct Codec<T, EnableIf<kIsStringLike<T> || kSame<T, const char*>>> {
     if constexpr (kIsStringLike<T>) {
       return T(bytes.data, bytes.size);
     } else {
-      return bytes.data;
+      return value.type_index == kTVMFFINone ? nullptr : bytes.data;
     }
   }
   static TVMFFIAny Write(const T& text) {

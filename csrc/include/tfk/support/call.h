@@ -75,12 +75,12 @@ TFK_WARM inline void BindArguments(Frame& frame, const TVMFFIAny* args, int32_t 
   for (int i = 0; i < target.num_parameters; ++i) {
     if (IsOmitted(args, num_args, i)) {
       frame.copies[i] = Tagged(kTVMFFINone);
-      SupplyOmitted(frame, i);
-    } else {
+      SupplyOmitted(frame, i);  // A default fits by nature, even a null pointer.
+    } else if (Mismatch why; target.rules[i].fits(args[i], why)) {
       frame.copies[i] = args[i];
+    } else {
+      FailArgument(target, i, why);
     }
-    Mismatch why;
-    if (!target.rules[i].fits(frame.copies[i], why)) FailArgument(target, i, why);
   }
 }
 

@@ -22,22 +22,39 @@ TFK_WARM inline int FirstMisfit(const Export& target, const TVMFFIAny* args, int
   return -1;
 }
 
-// Whether the count, the other types, the ranks and the layouts fit as well.
-TFK_COLD inline bool FitsInDetail(const Export& target, const TVMFFIAny* args, int32_t num_args) {
+enum class Fit { kKindsOnly, kByConversion, kExact };
+
+TFK_ALWAYS_INLINE bool HasLiteralSizes(const DLTensor& tensor, const Dims& dims) {
+  for (int i = 0; i < dims.count; ++i) {
+    const Axis& axis = dims.axes[i];
+    bool is_literal = !axis.name && axis.offset != Axis::kAnySize;
+    if (is_literal && tensor.shape[tensor.ndim - dims.count + i] != axis.offset) return false;
+  }
+  return true;
+}
+
+// How well the count, the other types, the ranks, the layouts and the literal sizes fit too.
+TFK_WARM inline Fit FitInDetail(const Export& target, const TVMFFIAny* args, int32_t num_args) {
+  if (num_args > target.num_parameters) return Fit::kKindsOnly;
+  Fit fit = Fit::kExact;
   for (int i = 0; i < target.num_parameters; ++i) {
     const TFKParameter& parameter = target.parameters[i];
+    const Rule& rule = target.rules[i];
     if (IsOmitted(args, num_args, i)) {
-      if (i < target.first_default && parameter.access != kTFKOut) return false;
+      if (i < target.first_default && parameter.access != kTFKOut) return Fit::kKindsOnly;
       continue;
     }
     Mismatch why;
-    if (!target.rules[i].fits(args[i], why)) return false;
+    if (!rule.fits(args[i], why)) return Fit::kKindsOnly;
+    const char* number = args[i].type_index == kTVMFFIBool ? "bool" : "int";
+    if (IsWhole(args[i]) && strncmp(parameter.type, number, 3) != 0) fit = Fit::kByConversion;
     const DLTensor* tensor = parameter.access ? tfk_tensor_of(&args[i]) : nullptr;
-    if (tensor && FindFlaw(*tensor, parameter, *target.rules[i].dims) > Flaw::kNoneButGaps) {
-      return false;
+    if (tensor && (FindFlaw(*tensor, parameter, *rule.dims) > Flaw::kNoneButGaps ||
+                   !HasLiteralSizes(*tensor, *rule.dims))) {
+      return Fit::kKindsOnly;
     }
   }
-  return num_args <= target.num_parameters;
+  return fit;
 }
 
 TFK_COLD inline Text KindText(const TFKParameter& parameter) {
@@ -82,17 +99,16 @@ TFK_COLD inline Text ArgumentText(const Export& target, int index, const DLTenso
   Fail("TypeError", "%s; %s is built for %s", blamed.c_str(), first.name, kinds.c_str());
 }
 
-// Where several fit, the first that fits in detail wins. If none does, the first reports why not.
+// Where several have the right dtypes and devices, the first of those that fit best wins.
 TFK_WARM inline const Export& Choose(const Export& first, const TVMFFIAny* args, int32_t num_args) {
-  const Export *chosen = nullptr, *fallback = nullptr;
+  const Export* chosen = nullptr;
   for (const Export* each = &first; each; each = each->overload) {
     if (FirstMisfit(*each, args, num_args) >= 0) continue;
-    if (chosen && FitsInDetail(*chosen, args, num_args)) return *chosen;
-    if (!fallback) fallback = each;
-    chosen = each;
+    if (!chosen || FitInDetail(*each, args, num_args) > FitInDetail(*chosen, args, num_args))
+      chosen = each;
   }
   if (!chosen) FailDispatch(first, args, num_args);
-  return chosen == fallback || FitsInDetail(*chosen, args, num_args) ? *chosen : *fallback;
+  return *chosen;
 }
 
 }  // namespace tfk::detail

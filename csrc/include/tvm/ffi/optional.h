@@ -16,6 +16,16 @@ struct nullopt_t;
 
 namespace tfk::detail {
 
+// A null Tensor is None, so it makes an empty Optional.
+template <class T, class = typename T::NullIsNone>
+bool IsNone(const T& value, int) {
+  return !value.defined();
+}
+template <class T>
+bool IsNone(const T&, long) {
+  return false;
+}
+
 // Trivially copyable if T is, so that an optional span can be passed to a __global__ function.
 template <class T, bool = __is_trivially_copyable(T)>
 struct OptionalStorage {
@@ -77,14 +87,15 @@ class Optional : ::tfk::detail::OptionalStorage<T> {
   Optional() = default;
   Optional(const std::nullopt_t&) {}
   Optional(std::nullptr_t) {}
-  Optional(T value) : Storage(static_cast<T&&>(value)) {}
+  Optional(T value)
+      : Storage(::tfk::detail::IsNone(value, 0) ? Storage() : Storage(static_cast<T&&>(value))) {}
 
   template <class U,
             ::tfk::detail::Require<!::tfk::detail::kSame<::tfk::detail::Bare<U>, T> &&
                                    !::tfk::detail::kIsOptionalLike<::tfk::detail::Bare<U>> &&
                                    !::tfk::detail::kIsNull<::tfk::detail::Bare<U>> &&
                                    ::tfk::detail::kConvertible<U, T>> = 0>
-  Optional(U&& value) : Storage(T(static_cast<U&&>(value))) {}
+  Optional(U&& value) : Optional(T(static_cast<U&&>(value))) {}
 
   // From a std::optional, and from an Optional of another type: an owner to a view, say.
   template <

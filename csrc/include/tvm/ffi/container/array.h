@@ -35,7 +35,7 @@ class Sequence : public ::tvm::ffi::ObjectRef {
   }
 
  protected:
-  TVMFFIAny& Item(int64_t index) const {
+  TVMFFIAny& At(int64_t index) const {
     if (static_cast<size_t>(index) >= size()) FailIndex(index, size());
     return tfk_array_items(object_)[index];
   }
@@ -43,8 +43,8 @@ class Sequence : public ::tvm::ffi::ObjectRef {
   template <class T>
   void Replace(int64_t index, const T& item) {
     Unshare(size());
-    TVMFFIAny previous = Item(index);
-    Item(index) = Codec<T>::Write(item);
+    TVMFFIAny previous = At(index);
+    At(index) = Codec<T>::Write(item);
     tfk_value_release(&previous);
   }
 
@@ -54,7 +54,7 @@ class Sequence : public ::tvm::ffi::ObjectRef {
     size_t count = size();
     Sequence copy(Adopted{Allocated(tfk_new_array(needed > 2 * count ? needed : 2 * count))});
     for (size_t i = 0; i < count; ++i) {
-      tfk_array_items(copy.object_)[i] = OwnedCopy(Item(i));
+      tfk_array_items(copy.object_)[i] = OwnedCopy(At(i));
       ++tfk_array_cell(copy.object_)->size;
     }
     *this = static_cast<Sequence&&>(copy);
@@ -77,6 +77,9 @@ namespace tvm::ffi {
 /// A Python list or tuple whose items are all T. Copies share the items until one is changed.
 template <class T>
 class Array : public ::tfk::detail::Sequence {
+  // A const object binds to `auto&` and to a view's constructor, as a reference would.
+  using Item = ::tfk::detail::Conditional<__is_class(T), const T, T>;
+
  public:
   using value_type = T;
 
@@ -85,12 +88,12 @@ class Array : public ::tfk::detail::Sequence {
     using iterator_category = std::random_access_iterator_tag;
     using difference_type = ptrdiff_t;
     using value_type = T;
-    using reference = T;
+    using reference = Item;
     using pointer = void;
 
     explicit iterator(const TVMFFIAny* item = nullptr) : item_(item) {}
-    T operator*() const { return ::tfk::detail::Codec<T>::Read(*item_); }
-    T operator[](ptrdiff_t steps) const { return *(*this + steps); }
+    Item operator*() const { return ::tfk::detail::Codec<T>::Read(*item_); }
+    Item operator[](ptrdiff_t steps) const { return *(*this + steps); }
     iterator& operator+=(ptrdiff_t steps) { return item_ += steps, *this; }
     iterator& operator-=(ptrdiff_t steps) { return item_ -= steps, *this; }
     iterator& operator++() { return *this += 1; }
@@ -122,9 +125,9 @@ class Array : public ::tfk::detail::Sequence {
             ::tfk::detail::Require<::tfk::detail::kConvertible<typename V::value_type, T>> = 0>
   Array(const V& items) : Array(items.begin(), items.end()) {}
 
-  const T operator[](int64_t index) const { return ::tfk::detail::Codec<T>::Read(Item(index)); }
-  const T front() const { return (*this)[0]; }
-  const T back() const { return (*this)[static_cast<int64_t>(size()) - 1]; }
+  Item operator[](int64_t index) const { return ::tfk::detail::Codec<T>::Read(At(index)); }
+  Item front() const { return (*this)[0]; }
+  Item back() const { return (*this)[static_cast<int64_t>(size()) - 1]; }
   iterator begin() const { return iterator(object_ ? tfk_array_items(object_) : nullptr); }
   iterator end() const { return begin() + size(); }
 

@@ -75,6 +75,8 @@ namespace tvm::ffi {
 
 class Tensor : public ObjectRef, public ::tfk::detail::TensorAccess<Tensor> {
  public:
+  using NullIsNone = void;
+
   using ObjectRef::ObjectRef;
   Tensor() = default;
   Tensor(std::nullptr_t) {}

@@ -9,7 +9,7 @@ namespace tvm::ffi {
 template <class... Ts>
 class Tuple : public ::tfk::detail::Sequence {
   template <size_t I>
-  using At = typename ::tfk::detail::Nth<I, Ts...>::type;
+  using Item = typename ::tfk::detail::Nth<I, Ts...>::type;
 
  public:
   using Sequence::Sequence;
@@ -22,11 +22,11 @@ class Tuple : public ::tfk::detail::Sequence {
   }
 
   template <size_t I>
-  At<I> get() const {
-    return ::tfk::detail::Codec<At<I>>::Read(Item(I));
+  Item<I> get() const {
+    return ::tfk::detail::Codec<Item<I>>::Read(At(I));
   }
   template <size_t I>
-  void Set(const At<I>& item) {
+  void Set(const Item<I>& item) {
     Replace(I, item);
   }
 };
