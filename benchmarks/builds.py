@@ -71,11 +71,11 @@ for _ in range({calls}):
 
 
 def rows(with_torch_extension: bool) -> list[Row]:
-    found = _cold_rows("C++", "cpp_sources", PLAIN_CPP, TYPED_CPP, rounds=5)
+    found = _cold_rows("C++", "cpp_sources", PLAIN_CPP, TYPED_CPP, rounds=7)
     if with_torch_extension:
         found[0][1]["torch extension"] = _cold(TORCH, cpp_sources=TORCH_CPP)
     if shutil.which("nvcc"):
-        found += _cold_rows("CUDA", "cuda_sources", PLAIN_CUDA, TYPED_CUDA, rounds=3)
+        found += _cold_rows("CUDA", "cuda_sources", PLAIN_CUDA, TYPED_CUDA, rounds=5)
     with tempfile.TemporaryDirectory() as folder:
         return [*found, *_warm_rows(folder)]
 

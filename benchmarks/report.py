@@ -34,7 +34,7 @@ def table(rows: list[Row], bytes_moved: Mapping[str, int]) -> str:
         for peer in peers:
             start = f"| {title} | {shown[ours]}" if peer == peers[0] else "| |"
             lines.append(
-                f"{start} | {peer} | {shown[peer]} | {seconds[ours] / seconds[peer]:.2g} |"
+                f"{start} | {peer} | {shown[peer]} | {seconds[ours] / seconds[peer]:.3g} |"
             )
     return "\n".join(lines)
 
