@@ -76,6 +76,7 @@ def test_type_that_cannot_cross_the_abi_is_reported_at_its_function(build, compi
     lines = failure(build, compiler, "struct A {};\n\nvoid f(A a) {}")
     assert re.match(r"m\.cpp:3:1: error: .*cannot cross the ABI", lines[0])
     assert lines[1] == "    3 | void f(A a) {}"
+    assert lines[3].startswith("hint: a kernel takes and returns numbers")
 
 
 def test_missing_function_gets_the_nearest_name(build):

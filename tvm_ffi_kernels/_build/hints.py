@@ -96,6 +96,12 @@ _HINTS = (
         "this compiler is too old; set CXX to g++ 11 or later, or to a recent clang++",
     ),
     (
+        r"type cannot cross the ABI",
+        "a kernel takes and returns numbers, strings, dtypes, devices, tensors, and Optional, "
+        'Array or Tuple of those; for a pointer, take In<T, "n"> or Out<T, "n">, and to return a '
+        "tensor, use an Out or a tvm::ffi::Tensor",
+    ),
+    (
         r"read-only location$|operator\(\).* returns a const value",
         "an In, or a span of const, cannot be written; declare it Out or InOut",
     ),
