@@ -207,6 +207,13 @@ def test_overlap_with_an_item_of_a_list(typed):
     assert "shares memory with others" in outcome(typed.zero_with, x[:2], [f32(1), x[1:]])
 
 
+def test_items_of_a_list_must_be_on_one_cuda_device(typed):
+    others = [Producer(device_type=2, device_id=index) for index in (0, 1)]
+    assert outcome(typed.zero_with, f32(2), others) == (
+        "zero_with(): others is on cuda:1, but others is on cuda:0; move them to one device"
+    )
+
+
 def test_rows_layout_writes_only_its_slice(typed):
     x = f32(2, 2, 4)
     expected = x * [2, 2, 1, 1]

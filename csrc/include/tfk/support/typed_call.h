@@ -11,12 +11,32 @@ TFK_WARM inline bool IsTensorOrNone(const TVMFFIAny& value, Mismatch& why) {
   return value.type_index == kTVMFFINone || IsTensor(value, why);
 }
 
-[[noreturn]] TFK_COLD inline void FailDevices(const Frame& frame, int first, int other) {
-  Fail("ValueError", "%s is on %s, but %s is on %s; move them to one device",
-       ParameterName(*frame.target, other).c_str(),
-       NameOf(tfk_tensor_of(&frame.values[other])->device).text,
-       ParameterName(*frame.target, first).c_str(),
-       NameOf(tfk_tensor_of(&frame.values[first])->device).text);
+[[noreturn]] TFK_COLD inline void FailDevices(const Frame& frame, int first, int other,
+                                              DLDevice device) {
+  Fail("ValueError", "%s is on %s, but %s is on cuda:%d; move them to one device",
+       ParameterName(*frame.target, other).c_str(), NameOf(device).text,
+       ParameterName(*frame.target, first).c_str(), frame.call.device);
+}
+
+// The first CUDA tensor sets the call's device, and `on_cuda` to its argument. The rest must agree.
+TFK_ALWAYS_INLINE void CheckDevice(Frame& frame, int index, DLDevice device, int& on_cuda) {
+  if (device.device_type != kDLCUDA && device.device_type != kDLCUDAManaged) return;
+  if (on_cuda < 0) on_cuda = index, frame.call.device = device.device_id;
+  if (device.device_id != frame.call.device) FailDevices(frame, on_cuda, index, device);
+}
+
+// Takes `on_cuda` by value and gives it back, so that the caller's can stay in a register.
+TFK_WARM inline int CheckDevicesWithin(Frame& frame, int index, const TVMFFIObject* array,
+                                       int on_cuda) {
+  for (int64_t i = 0; i < tfk_array_cell(array)->size; ++i) {
+    const TVMFFIAny& item = tfk_array_items(array)[i];
+    if (const DLTensor* tensor = tfk_tensor_of(&item)) {
+      CheckDevice(frame, index, tensor->device, on_cuda);
+    } else if (item.type_index == kTVMFFIArray) {
+      on_cuda = CheckDevicesWithin(frame, index, item.v_obj, on_cuda);
+    }
+  }
+  return on_cuda;
 }
 
 [[noreturn]] TFK_COLD inline void FailWrite(const Frame& frame, int index, const char* reason) {
@@ -144,15 +164,13 @@ TFK_WARM inline void RunTyped(Frame& frame) {
     if (parameters[i].access > kTFKIn && i < first_written) first_written = i;
     const DLTensor* tensor = tfk_tensor_of(&values[i]);
     if (!tensor) {
-      // An array's tensors could be anywhere.
-      reaches[i] = {0, values[i].type_index == kTVMFFIArray ? INTPTR_MAX : 0};
+      bool is_array = values[i].type_index == kTVMFFIArray;
+      reaches[i] = {0, is_array ? INTPTR_MAX : 0};  // An array's tensors could be anywhere.
+      if (is_array) on_cuda = CheckDevicesWithin(frame, i, values[i].v_obj, on_cuda);
       continue;
     }
     reaches[i] = parameters[i].access ? CheckTensor(frame, i, *tensor, sizes) : ReachOf(*tensor);
-    if (tensor->device.device_type == kDLCUDA || tensor->device.device_type == kDLCUDAManaged) {
-      if (on_cuda < 0) on_cuda = i, frame.call.device = tensor->device.device_id;
-      if (tensor->device.device_id != frame.call.device) FailDevices(frame, on_cuda, i);
-    }
+    CheckDevice(frame, i, tensor->device, on_cuda);
   }
 
   int outputs = 0, last_output = 0;
