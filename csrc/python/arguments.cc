@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include "current_device.h"
 #include "owner.h"
 #include "producers.h"
 #include "streams.h"
@@ -127,7 +128,10 @@ bool ConvertArgument(Call& call, PyObject* object, int32_t position, TVMFFIAny& 
 
 Slot* SettleArguments(Call& call) {
   for (Slot* slot = call.slots; slot; slot = slot->next) {
-    if (slot->tensor.device.device_type == kDLCUDA && !JoinLane(call, *slot)) return slot;
+    if (slot->tensor.device.device_type == kDLCUDA) {
+      EnterDevice(call, slot->tensor.device.device_id);
+      if (!JoinLane(call, *slot)) return slot;
+    }
     if (!slot->item) continue;
     slot->item->v_obj = ShareOwner(call, *slot);
     if (!slot->item->v_obj) return slot;

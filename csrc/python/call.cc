@@ -1,6 +1,7 @@
 // The entries of the host table, which a library calls with or without the GIL.
 #include "call.h"
 
+#include "current_device.h"
 #include "owner.h"
 #include "producers.h"
 #include "results.h"
@@ -15,8 +16,11 @@ auto WithGil(TFKHost* host, Body body) {
   Call& call = *static_cast<Call*>(host);
   bool was_released = call.released;
   call.AcquireGil();
+  void* context = CurrentContext();
   auto result = body(call);
   if (PyErr_Occurred()) Py_XSETREF(call.error, TakeException());
+  // Whatever a framework has done, the kernel goes on where it was.
+  if (context && context != CurrentContext()) driver.cuCtxSetCurrent(context);
   if (was_released) call.ReleaseGil();
   return result;
 }
@@ -88,6 +92,8 @@ Call::Call()
     : TFKHost{TFK_ABI_VERSION, Raise, Warn, Stream, AllocateTensor, Retain, Claim, Begin} {}
 
 Call::~Call() {
+  LeaveDevice(*this);
+  if (TFK_UNLIKELY(lanes)) ReleaseAllocations(*this);
   for (Slot* slot = slots; slot; slot = slot->next) {
     if (slot->owner) DetachOwner(*slot);
     if (slot->managed) DeleteManaged(slot->managed, slot->managed_is_versioned);

@@ -82,6 +82,8 @@ class Call : public TFKHost {
   PyObject* name = nullptr;     // The function's, borrowed.
   PyObject* error = nullptr;    // Raised if the library reports a failure.
   PyObject* warning = nullptr;  // A message to give afterwards.
+  void* callers_context;        // The CUDA context to go back to, if `on_device`.
+  bool on_device = false;
   bool warned = false;          // This function has given its one warning.
   bool failed = false;          // Raise `error` whatever the library reports.
   bool needs_settling = false;  // There is a CUDA tensor, or one in a list.

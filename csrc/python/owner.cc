@@ -2,7 +2,9 @@
 
 #include <sched.h>
 
+#include "device_memory.h"
 #include "producers.h"
+#include "tensor.h"
 
 namespace tfk::python {
 
@@ -39,10 +41,7 @@ void DeleteOwner(void* object, int flags) {
     owner->next_deferred = first;
   } while (!__atomic_compare_exchange_n(&deferred_owners, &first, owner, true, __ATOMIC_RELEASE,
                                         __ATOMIC_RELAXED));
-  if (first) return;
-  __atomic_fetch_add(&threads_deferring, 1, __ATOMIC_SEQ_CST);
-  if (!__atomic_load_n(&exiting, __ATOMIC_SEQ_CST)) Py_AddPendingCall(DrainDeferredOwners, nullptr);
-  __atomic_fetch_sub(&threads_deferring, 1, __ATOMIC_SEQ_CST);
+  if (!first) RunSoon(DrainDeferredOwners);
 }
 
 bool ReadAddress(PyObject* storage, void*& address) {
@@ -94,6 +93,10 @@ TVMFFIObject* ShareOwner(Call& call, Slot& slot) {
 
 void DetachOwner(Slot& slot) {
   slot.owner->call = nullptr;
+  // A kernel that keeps a tensor may use it in any later call.
+  if (slot.adapter->route == Route::kOwn && ReferencesTo(&slot.owner->header) > 1) {
+    NoteExport(reinterpret_cast<Tensor*>(slot.object)->object);
+  }
   tfk_object_release(&slot.owner->header);
 }
 
@@ -129,6 +132,12 @@ int DrainDeferredOwners(void*) {
     Destroy(owner);
   }
   return 0;
+}
+
+void RunSoon(int (*job)(void*)) {
+  __atomic_fetch_add(&threads_deferring, 1, __ATOMIC_SEQ_CST);
+  if (!__atomic_load_n(&exiting, __ATOMIC_SEQ_CST)) Py_AddPendingCall(job, nullptr);
+  __atomic_fetch_sub(&threads_deferring, 1, __ATOMIC_SEQ_CST);
 }
 
 void StopDeferring() {

@@ -44,6 +44,9 @@ inline void ReleaseDeferredOwners() {
   }
 }
 
+// Asks Python's main thread to run `job`. Any thread may ask, with or without the GIL.
+void RunSoon(int (*job)(void*));
+
 // Called at exit. From then on, a thread without the GIL leaves Python alone.
 void StopDeferring();
 

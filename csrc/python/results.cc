@@ -1,6 +1,6 @@
 #include "results.h"
 
-#include "driver.h"
+#include "current_device.h"
 #include "owner.h"
 #include "producers.h"
 #include "streams.h"
@@ -21,7 +21,7 @@ Adapter* FrameworkFor(const Call& call, DLDevice device) {
 }
 
 // A new tensor of the framework, or None if it leaves allocation to us.
-PyObject* AllocateInFramework(const Call& call, Adapter& adapter, const DLTensor& prototype) {
+PyObject* AllocateInFramework(Call& call, Adapter& adapter, const DLTensor& prototype) {
   long place = prototype.device.device_type == kDLCUDA ? prototype.device.device_id + 1L : 0;
   Ref key = PyLong_FromLong(PackDType(prototype.dtype) | place << 32);
   if (!key) return nullptr;
@@ -33,7 +33,10 @@ PyObject* AllocateInFramework(const Call& call, Adapter& adapter, const DLTensor
   }
   if (allocator == Py_None) return allocator.release();
   if (adapter.route == Route::kNumpy) return NewNumpyArray(allocator, prototype);
-  if (adapter.route == Route::kTorch) return NewTorchTensor(call, allocator, prototype);
+  if (adapter.route == Route::kTorch) {
+    AsCaller scope(call, adapter, prototype.device);
+    return NewTorchTensor(call, allocator, prototype);
+  }
   Ref shape = TupleOf(prototype.shape, prototype.ndim);
   return shape ? PyObject_CallOneArg(allocator, shape) : nullptr;
 }
@@ -41,15 +44,17 @@ PyObject* AllocateInFramework(const Call& call, Adapter& adapter, const DLTensor
 bool IsAsPrototype(const DLTensor& tensor, const DLTensor& prototype) {
   bool same = tensor.ndim == prototype.ndim &&
               PackDType(tensor.dtype) == PackDType(prototype.dtype) &&
-              tensor.device.device_type == prototype.device.device_type;
+              tensor.device.device_type == prototype.device.device_type &&
+              (tensor.device.device_type != kDLCUDA ||
+               tensor.device.device_id == prototype.device.device_id);
   for (int32_t axis = 0; same && axis < tensor.ndim; ++axis) {
     same = tensor.shape[axis] == prototype.shape[axis];
   }
   return same;
 }
 
-TVMFFIObject* AllocateOwn(const DLTensor& prototype, size_t alignment) {
-  if (prototype.device.device_type == kDLCUDA) return NewDeviceTensor(prototype);
+TVMFFIObject* AllocateOwn(Call& call, const DLTensor& prototype, size_t alignment) {
+  if (prototype.device.device_type == kDLCUDA) return AllocateOnLane(call, prototype, alignment);
   TVMFFIObject* object = tfk_new_host_tensor(&prototype, alignment);
   if (!object) PyErr_NoMemory();
   return object;
@@ -92,13 +97,13 @@ TVMFFIObject* Allocate(Call& call, DLTensor prototype, size_t alignment) {
     return nullptr;
   }
   Adapter* framework = FrameworkFor(call, prototype.device);
-  if (!framework) return AllocateOwn(prototype, alignment);
+  if (!framework) return AllocateOwn(call, prototype, alignment);
   Slot* slot;
   if (framework->route == Route::kExchange && framework->exchange->managed_tensor_allocator) {
     slot = AllocateByTable(call, *framework, prototype);
   } else {
     Ref made = AllocateInFramework(call, *framework, prototype);
-    if (made == Py_None) return AllocateOwn(prototype, alignment);
+    if (made == Py_None) return AllocateOwn(call, prototype, alignment);
     slot = made ? ImportAllocation(call, made) : nullptr;
   }
   if (!slot) return nullptr;
@@ -107,7 +112,7 @@ TVMFFIObject* Allocate(Call& call, DLTensor prototype, size_t alignment) {
     return nullptr;
   }
   if (reinterpret_cast<uintptr_t>(slot->tensor.data) & (alignment - 1)) {
-    return AllocateOwn(prototype, alignment);
+    return AllocateOwn(call, prototype, alignment);
   }
   if (prototype.device.device_type == kDLCUDA && !JoinLane(call, *slot)) return nullptr;
   return ShareOwner(call, *slot);
@@ -122,17 +127,13 @@ TFK_NOINLINE PyObject* ConvertTensor(Call& call, TVMFFIObject* object) {
   Ref own = NewTensor(object, owner ? owner->unwritable : nullptr);
   if (!own) return nullptr;
   DLDevice device = reinterpret_cast<Tensor*>(own.get())->view.device;
-  if (tfk_device_kind(device.device_type) == kDLCUDA) {
-    Lane* lane = OpenLane(call, device.device_id);
-    void* home;
-    if (!lane || !HomeStream(owner ? owner->origin : nullptr, device.device_id, home) ||
-        !OrderStreams(device.device_id, lane->stream, home)) {
-      return nullptr;
-    }
+  if (tfk_device_kind(device.device_type) == kDLCUDA && !HandOver(call, object, device.device_id)) {
+    return nullptr;
   }
   Adapter* framework = FrameworkFor(call, device);
   if (!framework) return own.release();
   if (framework->route != Route::kExchange) {
+    AsCaller scope(call, *framework, device);
     return PyObject_CallMethodOneArg(framework->python, TFK_NAME("wrap"), own);
   }
   DLManagedTensorVersioned* managed = ExportVersioned(*reinterpret_cast<Tensor*>(own.get()));

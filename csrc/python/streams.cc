@@ -1,7 +1,10 @@
 #include "streams.h"
 
-#include "driver.h"
+#include "current_device.h"
+#include "device_memory.h"
+#include "owner.h"
 #include "producers.h"
+#include "tensor.h"
 
 namespace tfk::python {
 namespace {
@@ -41,13 +44,28 @@ bool AddPeer(Call& call, Lane& lane, const Adapter* origin) {
 }
 
 bool ExportOnto(Call& call, Slot& slot, const Lane& lane) {
+  // A producer makes the stream that it is told wait, which a captured one may not. Told none,
+  // jax waits on the host. The value for "no wait", -1, it would take for a handle.
+  bool captured = false;
+  if (lane.stream && !NoteCapture(lane.device, lane.stream, captured)) return false;
   // To `__dlpack__`, the default stream is 1.
   Ref stream = lane.stream ? PyLong_FromVoidPtr(lane.stream) : PyLong_FromLong(1);
-  if (!stream || !ImportDLPack(call, slot, stream)) return false;
+  if (!stream || !ImportDLPack(call, slot, captured ? Py_None : stream.get())) return false;
   const DLDevice& device = slot.tensor.device;
   return (device.device_type == kDLCUDA && device.device_id == lane.device) ||
          Refuse(PyExc_BufferError, "is on %s, though its __dlpack_device__ says cuda:%d",
                 detail::NameOf(device).text, lane.device);
+}
+
+// A capture keeps a use of our own memory from being ordered with the default stream.
+bool JoinOwn(Call& call, Lane& lane, const Slot& slot) {
+  bool captured = false;
+  if (lane.stream && !(NoteCapture(lane.device, lane.stream, captured) &&
+                       NoteCapture(lane.device, nullptr, captured))) {
+    return false;
+  }
+  if (captured) NoteExport(reinterpret_cast<Tensor*>(slot.object)->object);
+  return AddPeer(call, lane, nullptr);
 }
 
 }  // namespace
@@ -71,7 +89,7 @@ Lane* OpenLane(Call& call, int32_t device) {
   Lane* lane = call.Allocate<Lane>();
   if (!lane) return nullptr;
   Override chosen = stream_override;
-  *lane = {device, chosen.stream, nullptr, chosen.set, false, nullptr, call.lanes};
+  *lane = {device, chosen.stream, nullptr, chosen.set, false, nullptr, nullptr, call.lanes};
   if (!chosen.set) {
     lane->source = StreamSource(call, device);
     if (!HomeStream(lane->source, device, lane->stream)) return nullptr;
@@ -91,7 +109,18 @@ bool JoinLane(Call& call, Slot& slot) {
   }
   lane->must_finish |= origin->route != Route::kOwn;
   if (slot.awaits_stream) return ExportOnto(call, slot, *lane);
-  return slot.adapter->route != Route::kOwn || AddPeer(call, *lane, nullptr);
+  return slot.adapter->route != Route::kOwn || JoinOwn(call, *lane, slot);
+}
+
+TVMFFIObject* AllocateOnLane(Call& call, const DLTensor& prototype, size_t alignment) {
+  Lane* lane = OpenLane(call, prototype.device.device_id);
+  auto* held = lane ? call.Allocate<Lane::Allocation>() : nullptr;
+  TVMFFIObject* object = held ? NewDeviceTensor(prototype, alignment, lane->stream) : nullptr;
+  if (!object) return nullptr;
+  tfk_object_retain(object);
+  *held = {object, 0, lane->allocations};
+  lane->allocations = held;
+  return object;
 }
 
 bool CloseLanes(Call& call) {
@@ -99,9 +128,33 @@ bool CloseLanes(Call& call) {
     for (Lane::Peer* peer = lane->peers; peer; peer = peer->next) {
       if (!OrderStreams(lane->device, lane->stream, peer->stream)) return false;
     }
+    if (lane->allocations && !OrderStreams(lane->device, lane->stream, nullptr)) return false;
     if (lane->must_finish && !WaitForStream(lane->device, lane->stream)) return false;
   }
   return true;
+}
+
+bool HandOver(Call& call, TVMFFIObject* result, int32_t device) {
+  EnterDevice(call, device);
+  Lane* lane = OpenLane(call, device);
+  if (!lane) return false;
+  for (Lane::Allocation* each = lane->allocations; each; each = each->next) {
+    if (each->object == result) return ++each->times_returned;
+  }
+  const Owner* owner = AsOwner(result);
+  void* home;
+  return HomeStream(owner ? owner->origin : nullptr, device, home) &&
+         OrderStreams(device, lane->stream, home);
+}
+
+void ReleaseAllocations(Call& call) {
+  for (Lane* lane = call.lanes; lane; lane = lane->next) {
+    for (Lane::Allocation* each = lane->allocations; each; each = each->next) {
+      // A kernel that keeps a tensor may use it in any later call.
+      if (ReferencesTo(each->object) > 1 + each->times_returned) NoteExport(each->object);
+      tfk_object_release(each->object);
+    }
+  }
 }
 
 PyObject* OverrideStream(PyObject* handle) {

@@ -19,11 +19,19 @@ struct Lane {
     Peer* next;
   };
 
+  // Of our own memory. The call holds it, lest it be reused before the streams are ordered.
+  struct Allocation {
+    TVMFFIObject* object;
+    uint32_t times_returned;
+    Allocation* next;
+  };
+
   int32_t device;
   void* stream;
   const Adapter* source;  // Whose current stream it is, if anyone's.
   bool overridden, must_finish;
   Peer* peers;
+  Allocation* allocations;
   Lane* next;
 };
 
@@ -39,8 +47,16 @@ Lane* OpenLane(Call& call, int32_t device);
 // Orders a CUDA tensor's pending work before the call's, exporting it if that had to wait.
 bool JoinLane(Call& call, Slot& slot);
 
+// A tensor object in our own device memory, for use on the call's stream.
+TVMFFIObject* AllocateOnLane(Call& call, const DLTensor& prototype, size_t alignment);
+
 // Orders every joined stream after the call.
 bool CloseLanes(Call& call);
+
+// Orders the stream that a result will be used on after the call, once the lanes are closed.
+bool HandOver(Call& call, TVMFFIObject* result, int32_t device);
+
+void ReleaseAllocations(Call& call);
 
 // The stream that the tensors of `origin` are used on: the default one if it has none.
 bool HomeStream(const Adapter* origin, int32_t device, void*& stream);

@@ -54,6 +54,10 @@ void RaiseException(PyObject* exception);
 // Raises the exception that a helper returned, unless the helper itself failed.
 void RaiseReturned(PyObject* exception);
 
+inline uint32_t ReferencesTo(const TVMFFIObject* object) {
+  return uint32_t(__atomic_load_n(&object->combined_ref_count, __ATOMIC_ACQUIRE));
+}
+
 PyObject* TupleOf(const int64_t* values, int32_t count);
 PyObject* NewDType(DLDataType dtype);
 PyObject* NewDevice(DLDevice device);

@@ -2,7 +2,8 @@
 
 #include <initializer_list>
 
-#include "driver.h"
+#include "current_device.h"
+#include "device_memory.h"
 #include "owner.h"
 #include "producers.h"
 #include "streams.h"
@@ -24,6 +25,7 @@ Managed* Export(const Tensor& tensor) {
   managed->dl_tensor = tensor.view;
   managed->dl_tensor.strides =
       static_cast<int64_t*>(memcpy(managed + 1, tensor.view.strides, bytes));
+  NoteExport(tensor.object);
   tfk_object_retain(tensor.object);
   managed->manager_ctx = tensor.object;
   managed->deleter = [](Managed* self) {
@@ -92,7 +94,10 @@ PyObject* DLPack(PyObject* self, PyObject* args, PyObject* kwargs) {
   return capsule;
 }
 
-PyObject* DataPtr(PyObject* self, PyObject*) { return PyLong_FromVoidPtr(Self(self).view.data); }
+PyObject* DataPtr(PyObject* self, PyObject*) {
+  NoteExport(Self(self).object);
+  return PyLong_FromVoidPtr(Self(self).view.data);
+}
 
 // The same memory as another dtype of the same size, for a consumer that lacks this one.
 PyObject* ViewAs(PyObject* self, PyObject* packed) {
@@ -147,6 +152,7 @@ PyObject* Import(PyObject* source) {
   Adapter* adapter = AdapterOf(Py_TYPE(source));
   Slot* slot = adapter ? call.AddSlot(source, adapter, 0) : nullptr;
   if (!slot || !ImportTensor(call, *slot)) return nullptr;
+  if (slot->awaits_stream) EnterDevice(call, slot->tensor.device.device_id);
   // With no stream of its own to ask later, it is handed over on the default one.
   if (slot->awaits_stream && !ImportDLPack(call, *slot, Ref(PyLong_FromLong(1)))) return nullptr;
   TVMFFIObject* owner = ShareOwner(call, *slot);

@@ -14,7 +14,7 @@ namespace {
 struct Layout {
   int impl;                                                             // In the Python object.
   int storage, autograd, extra, counter, sizes, offset, element, keys;  // In the TensorImpl.
-  int data, deleter, bytes;                                             // In the StorageImpl.
+  int data, deleter, bytes, guarded;                                    // In the StorageImpl.
   int version;                                                          // In the counter.
 };
 
@@ -48,7 +48,7 @@ T At(const void* base, int offset) {
 inline bool ReadKind(const void* impl, Kind& kind) {
   const Layout& layout = torch.layout;
   const void* storage = At<void*>(impl, layout.storage);
-  if (!storage || At<void*>(impl, layout.extra)) return false;
+  if (!storage || At<void*>(impl, layout.extra) || At<bool>(storage, layout.guarded)) return false;
   kind.keys = At<uint64_t>(impl, layout.keys);
   kind.element = At<uint64_t>(impl, layout.element) & 0xffffffffff;  // 2 bytes dtype, 3 device.
   kind.deleter = At<void*>(storage, layout.deleter);
@@ -240,9 +240,10 @@ bool PrepareTorch(const Adapter& adapter) {
   natives.release();  // Kept for good, and its items with it.
   if (layout == Py_None) return true;
   Layout& to = torch.layout;
-  torch.shortcut = torch.layout_known = PyArg_ParseTuple(
-      layout, "iiiiiiiiiiiii", &to.impl, &to.storage, &to.autograd, &to.extra, &to.counter,
-      &to.sizes, &to.offset, &to.element, &to.keys, &to.data, &to.deleter, &to.bytes, &to.version);
+  torch.shortcut = torch.layout_known =
+      PyArg_ParseTuple(layout, "iiiiiiiiiiiiii", &to.impl, &to.storage, &to.autograd, &to.extra,
+                       &to.counter, &to.sizes, &to.offset, &to.element, &to.keys, &to.data,
+                       &to.deleter, &to.bytes, &to.guarded, &to.version);
   return torch.layout_known;
 }
 

@@ -7,6 +7,7 @@ imports a framework that the program has not.
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from types import ModuleType, NoneType
@@ -85,6 +86,16 @@ def explain(value: object) -> str | None:
         if hasattr(framework, "explain") and (reason := framework.explain(value)):
             return str(reason)
     return None
+
+
+def current_streams(device_index: int) -> list[int]:
+    """This thread's stream in each framework that the program has imported, and that has one."""
+    streams = []
+    for name in sys.modules.keys() & ("torch", "cupy"):
+        # One that is half imported, or that cannot start CUDA, has none.
+        with suppress(AttributeError, ImportError, RuntimeError):
+            streams.append(import_module(f"{__name__}.{name}").current_stream(device_index))
+    return streams
 
 
 def _frameworks_of(cls: type) -> list[ModuleType]:

@@ -41,3 +41,7 @@ def adapter_for(cls: type) -> Adapter | None:
     if issubclass(cls, cupy.ndarray):
         return _ARRAYS
     return _DEVICE if issubclass(cls, cupy.cuda.Device) else None
+
+
+def current_stream(device_index: int) -> int:
+    return _ARRAYS.stream(device_index)

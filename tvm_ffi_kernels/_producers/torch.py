@@ -74,7 +74,10 @@ class _Tensors(Adapter):
     def stream(self, device_index: int) -> int:
         if not torch.cuda.is_initialized():
             return 0
-        return int(torch.cuda.current_stream(device_index).cuda_stream)
+        return torch._C._cuda_getCurrentRawStream(device_index)
+
+    def device(self) -> int:
+        return torch.cuda.current_device()
 
     def refuse_dual(self, tensor: torch.Tensor) -> None:
         if forward_ad.unpack_dual(tensor).tangent is not None:
@@ -110,6 +113,10 @@ def adapter_for(cls: type) -> Adapter | None:
     if issubclass(cls, torch.fx.Proxy):
         return _PROXY
     return _DEVICE if issubclass(cls, torch.device) else None
+
+
+def current_stream(device_index: int) -> int:
+    return _TENSORS.stream(device_index)
 
 
 def explain(value: object) -> str | None:

@@ -35,6 +35,7 @@ class Layout(NamedTuple):
     data: int
     deleter: int
     bytes: int
+    guarded: int
     version: int
 
 
@@ -127,8 +128,21 @@ def _probe(read: Reader) -> Layout:
     _require(storage_of(number)[data + 1] == store[data + 1] != 0)
     _require(storage_of(torch._lazy_clone(number))[data + 1] != store[data + 1])
 
-    found = (impl, storage, autograd, extra, counter, sizes, offset, element, keys)
-    return Layout(*(8 * word for word in (*found, data, data + 1, size, version)))
+    # One flag covers every reason why torch would not give the data pointer as it is, such as
+    # that a CUDA graph has taken the memory back. It is the one byte that two reasons both set.
+    def flags_set_by(change: Callable[[torch.Tensor], object]) -> set[int]:
+        tensor = torch.empty(1)
+        address = tensor.untyped_storage()._cdata + 8 * (size + 1)
+        before = struct.pack("Q", *read(address, 1))
+        change(tensor)
+        after = struct.pack("Q", *read(address, 1))
+        return set(_places(before, 0)) & set(_places(after, 1))
+
+    reasons = (torch._lazy_clone, torch._C._set_throw_on_mutable_data_ptr)
+    guarded = 8 * (size + 1) + _only(set.intersection(*map(flags_set_by, reasons)))
+
+    found = (impl, storage, autograd, extra, counter, sizes, offset, element, keys, data, data + 1)
+    return Layout._make([*(8 * word for word in (*found, size)), guarded, 8 * version])
 
 
 def _places(words: Iterable[int], value: int) -> list[int]:

@@ -6,6 +6,7 @@
 #define TFK_DETAIL_CUDA_H_
 
 #include <cuda_runtime_api.h>
+#include <tfk/detail/context.h>
 #include <tfk/detail/failure.h>
 
 #ifndef TFK_CUDA_ARCHS
@@ -45,25 +46,29 @@ TFK_WARM inline int FirstCudaDevice(const TVMFFIAny* values, int64_t count) {
   return -1;
 }
 
+TFK_WARM inline int SwitchCuda(TFKCall* call, int device) {
+  if (IsOnDevice(device)) return 0;
+  void* previous = CurrentContext();
+  if (cudaError_t error = cudaSetDevice(device)) {
+    cudaGetLastError();
+    return RaiseCudaError(*call, "cannot switch to the tensors' device", error);
+  }
+  call->previous_context = previous, call->switched = 1;
+  return 0;
+}
+
 TFK_WARM inline int EnterCuda(TFKCall* call, const TVMFFIAny* args, int32_t num_args) {
   call->device = FirstCudaDevice(args, num_args);
-  if (call->device < 0) return 0;
-  int current = -1;
-  cudaError_t error = cudaGetDevice(&current);
-  if (error == cudaSuccess && current != call->device) {
-    error = cudaSetDevice(call->device);
-    if (error == cudaSuccess) call->previous_device = current;
-  }
-  if (error == cudaSuccess) return 0;
-  cudaGetLastError();
-  return RaiseCudaError(*call, "cannot switch to the tensors' device", error);
+  return call->device < 0 ? 0 : SwitchCuda(call, call->device);
 }
 
 TFK_WARM inline int LeaveCuda(TFKCall* call, int status) {
-  // Read even if the kernel has thrown, so that the error is not left for another library.
-  cudaError_t error = call->launched ? cudaGetLastError() : cudaSuccess;
-  if (error != cudaSuccess && status == 0) status = RaiseCudaError(*call, "launch failed", error);
-  if (call->previous_device >= 0) cudaSetDevice(call->previous_device);
+  // Read even if the kernel has thrown or launched nothing, lest another library find the error.
+  cudaError_t error = call->launched || call->device >= 0 ? cudaGetLastError() : cudaSuccess;
+  if (error != cudaSuccess && call->launched && status == 0) {
+    status = RaiseCudaError(*call, "launch failed", error);
+  }
+  if (call->switched) RestoreContext(call->previous_context);
   return status;
 }
 
@@ -110,7 +115,7 @@ TFK_WARM inline void NoteLaunch(cudaStream_t stream) {
   if (IsDefaultStream(stream) && !IsDefaultStream(CurrentStream())) WarnOfDefaultStream(*call);
 }
 
-inline constexpr TFKCudaHooks kCudaHooks = {EnterCuda, LeaveCuda, CurrentCudaDevice};
+inline constexpr TFKCudaHooks kCudaHooks = {EnterCuda, SwitchCuda, LeaveCuda, CurrentCudaDevice};
 TFK_COLD __attribute__((constructor)) static void InstallCudaHooks() {
   tfk_cuda_hooks = &kCudaHooks;
 }

@@ -12,8 +12,9 @@ typedef struct TFKCall {
   TFKHost* host;
   const char* name;
   struct TFKCall* outer;
-  int32_t device;           // The CUDA device of the call's tensors, or -1.
-  int32_t previous_device;  // The device to go back to, or -1.
+  int32_t device;          // The CUDA device of the call's tensors, or -1.
+  void* previous_context;  // The CUDA context to go back to, if `switched`. It may be none.
+  int32_t switched;
   int32_t launched;
 } TFKCall;
 
@@ -21,6 +22,7 @@ typedef struct TFKCall {
 // raises and gives -1. `leave` raises only if `status`, the kernel's own, is 0.
 typedef struct {
   int (*enter)(TFKCall* call, const TVMFFIAny* args, int32_t num_args);
+  int (*switch_to)(TFKCall* call, int device);
   int (*leave)(TFKCall* call, int status);
   int (*current_device)(void);
 } TFKCudaHooks;

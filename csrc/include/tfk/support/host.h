@@ -20,8 +20,8 @@ static TFK_ALWAYS_INLINE void tfk_push_call(TFKCall* call, void* host, const cha
   call->host = (TFKHost*)host;
   call->name = name;
   call->outer = tfk_current_call;
-  call->device = call->previous_device = -1;
-  call->launched = 0;
+  call->device = -1;
+  call->switched = call->launched = 0;
   tfk_current_call = call;
 }
 
@@ -79,8 +79,15 @@ TFK_WARM TFK_PER_LIBRARY int tfk_allocate(DLTensor* prototype, size_t alignment,
     void* getter = tfk_runtime_symbol("TVMFFIEnvGetDLPackManagedTensorAllocator", &getter_cache);
     void* allocate = tfk_runtime_symbol("TVMFFIEnvTensorAlloc", &allocate_cache);
     if (getter && allocate && (__extension__(void* (*)(void)) getter)()) {
+      int on_gpu = tfk_cuda_hooks && tfk_current_call && prototype->device.device_type != kDLCPU;
+      int device = on_gpu ? tfk_cuda_hooks->current_device() : 0;
       int status =
           (__extension__(int (*)(DLTensor*, TVMFFIObjectHandle*)) allocate)(prototype, out);
+      // torch's allocator may end on another GPU, to which it had put off a switch.
+      if (status == 0 && on_gpu && device != tfk_cuda_hooks->current_device()) {
+        status = tfk_cuda_hooks->switch_to(tfk_current_call, device);
+        if (status != 0) tfk_object_release((TVMFFIObject*)*out);
+      }
       if (status != 0 || prototype->device.device_type != kDLCPU) return status;
       // That allocator cannot be asked for an alignment, and the built-in one can.
       const DLTensor* made = (const DLTensor*)((TVMFFIObject*)*out + 1);

@@ -94,6 +94,7 @@ TFK_WARM inline void AllocateOutput(Frame& frame, int index, const Sizes& sizes)
   TVMFFIObjectHandle object;
   if (tfk_allocate(&prototype, parameter.alignment, &object) != 0) FailAsRaised();
   frame.Supply(index, Tagged(kTVMFFITensor, object));
+  if (parameter.device_type == kDLCUDA && frame.call.device < 0) EnterDevice(frame);
   // The rows of a contiguous output may still miss an alignment that was asked for.
   const DLTensor& tensor = *tfk_tensor_of(&frame.values[index]);
   Flaw flaw = FindFlaw(tensor, parameter, *frame.target->rules[index].dims);

@@ -1,6 +1,7 @@
 #ifndef TVM_FFI_EXTRA_CUDA_DEVICE_GUARD_H_
 #define TVM_FFI_EXTRA_CUDA_DEVICE_GUARD_H_
 
+#include <tfk/detail/context.h>
 #include <tvm/ffi/extra/cuda/base.h>
 
 namespace tvm::ffi {
@@ -9,20 +10,20 @@ namespace tvm::ffi {
 class CUDADeviceGuard {
  public:
   explicit CUDADeviceGuard(int device_id) {
-    int current;
-    TVM_FFI_CHECK_CUDA_ERROR(cudaGetDevice(&current));
-    if (current == device_id) return;
+    if (::tfk::detail::IsOnDevice(device_id)) return;
+    previous_ = ::tfk::detail::CurrentContext();
     TVM_FFI_CHECK_CUDA_ERROR(cudaSetDevice(device_id));
-    previous_ = current;
+    switched_ = true;
   }
   CUDADeviceGuard(const CUDADeviceGuard&) = delete;
   CUDADeviceGuard& operator=(const CUDADeviceGuard&) = delete;
   ~CUDADeviceGuard() {
-    if (previous_ >= 0) cudaSetDevice(previous_);
+    if (switched_) ::tfk::detail::RestoreContext(previous_);
   }
 
  private:
-  int previous_ = -1;
+  void* previous_ = nullptr;
+  bool switched_ = false;
 };
 
 }  // namespace tvm::ffi
