@@ -1,22 +1,29 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <dlfcn.h>
+
+#include "simple_kernels.cuh"
 
 using namespace tfk::cuda;
 using tvm::ffi::Tensor;
 using tvm::ffi::TensorView;
 
 // Takes about a quarter of a second, so that work which does not wait for it goes first.
-__global__ void FillLate(tfk::Span<float, 1> x, float value) {
+__global__ void Spin() {
   for (long long start = clock64(); clock64() - start < 400'000'000;) continue;
-  for (int64_t i = threadIdx.x; i < x.size(0); i += blockDim.x) x(i) = value;
 }
 
-void fill_late(InOut<float, "n"> x, float value) { tfk::launch(FillLate, 1, 32)(x, value); }
+void fill_late(InOut<float, "n"> x, float value) {
+  tfk::launch(Spin, 1, 1)();
+  tfk::launch(Fill, 1, 32)(x.data(), x.size(0), value);
+}
 
-template <class From, class To>
-__global__ void Convert(tfk::Span<const From, 1, tfk::strided> x, tfk::Span<To, 1> y) {
-  int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (i < x.size(0)) y(i) = To(x(i));
+// These two stand for a framework's own work: the loader sees no tensor, so it orders nothing.
+void spin_on(uint64_t stream) { Spin<<<1, 1, 0, cudaStream_t(stream)>>>(); }
+
+void add_on(uint64_t stream, uint64_t x, uint64_t y, int64_t n, float value) {
+  Add<<<1, 32, 0, cudaStream_t(stream)>>>(reinterpret_cast<float*>(x), reinterpret_cast<float*>(y),
+                                          n, value);
 }
 
 template <class From, class To>
@@ -28,8 +35,6 @@ template <class T>
 void widen_cuda_type(In<T, "n"> x, Out<float, "n"> y) {
   tfk::launch(Convert<T, float>, (x.size(0) + 255) / 256, 256)(x, y);
 }
-
-__global__ void Read(tfk::Span<const float, 1> x, int64_t index, float* y) { *y = x(index); }
 
 void read_at(In<float, "n"> x, int64_t index, Out<float, ""> y, int threads = 1) {
   tfk::launch(Read, 1, threads)(x, index, y.data());
@@ -47,11 +52,29 @@ void reverse(In<float, "n"> x, Out<float, "n"> y) {
   tfk::launch(Reverse, 1, 256, x.size(0) * sizeof(float))(x, y);
 }
 
-__global__ void Count(float* y, int64_t n) {
-  for (int64_t i = threadIdx.x; i < n; i += blockDim.x) y[i] = i;
+void arange(int64_t n, Out<float, "n"> y) { tfk::launch(Count, 1, 256)(y.data(), n); }
+
+void filled(int64_t n, float value, Out<float, "n"> y) {
+  tfk::launch(Fill, 1, 32)(y.data(), n, value);
 }
 
-void arange(int64_t n, Out<float, "n"> y) { tfk::launch(Count, 1, 256)(y.data(), n); }
+void blank(int64_t n, Out<float, "n">) {}
+
+void first_of(tvm::ffi::Array<Tensor> tensors, int64_t n, Out<float, "n"> y) {
+  tfk::launch(Add, 1, 32)(static_cast<float*>(tensors[0].data_ptr()), y.data(), n, 0);
+}
+
+// The GPU of the context that a driver call would find, or -1.
+int context_device(Optional<TensorView> = {}) {
+  void* function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetDevice");
+  int device;
+  return reinterpret_cast<int (*)(int*)>(function)(&device) == 0 ? device : -1;
+}
+
+int device_after_allocating(In<float, "n"> x, Out<float, "n"> y) {
+  tfk::launch(Add, 1, 32)(x.data(), y.data(), x.size(0), 0);
+  return context_device();
+}
 
 // As it would be written for apache-tvm-ffi.
 Tensor arange_like(TensorView x) {

@@ -2,7 +2,7 @@ import pytest
 
 import tvm_ffi_kernels as tfk
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.real_gpu]
 
 SOURCE = r"""
 #include <cstdio>

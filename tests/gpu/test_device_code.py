@@ -6,7 +6,7 @@ import torch
 from example_checks import ExampleChecks, TileChecks
 from torch.testing import assert_close
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.real_gpu]
 SMALL_FLOATS = pytest.mark.parametrize(
     "name", ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2"]
 )

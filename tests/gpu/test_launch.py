@@ -14,18 +14,24 @@ pytestmark = pytest.mark.gpu
 
 
 def test_failed_launch_raises_and_leaves_no_error_behind(gpu_kernels):
-    x = torch.arange(4.0, device="cuda")
+    x = torch.arange(4.0).cuda()
     with pytest.raises(RuntimeError, match=r"read_at\(\): launch failed: .*cudaErrorInvalid"):
         gpu_kernels.read_at(x, 0, threads=4096)
-    assert (x + 1).sum().item() == 10
+    x + 1  # torch raises any error that it finds after its own launch.
     assert gpu_kernels.read_at(x, 3).item() == 3
 
 
-def test_block_gets_all_the_shared_memory_there_is_and_no_more(gpu_kernels):
+@pytest.mark.real_gpu
+def test_block_gets_all_the_shared_memory_there_is(gpu_kernels):
     most = torch.cuda.get_device_properties(0).shared_memory_per_block_optin // 4
     for size in 100, 50_000 // 4, most:
         x = torch.randn(size, device="cuda")
         assert torch.equal(gpu_kernels.reverse(x), x.flip(0))
+
+
+def test_block_gets_no_more_shared_memory_than_there_is(gpu_kernels):
+    most = torch.cuda.get_device_properties(0).shared_memory_per_block_optin // 4
+    gpu_kernels.reverse(torch.zeros(most, device="cuda"))
     with pytest.raises(ValueError, match=f"shared memory, and this GPU can give it {4 * most}"):
         gpu_kernels.reverse(torch.zeros(most + 1, device="cuda"))
 
@@ -37,6 +43,7 @@ def test_library_is_built_for_this_gpu(gpu_kernels):
     assert any(arch.startswith(f"{major}.{minor}") for arch in signature.cuda_archs)
 
 
+@pytest.mark.real_gpu
 def test_library_for_another_gpu_names_the_architecture_to_build():
     major, minor = torch.cuda.get_device_capability()
     archs = "9.0" if major == 8 else "8.0"
@@ -45,6 +52,7 @@ def test_library_for_another_gpu_names_the_architecture_to_build():
         module.add_one(torch.ones(3, device="cuda"))
 
 
+@pytest.mark.real_gpu
 def test_debug_build_stops_at_an_index_out_of_bounds():
     # The trap spoils the context, so it gets its own process.
     script = """if True:
@@ -61,6 +69,7 @@ def test_debug_build_stops_at_an_index_out_of_bounds():
     assert done.returncode != 0
 
 
+@pytest.mark.real_gpu
 def test_demo_uses_the_gpu():
     output = subprocess.check_output([sys.executable, EXAMPLES / "demo.py"], text=True, timeout=240)
     for name in "tfk.Tensor", "torch", "cupy", "jax":

@@ -42,31 +42,54 @@ def axpy():
 
 
 def leaves(rows=6, cols=40):
-    return [torch.randn(s, device="cuda", requires_grad=True) for s in [(rows, cols), cols]]
+    return [torch.nn.Parameter(torch.randn(shape).cuda()) for shape in [(rows, cols), cols]]
 
 
-def with_gradients(rms_norm, x, w):
+def redraw(*tensors):
+    for tensor in tensors:
+        tensor.detach().copy_(torch.randn(tensor.shape))
+
+
+def with_gradients(rms_norm, x, w, grad_y):
     y = rms_norm(x, w, 1e-5)
-    return y.detach().clone(), *(g.clone() for g in torch.autograd.grad(y.square().sum(), (x, w)))
+    return y.detach().clone(), *(g.clone() for g in torch.autograd.grad(y, (x, w), grad_y))
 
 
-def assert_like_torch(found, x, w):
-    expected = with_gradients(cases.example("torch")["torch_rms_norm"], x, w)
-    assert_close(found, expected, rtol=1e-4, atol=1e-4)
+def assert_like_torch(found, *inputs):
+    """On the CPU, as torch's own CUDA kernels do not run over the stand-in."""
+    inputs = [each.detach().cpu().requires_grad_() for each in inputs]
+    expected = with_gradients(cases.example("torch")["torch_rms_norm"], *inputs)
+    assert_close([each.cpu() for each in found], expected[: len(found)], rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("index", [0, 1])
+def test_backward_runs_on_autograds_thread_and_the_forwards_stream(request, rms_norm, index):
+    if index:
+        request.getfixturevalue("two_gpus")
+    x, w, grad_y = (each.detach().to(index) for each in (*leaves(), leaves()[0]))
+    torch.cuda.synchronize(index)
+    with torch.cuda.stream(torch.cuda.Stream(index)):
+        torch.cuda._sleep(100_000_000)
+        redraw(grad_y)
+        found = with_gradients(rms_norm, x.requires_grad_(), w.requires_grad_(), grad_y)
+        assert_like_torch(found, x, w, grad_y)
+
+
+@pytest.mark.real_gpu
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("shape", cases.SHAPES)
 def test_gradients_match_torchs(norm, shape, dtype):
     cases.check_torch_gradients(norm, "cuda", shape, dtype)
 
 
+@pytest.mark.real_gpu
 def test_opcheck_passes(rms_norm, axpy):
     x, w = leaves()
     torch.library.opcheck(rms_norm, (x, w))
     torch.library.opcheck(op(axpy), (2.0, x.detach(), torch.zeros_like(x)))
 
 
+@pytest.mark.real_gpu
 def test_mutations_survive_inductor_with_dynamic_shapes(axpy):
     add = op(axpy)
     step = torch.compile(lambda x, totals: add(2, x + 1, totals[1]), fullgraph=True, dynamic=True)
@@ -77,34 +100,54 @@ def test_mutations_survive_inductor_with_dynamic_shapes(axpy):
 
 
 def test_a_cuda_graph_replays_the_forward_and_the_backward(rms_norm):
-    x, w = leaves()
+    inputs = *leaves(), leaves()[0].detach()
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
-        with_gradients(rms_norm, x, w)
+        with_gradients(rms_norm, *inputs)
     torch.cuda.current_stream().wait_stream(side)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        found = with_gradients(rms_norm, x, w)
+        found = with_gradients(rms_norm, *inputs)
     for _ in range(2):
-        x.detach().normal_()
+        redraw(*inputs)
         graph.replay()
-        assert_like_torch(found, x, w)
+        assert_like_torch(found, *inputs)
 
 
-def test_inductors_cuda_graphs_hold_it(rms_norm):
+def test_inductors_cuda_graphs_hold_it(rms_norm, stand_ins):
     from torch._dynamo.utils import counters
 
     counters.clear()
     compiled = torch.compile(
         lambda x, w, eps: rms_norm(x, w, eps), fullgraph=True, mode="reduce-overhead"
     )
+    inputs = *leaves(), leaves()[0].detach()
     for _ in range(4):  # It warms up, records, and then replays.
-        x, w = leaves()
-        assert_like_torch(with_gradients(compiled, x, w), x, w)
+        if stand_ins:
+            stand_ins.forget()
+        redraw(*inputs)
+        assert_like_torch(with_gradients(compiled, *inputs), *inputs)
     assert not counters["inductor"]["cudagraph_skips"]
+    if stand_ins:
+        assert [each[0] for each in stand_ins.events].count("replay") == 2
+        assert not [each for each in stand_ins.launches if "RmsNorm" in each.kernel]
 
 
+def test_output_that_inductors_next_replay_has_overwritten_is_refused(rms_norm, norm):
+    compiled = torch.compile(lambda x, w: rms_norm(x, w), fullgraph=True, mode="reduce-overhead")
+    x, w = leaves()
+    with torch.no_grad():
+        for _ in range(4):
+            stale = compiled(x, w)
+            norm.rms_norm(stale, w)
+            norm.rms_norm(stale, w)
+            compiled(x, w)
+            with pytest.raises(BufferError, match="x cannot be passed: .*overwritten"):
+                norm.rms_norm(stale, w)
+
+
+@pytest.mark.real_gpu
 def test_training_under_torch_compile_follows_torchs_own_norm():
     cases.check_torch_training("cuda")
 

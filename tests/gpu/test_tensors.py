@@ -8,10 +8,12 @@ import torch
 
 import tvm_ffi_kernels as tfk
 
+from .library import FRAMEWORKS
+
 pytestmark = pytest.mark.gpu
 
 
-@pytest.fixture(params=["torch", "cupy", "jax"])
+@pytest.fixture(params=FRAMEWORKS)
 def namespace(request):
     if request.param == "jax":
         return request.getfixturevalue("gpu_jax").numpy
@@ -21,7 +23,7 @@ def namespace(request):
 @pytest.fixture
 def x(namespace):
     place = {"device": "cuda"} if namespace is torch else {}
-    return namespace.arange(5, dtype=namespace.float32, **place)
+    return namespace.asarray(np.arange(5, dtype=np.float32), **place)
 
 
 def test_output_is_the_callers_kind_of_tensor(examples, x):
@@ -51,16 +53,34 @@ def test_view_of_any_framework_is_an_argument(examples, x):
 
 
 def test_bare_capsule_is_an_argument(examples):
-    capsule = torch.utils.dlpack.to_dlpack(torch.ones(3, device="cuda"))
+    capsule = torch.utils.dlpack.to_dlpack(torch.ones(3).cuda())
     assert torch.from_dlpack(examples.add_one(capsule)).tolist() == [2, 2, 2]
 
 
-def test_own_memory_is_freed(gpu_kernels):
-    free, _ = torch.cuda.mem_get_info()
-    x = torch.zeros(1, device="cuda").expand(1 << 28)
-    for _ in range(free // (1 << 30) + 2):  # More than the device holds, a gigabyte at a time.
-        y = gpu_kernels.convert(tfk.from_dlpack(x))
-    assert (type(y), y.shape) == (tfk.Tensor, (1 << 28,))
+def test_own_memory_goes_back_to_the_gpu(gpu_kernels):
+    free, total = torch.cuda.mem_get_info()
+    for count in range(1, 100):  # More than the device holds, in many sizes.
+        gpu_kernels.blank(total // 4 // 2000 * count)
+    assert torch.cuda.mem_get_info()[0] >= free - total // 16 - (256 << 20)
+
+
+@pytest.mark.parametrize("shape", [(3, 8), (2, 2, 33), (2, 1027)])
+def test_add_one_and_rms_norm_take_torchs_shortcut(examples, shape):
+    x, w = torch.randn(shape), torch.randn(shape[-1])
+    tfk._core.use_torch_shortcut(True)
+    for _ in range(2):  # The first call admits this kind of tensor.
+        assert torch.equal(examples.add_one(x.cuda()).cpu(), x + 1)
+        expected = torch.nn.functional.rms_norm(x, w.shape, w, 1e-6)
+        torch.testing.assert_close(examples.rms_norm(x.cuda(), w.cuda()).cpu(), expected)
+    assert tfk._core.use_torch_shortcut(True) > 0
+
+
+def test_storage_that_a_cuda_graph_has_retired_is_refused(examples):
+    x = torch.ones(3).cuda()
+    examples.add_one(examples.add_one(x))
+    torch._C._set_storage_data_ptr_access_error_msg(x.untyped_storage()._cdata, "it was retired")
+    with pytest.raises(BufferError, match="x cannot be passed: it was retired"):
+        examples.add_one(x)
 
 
 def test_jax_array_is_no_destination(examples, gpu_jax):
@@ -100,9 +120,10 @@ def test_torchs_checks_hold_once_the_shortcut_is_taken(examples, gpu_kernels):
     with pytest.raises(RuntimeError, match="x requires grad"):
         examples.add_one(x.clone().requires_grad_())
     with pytest.raises(BufferError, match="x is negated lazily"):
-        gpu_kernels.convert(torch.complex(x, x).conj().imag)
+        gpu_kernels.convert(torch.ones(4, dtype=torch.complex64).cuda().conj().imag)
 
 
+@pytest.mark.real_gpu
 def test_more_than_two_billion_elements(examples):
     if torch.cuda.mem_get_info()[0] < 10 << 30:
         pytest.skip("the GPU has under 10 GB free")
@@ -111,13 +132,3 @@ def test_more_than_two_billion_elements(examples):
     assert (x.min().item(), x.max().item()) == (1, 1)
     del x
     torch.cuda.empty_cache()
-
-
-def test_call_runs_on_its_tensors_device_and_switches_back(examples):
-    if torch.cuda.device_count() < 2:
-        pytest.skip("there is only one GPU")
-    x = torch.ones(3, device="cuda:1")
-    y = examples.add_one(x)
-    assert (y.device, y.tolist(), torch.cuda.current_device()) == (x.device, [2, 2, 2], 0)
-    with pytest.raises(ValueError, match="y is on cuda:0, but x is on cuda:1"):
-        examples.add_one(x, torch.ones(3, device="cuda:0"))

@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 using namespace tfk::cpu;
 using tvm::ffi::TensorView;
 
@@ -12,4 +14,11 @@ tvm::ffi::Array<int64_t> describe(TensorView x) {
   for (int axis = 0; axis < x.ndim(); ++axis) facts.push_back(x.size(axis));
   for (int axis = 0; axis < x.ndim(); ++axis) facts.push_back(x.stride(axis));
   return facts;
+}
+
+// The GPU of the context that a driver call would find, or -1.
+int host_context_device(TensorView) {
+  void* function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetDevice");
+  int device;
+  return reinterpret_cast<int (*)(int*)>(function)(&device) == 0 ? device : -1;
 }

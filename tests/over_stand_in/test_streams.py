@@ -8,17 +8,19 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from producers import Streamless, framework
+from stand_in.producers import Streamless, framework
 
 import tvm_ffi_kernels as tfk
+
+pytestmark = pytest.mark.nvcc
 
 A, B, CHOSEN = 0xA00, 0xB00, 0x7F00DEAD0000
 First, Second, OnDefault = framework(A), framework(B), framework(0)
 
 
-def test_one_framework_runs_on_its_stream_with_no_driver_call(cuda, mod):
+def test_one_framework_runs_on_its_stream_and_nothing_waits(cuda, mod):
     mod.copy(First(), First())
-    assert (cuda.events, cuda.variable("calls").value) == ([("launch", A, 0)], 0)
+    assert cuda.events == [("launch", A, 0)]
 
 
 def test_stream_is_asked_for_at_each_call(cuda, mod, monkeypatch):
@@ -55,9 +57,9 @@ def test_framework_is_ordered_once_however_many_its_tensors(cuda, mod):
 
 
 @pytest.mark.parametrize(("first", "second"), [(A, A), (0, 1)])
-def test_two_frameworks_on_one_stream_need_no_driver(cuda, mod, first, second):
+def test_two_frameworks_on_one_stream_need_no_order(cuda, mod, first, second):
     mod.copy(framework(first)(), framework(second)())
-    assert (len(cuda.launches), cuda.variable("calls").value) == (1, 0)
+    assert cuda.events == [("launch", first, 0)]
 
 
 def test_failed_call_is_still_ordered(cuda, mod):
@@ -92,7 +94,7 @@ def test_producer_that_lies_about_its_device_is_refused(cuda, mod):
 
 
 def test_fault_found_by_the_wait_is_raised(cuda, mod):
-    cuda.variable("synchronize_status").value = 700
+    cuda.variable("wait_status").value = 700
     with pytest.raises(RuntimeError, match=r"could not finish the kernel: stand-in error \(700\)"):
         mod.copy(Streamless(), Streamless())
 
@@ -103,6 +105,13 @@ def test_capture_sees_the_launch_and_nothing_else(cuda, mod, other, blocking):
     cuda.capture(A, blocking=blocking)
     mod.copy(First(), other())
     assert cuda.events == [("launch", A, 0)]
+
+
+def test_producer_is_not_told_a_stream_that_is_captured(cuda, mod):
+    x = Streamless()
+    cuda.capture(A)
+    mod.copy(x, First())
+    assert (x.told, cuda.events) == ((None,), [("launch", A, 0)])
 
 
 def test_two_branches_of_a_capture_are_ordered(cuda, mod):

@@ -3,12 +3,15 @@
 import re
 import warnings
 
-import library
 import numpy as np
 import pytest
-from producers import CUDA, MANAGED, PINNED, Streamless, framework
+from stand_in.producers import CUDA, MANAGED, PINNED, Streamless, framework
 
 import tvm_ffi_kernels as tfk
+
+from . import library
+
+pytestmark = pytest.mark.nvcc
 
 SIDE = 0x500
 Tensor, OnDefault = framework(SIDE), framework(0)
@@ -24,7 +27,7 @@ def test_typed_launch_has_the_stream_grid_and_pointers(cuda, mod):
     x, y = Tensor(1000), Tensor(1000)
     assert mod.copy(x, y) is y
     [launch] = cuda.launches
-    assert "CopyIf" in launch.kernel
+    assert launch.kernel == "Copy<float>"
     assert launch[1:] == ((4, 1, 1), (256, 1, 1), 0, SIDE, 0, (x.address, y.address, 1000))
 
 
@@ -47,45 +50,9 @@ def test_span_reaches_the_kernel_by_value(cuda, mod):
     assert cuda.launches[0].arguments[1] == (x.address, 7, -3)
 
 
-def test_call_switches_to_the_tensors_device_and_back(cuda, mod):
-    cuda.runtime.cudaSetDevice(1)
-    mod.copy(Tensor(device=2), Tensor(device=2))
-    assert cuda.events[1:] == [("set device", 2), ("launch", SIDE + 2, 2), ("set device", 1)]
-
-
-def test_tensor_in_a_list_chooses_the_device_and_stream(cuda, mod):
-    mod.of_list([Tensor(device=3)])
-    assert cuda.events == [("set device", 3), ("launch", SIDE + 3, 3), ("set device", 0)]
-
-
-def test_device_is_restored_after_a_throw(cuda, mod):
-    with raises(KeyError, "thrown after the launch"):
-        mod.launch_then_throw(Tensor(device=2), Tensor(device=2))
-    assert cuda.device == 0
-
-
-def test_unknown_device_is_an_error_that_is_not_left_behind(cuda, mod):
-    with raises(RuntimeError, "copy(): cannot switch to the tensors' device: stand-in error"):
-        mod.copy(Tensor(device=9), Tensor(device=9))
-    assert not cuda.launches
-    assert cuda.runtime.cudaGetLastError() == 0
-
-
-def test_device_guard_holds_for_its_scope_and_gets_that_devices_stream(cuda, mod):
-    mod.guarded(Tensor(device=1), 2)
-    assert [(each.device, each.stream) for each in cuda.launches] == [(2, SIDE + 2), (1, SIDE + 1)]
-    assert cuda.device == 0
-
-
-def test_device_guard_refuses_an_unknown_device(cuda, mod):
-    with raises(RuntimeError, "cudaErrorInvalidDevice"):
-        mod.guarded(Tensor(device=1), 9)
-    assert (cuda.device, cuda.launches) == (0, [])
-
-
 @WAYS
 def test_failed_launch_raises_and_the_next_call_works(cuda, mod, way):
-    cuda.launch_errors = [INVALID_CONFIGURATION]
+    cuda.plan_launches(INVALID_CONFIGURATION)
     text = "launch_by(): launch failed: stand-in error (cudaErrorInvalidConfiguration)"
     with raises(RuntimeError, text):
         mod.launch_by(Tensor(device=1), way)
@@ -95,34 +62,39 @@ def test_failed_launch_raises_and_the_next_call_works(cuda, mod, way):
 
 
 def test_good_launch_does_not_hide_an_earlier_bad_one(cuda, mod):
-    cuda.launch_errors = [INVALID_CONFIGURATION, 0]
+    cuda.plan_launches(INVALID_CONFIGURATION, 0)
     with raises(RuntimeError, "launch failed"):
         mod.twice(Tensor())
 
 
 def test_kernels_own_exception_wins_and_clears_the_launch_error(cuda, mod):
-    cuda.launch_errors = [INVALID_CONFIGURATION]
+    cuda.plan_launches(INVALID_CONFIGURATION)
     with raises(KeyError, "thrown after the launch"):
         mod.launch_then_throw(Tensor(), Tensor())
     assert cuda.runtime.cudaGetLastError() == 0
 
 
 def test_missing_architecture_names_the_one_to_build(cuda, mod):
-    cuda.launch_errors = [NO_IMAGE]
-    text = 'is Stand-in (7.5) and the library holds code for 8.0; build it with "7.5" in cuda_archs'
+    cuda.plan_launches(NO_IMAGE)
+    text = 'is Stand-in (8.0) and the library holds code for 9.0; build it with "8.0" in cuda_archs'
     with raises(RuntimeError, text):
         mod.twice(Tensor())
 
 
 @WAYS
 def test_another_librarys_stale_error_is_not_ours(cuda, mod, way):
-    cuda.runtime.leave_error(INVALID_CONFIGURATION)
+    cuda.runtime.stand_in_leave_error(INVALID_CONFIGURATION)
     mod.launch_by(Tensor(), way)
     assert len(cuda.launches) == 1
 
 
+def test_error_of_a_call_that_launches_nothing_is_not_left_behind(cuda, mod):
+    assert mod.try_to_allocate(Tensor(), 1 << 50) is False
+    assert cuda.runtime.cudaGetLastError() == 0
+
+
 def test_call_that_launches_nothing_leaves_the_runtime_alone(cuda, mod):
-    cuda.runtime.leave_error(INVALID_CONFIGURATION)
+    cuda.runtime.stand_in_leave_error(INVALID_CONFIGURATION)
     assert mod.host_only(1) == 2
     assert (cuda.events, cuda.runtime.cudaGetLastError()) == ([], INVALID_CONFIGURATION)
 
@@ -155,7 +127,7 @@ def test_per_thread_default_stream_build_keeps_the_stream_and_the_errors(cuda):
     for way in range(4):
         mod.launch_by(OnDefault(), way)
         assert cuda.launches[-1].stream == 1  # The legacy one, where null would be the thread's.
-        cuda.launch_errors = [INVALID_CONFIGURATION]
+        cuda.plan_launches(INVALID_CONFIGURATION)
         with raises(RuntimeError, "launch failed"):
             mod.launch_by(Tensor(), way)
 
@@ -187,7 +159,7 @@ def test_oversized_grid_is_refused_and_not_cut_short(cuda, mod, grid, text):
 
 
 def test_shared_memory_is_opted_in_to_once_for_each_device(cuda, mod):
-    # The stand-in's kernels have 1 KB of their own, so 48 KB is already too much.
+    # To the stand-in, this kernel has 1 KB of its own, so 48 KB is already too much.
     read, allow = ("read attributes",), ("allow shared memory", 100352)
     for device in 0, 1:
         cuda.runtime.cudaSetDevice(device)
@@ -220,7 +192,7 @@ def test_cudas_own_small_floats_are_element_types(cuda, mod, dtype, name):
 
 def test_signatures_say_where_each_implementation_runs(mod):
     places = {(each.device, each.cuda_archs) for each in mod.copy.signatures}
-    assert places == {("cpu", ()), ("cuda", ("8.0",))}
+    assert places == {("cpu", ()), ("cuda", ("9.0",))}
     [signature] = mod.with_lengths.signatures
     assert signature.device == "cuda"
     assert [each.device for each in signature.parameters] == ["cpu", "cuda"]
@@ -254,7 +226,7 @@ def test_pinned_memory_is_the_hosts(cuda, mod, producer):
     values = np.arange(3, dtype=np.float32)
     pinned = producer(3, kind=PINNED, address=values.ctypes.data)
     assert mod.copy(pinned, np.zeros(3, np.float32)).tolist() == [0, 1, 2]
-    assert (cuda.events, cuda.variable("calls").value) == ([], 0)
+    assert not cuda.events
 
 
 @pytest.mark.parametrize("producer", [Tensor, Streamless])

@@ -1,19 +1,23 @@
 """Real cupy arrays over made-up addresses. cupy has its own copy of the runtime, which finds no
 driver, so its current stream, its device switch and its allocator are replaced here."""
 
-from contextlib import nullcontext
-from types import SimpleNamespace
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
-from producers import CUDA, framework
+from stand_in.producers import CUDA, framework
+from threads import on_new_thread
 
 import tvm_ffi_kernels as tfk
+
+from .conftest import CUPY_STREAM as STREAM
+
+pytestmark = pytest.mark.nvcc
 
 cupy = pytest.importorskip("cupy")
 ml_dtypes = pytest.importorskip("ml_dtypes")
 
-STREAM, OTHER, BASE = 0xC00, 0xD00, 0x7C0000000000
+OTHER, BASE = 0xD00, 0x7C0000000000
 
 
 def memory(address, device):
@@ -24,18 +28,11 @@ def array(shape, dtype=np.float32, device=0, address=BASE):
     return cupy.ndarray(shape, dtype, memory(address, device))
 
 
-@pytest.fixture(autouse=True)
-def current_stream(monkeypatch):
-    monkeypatch.setattr(
-        cupy.cuda, "get_current_stream", lambda device: SimpleNamespace(ptr=STREAM + device)
-    )
-
-
 def test_kernel_runs_on_cupys_stream_for_the_arrays_device(cuda, mod):
     y = array(10, device=1, address=BASE + 4096)
     assert mod.copy(array(12, device=1)[2:], y) is y
     assert cuda.launches[0][-3:] == (STREAM + 1, 1, (BASE + 8, BASE + 4096, 10))
-    assert cuda.variable("calls").value == 0
+    assert len(cuda.events) == 1
 
 
 def test_cupy_is_ordered_with_another_framework(cuda, mod):
@@ -82,7 +79,25 @@ def test_output_comes_from_cupys_allocator_on_the_arrays_device(cuda, mod, monke
         y = mod.copy(array(10, np.float16, device=1))
     assert (type(y), y.shape, y.dtype, y.data.device_id) == (cupy.ndarray, (10,), np.float16, 1)
     assert cuda.launches[0].arguments == (BASE, BASE + 4096, 10)
-    assert cuda.variable("calls").value == 0
+    assert len(cuda.events) == 1
+
+
+def test_cupys_allocator_does_not_touch_gpu_0_from_a_new_thread(cuda, mod, monkeypatch):
+    @contextmanager
+    def device(index):  # As cupy.cuda.Device does it.
+        previous = cuda.device or 0
+        cuda.runtime.cudaSetDevice(index)
+        yield
+        cuda.runtime.cudaSetDevice(previous)
+
+    monkeypatch.setattr(cupy.cuda, "Device", device)
+    cuda.gpus[0].is_taken = True
+
+    def work():
+        with cupy.cuda.using_allocator(lambda size: memory(BASE + 4096, 1)):
+            return mod.copy(array(10, device=1)).data.device_id, cuda.device
+
+    assert on_new_thread(work) == (1, None)
 
 
 def test_use_stream_takes_cupys_streams_and_not_its_pointers(cuda, mod):

@@ -3,9 +3,11 @@
 import ctypes as c
 import itertools
 
+from . import made_up_address
+
 CPU, CUDA, PINNED, MANAGED = 1, 2, 3, 13
 DTYPES = {"float32": (2, 32), "float16": (2, 16), "bfloat16": (4, 16), "int32": (0, 32)}
-_addresses = itertools.count(0x7E0000000000, 1 << 36)
+_offsets = itertools.cycle(range(0, 1 << 41, 1 << 36))
 
 
 class Managed(c.Structure):
@@ -35,7 +37,7 @@ _VERSIONED, _TABLE = b"dltensor_versioned", b"dlpack_exchange_api"
 
 class Vector:
     def __init__(self, size=1000, device=0, *, kind=CUDA, dtype="float32", stride=1, address=None):
-        self.address = address or next(_addresses)
+        self.address = address or made_up_address(device, next(_offsets))
         self.managed = Managed(
             version=(1, 3),
             data=self.address,
@@ -68,6 +70,7 @@ class Streamless(Vector):
 _Export = c.PYFUNCTYPE(c.c_int, c.py_object, c.POINTER(c.c_void_p))
 _Import = c.PYFUNCTYPE(c.c_int, c.POINTER(Managed), c.POINTER(c.c_void_p))
 _Stream = c.PYFUNCTYPE(c.c_int, c.c_int32, c.c_int32, c.POINTER(c.c_void_p))
+_Allocate = c.PYFUNCTYPE(c.c_int, c.c_void_p, c.POINTER(c.c_void_p), c.c_void_p, c.c_void_p)
 _Deleter = c.PYFUNCTYPE(None, c.POINTER(Managed))
 
 
@@ -75,7 +78,7 @@ class _Table(c.Structure):
     _fields_ = (
         ("version", c.c_uint32 * 2),
         ("previous", c.c_void_p),
-        ("allocate", c.c_void_p),
+        ("allocate", _Allocate),
         ("export", _Export),
         ("adopt", _Import),
         ("view", c.c_void_p),
@@ -83,11 +86,14 @@ class _Table(c.Structure):
     )
 
 
-_tables = []  # A table must last as long as the process.
+_kept = []  # A table must last as long as the process, and allocations do too.
 
 
-def framework(stream):
-    """A tensor type with an exchange table. Its current stream on device d is `stream + d`."""
+def framework(stream, on_allocate=None):
+    """A tensor type with an exchange table. Its current stream on device d is `stream + d`.
+
+    It has an allocator only if there is an `on_allocate`, which gets the device.
+    """
 
     class Tensor(Vector):
         adopted = None
@@ -114,10 +120,19 @@ def framework(stream):
         out[0] = Tensor.stream + device
         return 0
 
+    def allocate(prototype, out, context, set_error):
+        wanted = Managed.from_address(prototype - Managed.data.offset)
+        on_allocate(wanted.device[1])
+        _kept.append(made := Vector(wanted.shape[0], wanted.device[1]))
+        out[0] = c.addressof(made.managed)
+        return 0
+
     table = _Table(
         version=(1, 3), export=_Export(export), adopt=_Import(adopt), stream=_Stream(current_stream)
     )
-    _tables.append(table)
+    if on_allocate:
+        table.allocate = _Allocate(allocate)
+    _kept.append(table)
     Tensor.stream = stream
     Tensor.__dlpack_c_exchange_api__ = _new_capsule(c.addressof(table), _TABLE, None)
     return Tensor

@@ -92,3 +92,34 @@ void forgetful3(TensorView) { LaunchBy(3, cudaStreamPerThread); }
 void harmless(TensorView) { LaunchBy(0, nullptr); }
 
 int host_only(int x) { return x + 1; }
+
+bool try_to_allocate(TensorView, size_t bytes) {
+  void* memory;
+  return cudaMalloc(&memory, bytes) == cudaSuccess;
+}
+
+void like_lengths(tfk::cpu::In<int32_t, "m">, Optional<In<float, "m">>, Out<float, "m"> y) {
+  tfk::launch(Idle, 1, 1)(nullptr, y.data(), 0);
+}
+
+int host_context_device(TensorView);
+int context_device(TensorView x) { return host_context_device(x); }
+
+void guard_alone(int device) {
+  tvm::ffi::CUDADeviceGuard guard(device);
+  tfk::launch(Idle, 1, 1)(nullptr, nullptr, 0);
+}
+
+static Tensor Scratch(TensorView like) {
+  return Tensor::FromEnvAlloc(TVMFFIEnvTensorAlloc, like.shape(), like.dtype(), like.device());
+}
+
+void with_scratch(TensorView x) {
+  for (int i = 0; i < 2; ++i) tfk::launch(Idle, 1, 1)(nullptr, Scratch(x).data_ptr(), 0);
+}
+
+static Tensor kept;
+void keep(Tensor x, bool scratch) { kept = scratch ? Scratch(x) : x; }
+void forget() { kept = Tensor(); }
+
+void make_aligned(int64_t n, Out<float, "n", tfk::aligned<65536>> y) {}
