@@ -67,9 +67,15 @@ void FillAxes(const DLTensor& tensor, int rank, bool batch, bool dense, int64_t*
 const Export& Choose(const Export& first, const TVMFFIAny* args, int32_t num_args);
 void RunTyped(Frame& frame);
 
+// nvcc prints a span with the arguments that first named it, and ours mean nothing in user code.
+template <class T, int Rank, class Layout>
+struct SpanOf {
+  using type = Span<T, Rank, Layout>;
+};
+
 template <int Access, int Device, class T, class Parsed, class... Options>
-class Argument
-    : public Span<Conditional<Access == kTFKIn, const T, T>, Parsed::kRank, LayoutOf<Options...>> {
+class Argument : public SpanOf<Conditional<Access == kTFKIn, const T, T>, Parsed::kRank,
+                               LayoutOf<Options...>>::type {
   static_assert(((kIsOneOf<Options, contiguous, rows, strided, inplace> || kAlignmentOf<Options>) &&
                  ...),
                 "tfk: an option is tfk::contiguous, rows, strided, aligned<N> or inplace");
