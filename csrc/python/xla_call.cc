@@ -8,6 +8,7 @@ namespace tfk::xla {
 namespace {
 
 constexpr size_t kDeviceAlignment = 256;
+constexpr size_t kXlaAlignment = 16;  // XLA refuses to allocate with more.
 constexpr int kMaxDepth = 8;
 
 // A tensor object over XLA's memory. Its shape and strides follow it.
@@ -18,6 +19,8 @@ struct Lent {
   bool scratch;          // The kernel has asked for this device memory.
   TVMFFIObject* staged;  // A better aligned copy, which the kernel gets instead.
   void* destination;     // Where that copy goes afterwards, if it is a result.
+  void* block;           // What XLA allocated for scratch memory, which lies inside it.
+  size_t block_size;
 };
 
 // The text of a call's arguments, which an exported program may bring from anywhere.
@@ -163,7 +166,9 @@ class Call : public TFKHost {
              lent_,
              false,
              nullptr,
-             nullptr};
+             nullptr,
+             nullptr,
+             0};
     tfk_fill_row_major(tensor.ndim, shape, lent->tensor.strides);
     tfk_object_init(&lent->header, kTVMFFITensor, tfk_delete_flat);
     return lent_ = lent;
@@ -175,10 +180,8 @@ class Call : public TFKHost {
     if (lent.staged) tfk_object_release(lent.staged);
     // XLA frees only during a call, so scratch memory that the kernel keeps is its own for good.
     if (lent.scratch && !kept) {
-      FreeRequest request = {{sizeof request, nullptr},
-                             frame_.context,
-                             size_t(tfk_dense_bytes(&lent.tensor)),
-                             lent.tensor.data};
+      FreeRequest request = {
+          {sizeof request, nullptr}, frame_.context, lent.block_size, lent.block};
       if (request.data) Check(frame_.api->free(&request));
     } else if (!lent.scratch && kept) {
       lent.tensor.data = nullptr;
@@ -220,14 +223,18 @@ class Call : public TFKHost {
     if (device.device_type != device_.device_type || device.device_id != device_.device_id) {
       return Fail("asked for a tensor on another device than the one it runs on"), nullptr;
     }
+    if (alignment < kDeviceAlignment) alignment = kDeviceAlignment;
     AllocateRequest request = {{sizeof request, nullptr},
                                frame_.context,
-                               size_t(bytes),
-                               alignment > kDeviceAlignment ? alignment : kDeviceAlignment,
+                               size_t(bytes) + alignment - kXlaAlignment,
+                               kXlaAlignment,
                                nullptr};
     Lent* lent = Lend(prototype);
     if (!lent || (bytes && !Check(frame_.api->allocate(&request)))) return nullptr;
-    lent->tensor.data = request.data;
+    lent->block = request.data;
+    lent->block_size = request.size;
+    uintptr_t start = (uintptr_t(request.data) + alignment - 1) / alignment * alignment;
+    lent->tensor.data = reinterpret_cast<void*>(start);
     lent->scratch = true;
     tfk_object_retain(&lent->header);
     return &lent->header;

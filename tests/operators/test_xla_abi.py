@@ -19,7 +19,7 @@ def stand_in():
     return tfk.load(
         "xla_stand_in",
         [HERE / "xla_stand_in.cc"],
-        ["play_gpu", "dtype_name"],
+        ["play_gpu", "scratch_at", "dtype_name"],
         extra_include_paths=[jax.ffi.include_dir(), HERE.parents[1] / "csrc" / "python"],
         # jaxlib's header names each field after its type, which g++ takes amiss in C++.
         extra_cflags=["-O0", "-fpermissive", "-w"],
@@ -31,6 +31,7 @@ def play(stand_in, mod):
     unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     handler = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(_core.xla_handlers()[1], None)
     _core.name_for_xla("whereabouts", _core.entry_of(mod.whereabouts))
+    _core.name_for_xla("scratch_at", _core.entry_of(stand_in.scratch_at))
 
     def play(kernel, arguments):
         seen = np.zeros(4, np.int64)
@@ -40,7 +41,16 @@ def play(stand_in, mod):
 
 
 def test_a_cuda_kernel_gets_xlas_device_stream_and_memory(play):
-    assert play("whereabouts", "L2.I0.1.O0.1.") == ("allocated 40, freed 40", [2, 3, 77, 4096])
+    assert play("whereabouts", "L2.I0.1.O0.1.") == ("allocated 280, freed 280", [2, 3, 77, 4352])
+
+
+@pytest.mark.parametrize(
+    ("size", "asked", "taken", "address"),
+    [(8, 1, 248, 4352), (8, 256, 248, 4352), (8, 4096, 4088, 8192), (0, 4096, 0, 0)],
+)
+def test_scratch_memory_is_better_aligned_than_xla_allows(play, size, asked, taken, address):
+    report, seen = play("scratch_at", f"L3.V1.0.{size:x}.V1.0.{asked:x}.O0.1.")
+    assert (report, seen[0]) == (f"allocated {taken}, freed {taken}", address)
 
 
 def test_a_kernel_that_this_process_lacks_is_an_error(play):

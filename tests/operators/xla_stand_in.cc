@@ -71,7 +71,8 @@ SAME(Frame, attributes, XLA_FFI_CallFrame, attrs);
 using tvm::ffi::String;
 
 // Runs `handler` on GPU 3 and stream 77, with one operand, and `seen` as the one result. Scratch
-// memory is at address 4096. Gives the error, or else how many bytes were allocated and freed.
+// memory is at address 4112, so no better aligned than XLA promises. Gives the error, or else how
+// many bytes were allocated and freed.
 String play_gpu(void* handler, String kernel, String arguments, tvm::ffi::TensorView seen) {
   static char report[400];
   static size_t allocated, freed;
@@ -86,10 +87,14 @@ String play_gpu(void* handler, String kernel, String arguments, tvm::ffi::Tensor
   api.XLA_FFI_DeviceOrdinal_Get = [](auto* request) { return request->device_ordinal = 3, kOk; };
   api.XLA_FFI_Stream_Get = [](auto* request) { return request->stream = (void*)77, kOk; };
   api.XLA_FFI_DeviceMemory_Allocate = [](auto* request) {
-    return allocated += request->size, request->data = (void*)4096, kOk;
+    if (request->alignment > 16 || __builtin_popcountl(request->alignment) != 1) {
+      snprintf(report, sizeof report, "Unsupported alignment: %zu", request->alignment);
+      return reinterpret_cast<XLA_FFI_Error*>(report);
+    }
+    return allocated += request->size, request->data = (void*)4112, kOk;
   };
   api.XLA_FFI_DeviceMemory_Free = [](auto* request) {
-    return freed += request->data == (void*)4096 ? request->size : 0, kOk;
+    return freed += request->data == (void*)4112 ? request->size : 0, kOk;
   };
 
   int64_t size = seen.numel();
@@ -107,6 +112,16 @@ String play_gpu(void* handler, String kernel, String arguments, tvm::ffi::Tensor
     snprintf(report, sizeof report, "allocated %zu, freed %zu", allocated, freed);
   }
   return report;
+}
+
+// Asks for scratch memory, and gives its address.
+void scratch_at(int64_t bytes, int64_t alignment, tvm::ffi::TensorView seen) {
+  DLTensor prototype = {nullptr, seen.device(), 1, {kDLUInt, 8, 1}, &bytes};
+  TVMFFIObjectHandle scratch;
+  if (tfk_allocate(&prototype, alignment, &scratch) != 0) tfk::detail::FailAsRaised();
+  auto* object = static_cast<TVMFFIObject*>(scratch);
+  *static_cast<void**>(seen.data_ptr()) = reinterpret_cast<DLTensor*>(object + 1)->data;
+  tfk_object_release(object);
 }
 
 // Gives the dtype that a kernel sees, as the name's bytes.
