@@ -88,6 +88,16 @@ def test_a_kernels_error_arrives_with_its_message(mod):
     assert gather(np.int32([2]), W, np.float32(1)).tolist() == [4]
 
 
+@pytest.mark.parametrize("wrap", [lambda operator: operator, jax.jit], ids=["eager", "jit"])
+def test_after_a_good_call_an_error_is_of_either_documented_type(mod, wrap):
+    """jax.jit's fast path, which a call that succeeds turns on, makes every error a ValueError."""
+    gather = wrap(op(mod.gather))
+    for _ in range(3):
+        assert gather(np.int32([2]), W, None).tolist() == [3]
+        with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match=r"IndexError: .* 7"):
+            gather(np.int32([7]), W, None).block_until_ready()
+
+
 def test_a_kernel_may_not_keep_xlas_memory(mod):
     with pytest.raises(jax.errors.JaxRuntimeError, match="kept an argument after the call"):
         op(mod.keep, writes=1)(W, W).block_until_ready()
