@@ -15,7 +15,9 @@ _Content = bytes | mmap.mmap
 
 _SHARED_OBJECT = 3
 _MACHINES = {3: "i686", 21: "ppc64le", 22: "s390x", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
-_STRINGS, _NO_BITS, _SYMBOLS = 3, 8, 11
+_STRINGS, _DYNAMIC, _NO_BITS, _SYMBOLS = 3, 6, 8, 11
+_NEEDED_VERSIONS, _SYMBOL_VERSIONS = 0x6FFFFFFE, 0x6FFFFFFF
+_NEEDED, _RUN_PATHS = 1, (15, 29)  # tags in the dynamic section
 # Code, data, relocations and constructor lists, which patchelf and strip leave as they are.
 _CHECKED_TYPES = (1, 4, 14, 15)
 _LOADED = 2
@@ -64,6 +66,58 @@ class LibraryFile:
 
     def note_loaded(self) -> None:
         _loaded[self._identity] = self.checksum
+
+
+class Linkage:
+    """What any shared library takes from others, and gives them. Raises OSError if it is unfit."""
+
+    def __init__(self, path: str) -> None:
+        with open(path, "rb") as file:
+            if not os.fstat(file.fileno()).st_size:
+                raise OSError(_DAMAGED.format("empty"))
+            self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._sections = _sections(self._content)
+        self._strings = self._sections[_symbol_table(self._sections).link]
+        entries = self._rows(_DYNAMIC, "<qQ")
+        self.needed = [self._string(at) for tag, at in entries if tag == _NEEDED]
+        origin = os.path.dirname(path)
+        self.run_path = [
+            folder.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
+            for tag, at in entries
+            if tag in _RUN_PATHS
+            for folder in self._string(at).split(":")
+        ]
+
+    def defined(self) -> set[str]:
+        return {self._string(at) for at, section in self._rows(_SYMBOLS, "<I2xH16x") if section}
+
+    def undefined(self) -> list[tuple[str, str | None]]:
+        """Each symbol, with the library that it is from if it has a version."""
+        # A library's row says how many versions it has, and how far on their rows start.
+        rows = self._rows(_NEEDED_VERSIONS, "<2xHIII")
+        libraries: dict[int, str] = {}
+        row = 0
+        while row < len(rows):
+            count, name, to_versions, to_next = rows[row]
+            for _, flags_and_index, _, _ in rows[row + to_versions // 16 :][:count]:
+                libraries[flags_and_index >> 16] = self._string(name)
+            row += to_next // 16 or len(rows)
+        versions = [version for (version,) in self._rows(_SYMBOL_VERSIONS, "<H")]
+        origins = dict(enumerate(map(libraries.get, versions)))
+        return [
+            (self._string(at), origins.get(index))
+            for index, (at, section) in enumerate(self._rows(_SYMBOLS, "<I2xH16x"))
+            if at and not section
+        ]
+
+    def _rows(self, kind: int, layout: str) -> list[tuple[int, ...]]:
+        start, size = next(((s.offset, s.size) for s in self._sections if s.type == kind), (0, 0))
+        size -= size % struct.calcsize(layout)
+        return list(struct.iter_unpack(layout, self._content[start : start + size]))
+
+    def _string(self, at: int) -> str:
+        start = self._strings.offset + min(at, self._strings.size)
+        return os.fsdecode(self._content[start : self._content.find(b"\0", start)])
 
 
 def verify(content: _Content) -> int:
@@ -118,11 +172,16 @@ def _sections(content: _Content) -> list[_Section]:
     return sections
 
 
-def _symbols(content: _Content, sections: list[_Section]) -> list[tuple[bytes, int]]:
-    """The name and address of each dynamic symbol that has a name; 0 for an undefined one."""
+def _symbol_table(sections: list[_Section]) -> _Section:
     table = next((section for section in sections if section.type == _SYMBOLS), None)
     if table is None or table.size % 24 or table.link >= len(sections):
         raise OSError(_DAMAGED.format("its table of symbols is gone"))
+    return table
+
+
+def _symbols(content: _Content, sections: list[_Section]) -> list[tuple[bytes, int]]:
+    """The name and address of each dynamic symbol that has a name; 0 for an undefined one."""
+    table = _symbol_table(sections)
     strings = sections[table.link]
     names = content[strings.offset : strings.offset + strings.size]
     rows = struct.iter_unpack("<I4xQ8x", content[table.offset : table.offset + table.size])

@@ -9,7 +9,7 @@ from keyword import iskeyword
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import _core
+from . import _core, _cuda_libraries
 from ._library_file import LibraryFile
 
 _FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which the kernel dates changes to files
@@ -106,6 +106,7 @@ def load_library(path: str, name: str) -> Module:
     module.__tfk_loaded_ns__ = time.clock_gettime_ns(_FILE_CLOCK)
     try:
         file = LibraryFile(path)
+        _cuda_libraries.preload(path)
         handle, names, table = _core.open_library(file.name_to_open())
         file.note_loaded()
         exports: dict[str, list[Export]] = {name: [] for name in sorted(names)}

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ctypes
-import glob
 import logging
 import os
-import re
-import sys
 from contextlib import suppress
 
+from .. import _cuda_libraries
 from .._build import arch, hardware
 from .._errors import BuildError, ToolchainError
 from .._module import Module, load_library
@@ -63,9 +61,9 @@ def _load_binary(parcel: Parcel) -> Module:
             file.write(parcel.binary)
         try:
             return load_library(path, name)
-        except OSError as error:
-            if not _load_cuda_runtime(str(error)):
-                raise
+        except OSError:
+            # It looks for CUDA where the sender had it. This machine's toolkit may be elsewhere.
+            _cuda_libraries.preload(path, _cuda_libraries.toolkit_folders)
             return load_library(path, name)
     except OSError as error:
         os.close(descriptor)
@@ -77,21 +75,6 @@ def _check_cpu(target: Target) -> None:
         raise OSError(f"it is built for {target['machine']}, and this machine is {here}")
     if missing := missing_features(target["cpu_features"]):
         raise OSError(f"this CPU lacks {missing}")
-
-
-def _load_cuda_runtime(complaint: str) -> bool:
-    """A binary looks for the runtime where the sender had it. This machine's may be elsewhere."""
-    wanted = re.search(r"(libcudart\.so\.\d+): cannot open", complaint)
-    if wanted is None:
-        return False
-    folders = [f"{glob.escape(folder)}/nvidia/*" for folder in sys.path]
-    toolkits = (os.environ.get("CUDA_HOME"), sys.prefix, "/usr/local/cuda")
-    folders += [glob.escape(folder) for folder in toolkits if folder]
-    for folder in folders:
-        for path in glob.glob(f"{folder}/lib*/{wanted[1]}"):
-            ctypes.CDLL(path)
-            return True
-    return False
 
 
 def _load_rebuilt(parcel: Parcel, archs: tuple[str, ...]) -> Module:
