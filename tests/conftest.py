@@ -1,12 +1,11 @@
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from optional_programs import Guard
 
 settings.register_profile(
     "seeded",
@@ -32,16 +31,8 @@ def shared_cache(tmp_path_factory):
         yield folder
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("nvcc") and not _has_nvcc():
-        if os.environ.get("CI"):
-            pytest.fail("nvcc was not found, and CUDA tests may not be skipped in CI")
-        pytest.skip("nvcc was not found")
-
-
-def _has_nvcc():
-    home = os.environ.get("CUDA_HOME")
-    return bool(shutil.which("nvcc") or (home and Path(home, "bin", "nvcc").exists()))
+def pytest_configure(config):
+    config.pluginmanager.register(Guard())
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 """Loops over spans compile to the processor's vector instructions."""
 
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from optional_programs import HOST_COMPILERS
 
 INCLUDE = Path(__file__).parents[1] / "csrc/include"
 PACKED_MULTIPLY = r"\bv?mulps\b|\bfmul\s+v\d+\.4s"
@@ -24,15 +24,13 @@ auto instance = Scale<INSTANCE>;
 
 
 def is_vectorised(compiler, instance, *flags):
-    if not shutil.which(compiler):
-        pytest.skip(f"{compiler} is not installed")
     options = ["-std=c++20", "-O3", f"-I{INCLUDE}", f"-DINSTANCE={instance}", *flags]
     command = [compiler, *options, "-S", "-o-", "-xc++", "-"]
     assembly = subprocess.check_output(command, input=SOURCE, text=True)
     return bool(re.search(PACKED_MULTIPLY, assembly))
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
 @pytest.mark.parametrize(
     "instance",
     ["float,tfk::contiguous", "float,tfk::rows", "tfk::f16,tfk::rows", "tfk::bf16,tfk::rows"],

@@ -12,14 +12,10 @@ import sys
 import time
 from pathlib import Path
 
-import pytest
-
 import tvm_ffi_kernels as tfk
 
 VISIBLE = '__attribute__((visibility("default")))'
 GXX = shutil.which("g++")
-needs_clang = pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
-COMPILERS = ["g++", pytest.param("clang++", marks=needs_clang)]
 
 
 def returning(expression, name="value", before=""):
@@ -155,8 +151,6 @@ def run(script, prefix=(), **environment):
 def with_mounts(commands):
     """A prefix that runs a program after `commands`, whose mounts only it will see."""
     unshare = ["unshare", "--map-root-user", "--mount"]
-    if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
-        pytest.skip("needs a private mount namespace")
     return [*unshare, "sh", "-ec", f'{commands}\nexec "$@"', "sh"]
 
 

@@ -99,6 +99,7 @@ def test_units_that_compiled_are_kept_when_another_fails(project, spy, monkeypat
     assert compiled + spy.take().count("compile") == 3
 
 
+@pytest.mark.needs("unshare")
 def test_full_disk_gives_a_clear_error_and_the_next_load_is_right(project, cache):
     cache.mkdir()
     script = f"""

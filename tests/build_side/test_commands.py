@@ -5,13 +5,13 @@ import os
 from pathlib import Path
 
 import pytest
+from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._build.library import obtain
 from tvm_ffi_kernels._build.spec import file_spec
 
 from .support import (
-    COMPILERS,
     VISIBLE,
     Project,
     call,
@@ -35,7 +35,7 @@ def text_of(library):
     return function().decode()
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
 def test_any_path_works(tmp_path, monkeypatch, compiler):
     monkeypatch.setenv("CXX", compiler)
     monkeypatch.setenv("TFK_CACHE_DIR", str(tmp_path / f"cache {TEXT}"))
@@ -111,7 +111,7 @@ def test_relative_paths_in_flags_are_the_callers(tmp_path, monkeypatch):
     assert value_of("m.c", extra_cflags=flags, extra_ldflags="lib/other.o") == 7
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
 def test_cpp20_is_the_default_and_a_users_standard_wins(tmp_path, monkeypatch, compiler):
     monkeypatch.setenv("CXX", compiler)
     sources = [

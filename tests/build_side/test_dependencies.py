@@ -4,11 +4,11 @@ import shutil
 import subprocess
 
 import pytest
+from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
 
 from .support import (
-    COMPILERS,
     GXX,
     Project,
     call,
@@ -39,7 +39,7 @@ def test_edited_source_rebuilds_whatever_its_size_and_mtime(tmp_path):
     assert value_of(source) == 2
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
 @pytest.mark.parametrize("own_folder", [False, True])
 def test_edited_header_rebuilds(project, tmp_path, monkeypatch, compiler, own_folder):
     monkeypatch.setenv("CXX", compiler)
@@ -92,7 +92,7 @@ def test_header_that_never_stops_changing_gives_a_library_that_is_not_reused(pro
     assert project.value() == 1
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
 @pytest.mark.parametrize("place", ["first", "missing", "beside"])
 def test_header_that_newly_shadows_another_rebuilds(tmp_path, monkeypatch, compiler, place):
     monkeypatch.setenv("CXX", compiler)
@@ -250,9 +250,8 @@ def test_other_compiler_behind_a_wrapper_rebuilds(tmp_path, monkeypatch):
         assert value_of(source) == value
 
 
+@pytest.mark.needs("clang++")
 def test_other_compiler_behind_a_symlink_rebuilds(tmp_path, monkeypatch):
-    if not shutil.which("clang++"):
-        pytest.skip("needs clang++")
     test = "#ifdef __clang__\n#define VALUE 2\n#else\n#define VALUE 1\n#endif"
     source = write(tmp_path / "m.c", returning("VALUE", before=test))
     monkeypatch.setenv("CXX", str(link := tmp_path / "c++"))

@@ -3,12 +3,13 @@ import warnings
 from pathlib import Path
 
 import pytest
+from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
 
-from .support import COMPILERS, returning, write
+from .support import returning, write
 
-EVERY_COMPILER = [*COMPILERS, pytest.param("nvcc", marks=pytest.mark.nvcc)]
+EVERY_COMPILER = [*HOST_COMPILERS, pytest.param("nvcc", marks=pytest.mark.nvcc)]
 
 
 @pytest.fixture
@@ -43,7 +44,7 @@ def test_error_opens_with_the_users_line_and_column(build, compiler):
     ]
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
 def test_error_in_a_header_names_that_header(project, monkeypatch, compiler):
     monkeypatch.setenv("CXX", compiler)
     project.header.write_bytes("\ufeff// é\r\n\tint x = ;\r\n#define VALUE 1\r\n".encode())
@@ -71,7 +72,7 @@ def test_unclosed_brace_is_reported_at_the_end_of_the_source(build, compiler):
     assert re.match(r"m\.c(pp|u):2:\d+: error: expected .*}", lines[0])
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
 def test_type_that_cannot_cross_the_abi_is_reported_at_its_function(build, compiler):
     lines = failure(build, compiler, "struct A {};\n\nvoid f(A a) {}")
     assert re.match(r"m\.cpp:3:1: error: .*cannot cross the ABI", lines[0])

@@ -125,6 +125,7 @@ def test_cached_load_starts_no_process_and_imports_no_builder(language):
     assert not seen & {"subprocess", "logging", "tree_sitter", "tvm_ffi_kernels._build.builder"}
 
 
+@pytest.mark.needs("unshare")
 def test_read_only_cache_serves_a_hit_and_explains_a_miss(project, cache):
     project.value()
     read_only = with_mounts(f"mount --bind {cache} {cache}; mount -o remount,bind,ro {cache}")

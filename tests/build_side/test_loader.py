@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import pytest
+from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels import _module
 from tvm_ffi_kernels._build import pipeline
 
-from .support import COMPILERS, call, write
+from .support import call, write
 
 BY_HAND = """
 #include <tvm/ffi/c_api.h>
@@ -30,7 +31,7 @@ def test_edit_under_the_same_name_runs_new_code_and_old_handles_stay_valid():
     assert new.__tfk_spec__.name == new.__name__ == "m"
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
 def test_files_of_each_kind_make_one_module(tmp_path, monkeypatch, compiler):
     monkeypatch.setenv("CXX", compiler)
     by_macro = "#include <tvm/ffi/function.h>\nstatic int g(int x) { return -x; }\n"

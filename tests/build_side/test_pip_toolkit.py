@@ -35,6 +35,7 @@ print(*{line.split()[-1] for line in open("/proc/self/maps") if "libcudart" in l
 '''
 
 
+@pytest.mark.needs("unshare")
 def test_cuda_extra_builds_with_the_system_toolkit_hidden(tmp_path):
     toolkits = {os.path.realpath(p) for p in (*Path("/usr/local").glob("cuda*"), "/opt/cuda")}
     hide = [f"mount -t tmpfs tmpfs {folder}" for folder in toolkits if os.path.isdir(folder)]

@@ -4,14 +4,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._build import toolchain
 from tvm_ffi_kernels._build.toolkit import probe
 
 from .support import GXX, call, dynamic_section, returning, value_of, write, write_program
-
-needs_ccache = pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
 
 
 @pytest.fixture
@@ -39,7 +38,7 @@ def test_ninja_is_found_from_where_its_package_is(tmp_path, monkeypatch):
     assert toolchain.find_ninja() == str(program)
 
 
-@needs_ccache
+@pytest.mark.needs("ccache")
 @pytest.mark.parametrize("masquerade", [False, True])
 def test_ccache_works_and_hides_no_change(tmp_path, monkeypatch, masquerade):
     monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "ccache"))
@@ -143,10 +142,10 @@ def test_cuda_entry_follows_what_nvcc_is_and_not_how_it_is_reached(toolkit, tmp_
 
 
 @pytest.mark.nvcc
-@needs_ccache
-def test_one_host_compiler_serves_both_languages(tmp_path, monkeypatch):
+@pytest.mark.needs("ccache")
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
+def test_one_host_compiler_serves_both_languages(tmp_path, monkeypatch, compiler):
     monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "ccache"))
-    compiler = "clang++" if shutil.which("clang++") else "g++"
     wrapper = write_program(tmp_path / compiler, f'exec {shutil.which(compiler)} -DVALUE=5 "$@"')
     monkeypatch.setenv("CXX", f"ccache {wrapper}")
     cpp = returning("VALUE", "from_cpp", before="#include <cuda_runtime.h>")

@@ -1,11 +1,11 @@
 import re
-import shutil
 import string
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
 
@@ -19,10 +19,8 @@ def compile_only(source, *flags, compiler="g++"):
     return subprocess.run(command, input=source, capture_output=True, text=True)
 
 
-@pytest.fixture(scope="module", params=["g++", "clang++"])
+@pytest.fixture(scope="module", params=HOST_COMPILERS)
 def surface(request, load):
-    if not shutil.which(request.param):
-        pytest.skip(f"{request.param} is not installed")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CXX", request.param)
         return load("surface.cc", flags=["-std=c++17" if request.param == "g++" else "-std=c++20"])

@@ -1,9 +1,10 @@
 import pytest
+from optional_programs import HOST_COMPILERS
 
 from .support import declaration
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
 @pytest.mark.parametrize(
     ("above", "doc"),
     [

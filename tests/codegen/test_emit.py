@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
 
@@ -16,7 +17,7 @@ OVERRIDE = 'From Python: "??/", \\0, é.\nSecond line.'
 
 
 @pytest.fixture(
-    scope="module", params=["g++", "clang++", pytest.param("nvcc", marks=pytest.mark.nvcc)]
+    scope="module", params=[*HOST_COMPILERS, pytest.param("nvcc", marks=pytest.mark.nvcc)]
 )
 def module(request):
     functions = {**dict.fromkeys(NAMES.split()), "overridden": OVERRIDE, "own_lambda": OVERRIDE}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._codegen import EVERY_FUNCTION
@@ -18,7 +19,7 @@ __device__ int device_function() { return 1; }
 
 
 @pytest.fixture(
-    scope="module", params=["g++", "clang++", pytest.param("nvcc", marks=pytest.mark.nvcc)]
+    scope="module", params=[*HOST_COMPILERS, pytest.param("nvcc", marks=pytest.mark.nvcc)]
 )
 def module(request):
     functions = ["instantiated<int>", EVERY_FUNCTION]

@@ -2,13 +2,14 @@ import json
 from pathlib import Path
 
 import pytest
+from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels
 from tvm_ffi_kernels._codegen.text import UserText
 
 from .support import declaration, parameters, preprocess, scan
 
-COMPILERS = pytest.mark.parametrize("compiler", ["g++", "clang++"])
+COMPILERS = pytest.mark.parametrize("compiler", HOST_COMPILERS)
 
 
 @COMPILERS

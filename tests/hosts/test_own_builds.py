@@ -1,7 +1,6 @@
 """Libraries built without our loader, and a host with no Python."""
 
 import re
-import shutil
 import subprocess
 import sys
 from itertools import pairwise
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels import cmake_dir, compile_flags, include_dir, link_flags
@@ -67,10 +67,8 @@ def test_a_host_of_one_s_own_is_served_as_documented(library, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
 def test_the_flags_build_a_library(tmp_path, compiler):
-    if not shutil.which(compiler):
-        pytest.skip(f"needs {compiler}")
     run(compiler, "-Werror", *compile_flags(), "-c", PROJECT / "ops.cc", "-o", tmp_path / "ops.o")
     run(compiler, "-Werror", tmp_path / "ops.o", *link_flags(), "-o", tmp_path / "ops.so")
     check_add_one(tmp_path / "ops.so")

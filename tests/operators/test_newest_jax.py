@@ -2,9 +2,9 @@
 
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from optional_programs import path_of
 
 from .support import HERE
 
@@ -15,14 +15,12 @@ def run(*command, cwd):
 
 
 @pytest.mark.network
+@pytest.mark.needs("python3.12")
 def test_the_jax_tests_pass_with_jax_0_11(tmp_path):
-    installed = sorted(Path.home().glob(".pyenv/versions/3.12*/bin/python3.12"))
-    base = installed[-1] if installed else shutil.which("python3.12")
-    assert base, "this test needs python3.12"
     root, source = HERE.parents[1], tmp_path / "source"
     leftovers = shutil.ignore_patterns(".*", "build", "*.egg-info", "*.so", "*.a", "__pycache__")
     shutil.copytree(root, source, symlinks=True, ignore=leftovers)
-    run(base, "-m", "venv", "environment", cwd=tmp_path)
+    run(path_of("python3.12"), "-m", "venv", "environment", cwd=tmp_path)
     python = tmp_path / "environment" / "bin" / "python"
     run(
         python, "-m", "pip", "install", "jax==0.11.*", "pytest", "hypothesis", "-e", ".", cwd=source

@@ -5,10 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from optional_programs import path_of
 
 import tvm_ffi_kernels as tfk
 
-from .support import CHECKOUT, Environment, copy_checkout, other_python, run, unpack
+from .support import CHECKOUT, Environment, copy_checkout, run, unpack
 
 
 @pytest.fixture(scope="session")
@@ -76,9 +77,7 @@ def this_environment(once, offline):
 @pytest.fixture(scope="session")
 def other_environment(once, own_sdist):
     """Another version of Python, with our package installed from its sdist."""
-    python = other_python()
-    if python is None:
-        pytest.skip("no second version of Python, 3.11 or later, is on PATH or in pyenv")
+    python = path_of("another Python")
 
     def fill(folder):
         Environment(folder / "env", python).pip("install", own_sdist, "numpy")

@@ -1,7 +1,6 @@
 """Projects, environments and wheels, as their users handle them."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -85,26 +84,6 @@ def copy_checkout(folder):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(CHECKOUT / name, folder / name, follow_symlinks=False)
     return folder
-
-
-def other_python():
-    """The newest supported CPython of another version than this one, or None."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
-    folders = [*map(Path, os.get_exec_path()), *pyenv.glob("versions/*/bin")]
-    found = [
-        (int(match[1]), path)
-        for folder in folders
-        for path in folder.glob("python3.*")
-        if (match := re.fullmatch(r"python3\.(\d+)", path.name))
-    ]
-    # A pyenv shim may not run, and a system's Python may lack its headers.
-    has_headers = "import os, sysconfig; os.stat(sysconfig.get_path('include') + '/Python.h')"
-    for minor, path in sorted(found, key=lambda each: -each[0]):
-        if minor >= 11 and minor != sys.version_info.minor:
-            check = subprocess.run([path, "-c", has_headers], capture_output=True)
-            if check.returncode == 0:
-                return path
-    return None
 
 
 class Environment:

@@ -33,7 +33,13 @@ ON_BOTH_DEVICES = "[('cpu', ()), ('cuda', ('8.0', '9.0+PTX'))]\n"
 
 
 @pytest.mark.nvcc
-@pytest.mark.parametrize("name", ["this_environment", "other_environment"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "this_environment",
+        pytest.param("other_environment", marks=pytest.mark.needs("another Python")),
+    ],
+)
 def test_example_runs_with_no_compiler_driver_or_writable_folder(request, name, example_wheel):
     environment = request.getfixturevalue(name)
     environment.pip("install", "--no-index", example_wheel)

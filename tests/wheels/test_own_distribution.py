@@ -35,6 +35,7 @@ def test_installed_from_its_wheel_it_builds_a_kernel(this_environment):
     assert this_environment.run(BUILDS_A_KERNEL) == "[0.0, 2.0, 4.0]\n"
 
 
+@pytest.mark.needs("another Python")
 def test_installed_from_its_sdist_it_builds_a_kernel(other_environment):
     assert other_environment.run(BUILDS_A_KERNEL) == "[0.0, 2.0, 4.0]\n"
 

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from optional_programs import path_of
 
 import tvm_ffi_kernels as tfk
 
@@ -53,10 +54,9 @@ MANIFEST_1 = """{
 @pytest.fixture(scope="session")
 def gpu(once):
     def fill(folder):
-        nvcc = shutil.which("nvcc") or f"{os.environ['CUDA_HOME']}/bin/nvcc"
         source = Path(__file__).with_name("stand_in_gpu.cc")
         flags = ["-shared", "-Xcompiler=-fPIC", "--cudart=none", "--no-device-link"]
-        run(nvcc, *flags, source, "-o", folder / "libcuda.so.1")
+        run(path_of("nvcc"), *flags, source, "-o", folder / "libcuda.so.1")
         (folder / "libnvidia-ml.so.1").symlink_to("libcuda.so.1")
 
     folder = once("gpu", fill)
