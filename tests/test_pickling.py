@@ -350,6 +350,15 @@ def test_a_gpu_decides_between_the_binary_and_a_rebuild(worker):
     assert rebuilt.seven.signatures[0].cuda_archs == ("8.0",)
 
 
+@pytest.mark.nvcc
+def test_a_rebuild_leaves_out_a_gpu_that_nvcc_lacks(worker, monkeypatch):
+    source = "int seven() { return 7; }"
+    sent = tfk.load_inline("gpu", None, source, "seven", extra_cuda_cflags="-arch=sm_90")
+    monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "9.0")
+    rebuilt = worker.receive(pickle.dumps(sent), gpus=("3.5", "8.0"))
+    assert rebuilt.seven.signatures[0].cuda_archs == ("8.0",)
+
+
 def test_the_cuda_runtime_is_found_where_the_worker_has_it(run_python, tmp_path):
     runtime = tmp_path / "sender/libcudart.so.99"
     write(tmp_path / "sender/runtime.c", "int version(void) { return 99; }")

@@ -157,9 +157,7 @@ def _from_recipe(name: str, folder: str, manifest: dict[str, Any]) -> Module | N
     is_specific = any("a" in arch or "f" in arch for arch in held)
     archs = [gpu + "a" * (is_specific and float(gpu) >= 9) for gpu in gpus]
     try:
-        if "cuda_files" in arguments:
-            return _loader.load(cuda_archs=archs, **arguments)
-        return _loader.load_inline(cuda_archs=archs, **arguments)
+        return _loader.load_for_gpus(archs, **arguments)
     except (BuildError, ToolchainError, OSError) as error:
         import warnings
 

@@ -119,6 +119,24 @@ def build(
     return _build(spec, options, output)
 
 
+def load_for_gpus(
+    gpus: Sequence[str],
+    name: str,
+    functions: Functions = None,
+    cpp_sources: Texts = None,
+    cuda_sources: Texts = None,
+    cpp_files: Paths = None,
+    cuda_files: Paths = None,
+    **options: Unpack[Options],
+) -> Module:
+    """`load` or `load_inline`, for as many of these GPUs as nvcc can serve."""
+    if cuda_files:
+        spec = _file_spec(name, None, cpp_files, cuda_files, functions, options)
+    else:
+        spec = _inline_spec(name, cpp_sources, cuda_sources, functions, options)
+    return _load(spec._replace(gpus=tuple(gpus)), options)
+
+
 def _inline_spec(
     name: str, cpp: Texts, cuda: Texts, functions: Functions, options: Options
 ) -> BuildSpec:

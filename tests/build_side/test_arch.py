@@ -1,12 +1,15 @@
 import logging
+import subprocess
 
 import pytest
+from optional_programs import path_of
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._build import arch, hardware
+from tvm_ffi_kernels._build import arch, builder, hardware
 from tvm_ffi_kernels._build.inputs import Snapshot
 from tvm_ffi_kernels._build.request import Request
 from tvm_ffi_kernels._build.spec import inline_spec
+from tvm_ffi_kernels._build.toolkit import known_archs
 
 from .support import call, returning
 
@@ -80,3 +83,58 @@ def test_without_a_gpu_the_build_is_for_8_0_with_ptx_and_says_so(monkeypatch, ca
     monkeypatch.setenv("TFK_NO_JIT", "1")
     with pytest.raises(tfk.BuildError, match=r"architectures 8\.0\+PTX, not 9\.0"):
         tfk.build_inline("m", cuda_sources=source, cuda_archs=90)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "built"),
+    [
+        ("6.1", None),
+        ("7.5", "7.5"),
+        ("9.0a", "9.0a"),
+        ("10.3", "10.0+PTX"),
+        ("11.0", "10.0+PTX"),
+        ("13.0a", "12.0+PTX"),
+    ],
+)
+def test_a_gpu_gets_the_nearest_architecture_that_nvcc_knows(gpu, built):
+    assert arch.for_gpu(gpu, ("7.5", "9.0", "10.0", "12.0")) == built
+
+
+@pytest.fixture
+def load_with(monkeypatch):
+    """Loads on a machine with these GPUs. No CUDA 12 or later can build for 3.5."""
+    builder._say_too_old.cache_clear()
+
+    def load(*gpus, name="m", **options):
+        monkeypatch.setattr(hardware, "gpu_archs", lambda: gpus)
+        source = "#include <array>\nint count() { return std::array{__CUDA_ARCH_LIST__}.size(); }"
+        return tfk.load_inline(name, None, source, "count", **options)
+
+    return load
+
+
+@pytest.mark.nvcc
+def test_gpus_that_nvcc_lacks_do_not_stop_a_build(load_with, monkeypatch, caplog):
+    newest = known_archs(path_of("nvcc"))[-1]
+    module = load_with("3.5", "8.0", "99.0")
+    assert module.count() == 2
+    assert module.count.signatures[0].cuda_archs == ("8.0", f"{newest}+PTX")
+    assert module.__tfk_build__.cuda_archs == ("8.0", f"{newest}+PTX")
+    load_with("3.5", "8.0", name="another")
+    (message,) = caplog.messages
+    assert "as old as 3.5, so kernels are built for the other GPUs; to use that" in message
+
+    with pytest.raises(tfk.BuildError, match="this nvcc cannot build for"):
+        load_with("3.5", "8.0", "99.0", cuda_archs="3.5;8.0;99.0")
+    monkeypatch.setenv("TFK_NO_JIT", "1")
+    monkeypatch.setattr(subprocess, "Popen", None)
+    assert load_with("3.5", "8.0", "99.0").__file__ == module.__file__
+    with pytest.raises(tfk.BuildError, match="it is for the CUDA architectures"):
+        load_with("3.5", "9.0", "99.0")
+
+
+@pytest.mark.nvcc
+def test_with_only_an_old_gpu_cpu_functions_run(load_with, caplog):
+    module = load_with("3.5")
+    assert (module.count(), module.count.signatures[0].cuda_archs) == (1, arch.FALLBACK)
+    assert "as old as 3.5, so only CPU functions will run" in caplog.text

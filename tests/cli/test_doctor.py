@@ -1,9 +1,11 @@
 import ctypes
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
+from tvm_ffi_kernels._build import arch, hardware
 from tvm_ffi_kernels._cli import checks
 
 
@@ -100,3 +102,25 @@ def test_the_drivers_answers_are_reported(stand_in_driver):
 def test_a_driver_older_than_the_toolkit_fails():
     finding = checks.toolkit_finding(checks.Driver((11, 8), ["a GPU"]))
     assert finding.status == "failed" and "update the driver" in finding.remedy
+
+
+@pytest.mark.nvcc
+def test_a_gpu_that_is_too_old_for_nvcc_fails_if_it_is_the_only_one(cli, monkeypatch):
+    driver = checks.Driver((99, 0), ["Old (3.5)"], archs=["3.5"])
+    monkeypatch.setattr(checks, "read_driver", lambda: driver)
+    monkeypatch.setattr(hardware, "gpu_archs", lambda: driver.archs)
+    monkeypatch.setattr(arch, "from_environment", tuple)
+    found = by_name(cli("doctor", "--json"))["CUDA probe"]
+    assert found["status"] == "failed"
+    assert found["detail"].endswith("not run; it has no code for GPU 0 (3.5)")
+
+
+@pytest.mark.nvcc
+def test_the_probe_runs_on_the_first_gpu_that_it_has_code_for(monkeypatch, tmp_path):
+    twice = Mock(return_value=42, signatures=[Mock(cuda_archs=("8.0",))])
+    monkeypatch.setattr(checks, "load_inline", Mock(return_value=Mock(twice=twice)))
+    driver = checks.Driver((99, 0), ["Old (3.5)", "New (8.0)"], archs=["3.5", "8.0"])
+    _, finding = checks._cuda_probe(str(tmp_path), driver)
+    twice.assert_called_once_with(21, 1)
+    detail = "built for 8.0 and run on GPU 1; it has no code for GPU 0 (3.5)"
+    assert (finding.status, finding.detail) == ("warning", detail)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -92,6 +93,10 @@ def test_wheel_holds_the_sources_that_any_gpu_needs_and_no_others(shipped_wheel,
 def test_sources_are_built_on_a_gpu_that_the_wheel_has_no_code_for(site, gpu):
     write(site / "shipped", {"__init__.py": LOADER_1, "tfk.json": MANIFEST_1})
     assert run_with(site, REPORT, gpu(9)).startswith("42 ('9.0',) shipped\n\n")
+
+
+def test_sources_are_built_as_ptx_for_a_gpu_that_is_newer_than_nvcc(site, gpu):
+    assert re.match(r"42 \('[\d.]+\+PTX',\) shipped\n\n", run_with(site, REPORT, gpu(99)))
 
 
 def test_nothing_is_built_on_a_gpu_that_it_has_code_for_or_with_no_gpu(site, gpu):

@@ -61,6 +61,19 @@ def from_environment() -> tuple[str, ...]:
     return parse(os.environ[name], name) if name else ()
 
 
+def number(arch: str) -> tuple[int, int]:
+    major, minor = arch.removesuffix("+PTX").rstrip("af").split(".")
+    return int(major), int(minor)
+
+
+def for_gpu(gpu: str, known: Sequence[str]) -> str | None:
+    """What to build for a GPU, of the sorted architectures that nvcc knows; None if too old."""
+    earlier = [arch for arch in known if number(arch) <= number(gpu)]
+    if not earlier:
+        return None
+    return gpu if number(earlier[-1]) == number(gpu) else earlier[-1] + "+PTX"
+
+
 def split_flags(flags: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
     """The architectures that the user's own nvcc flags choose, and the flags less those."""
     if not flags:

@@ -1,5 +1,6 @@
 """Builds on a miss: once among many processes, and again if the files change under it."""
 
+import functools
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -59,6 +60,8 @@ def _build(
                 f"no GPU is visible, so {request.spec.name} is built for "
                 f"{request.cuda_archs[0]}; cuda_archs or TFK_CUDA_ARCHS chooses others"
             )
+        if too_old := request.fit_to_nvcc():
+            _say_too_old(";".join(too_old), len(too_old) == len(request.gpus))
         with Workspace(cache, verbose, report) as workspace:
             pipeline = Pipeline(cache, request, request.toolchain, workspace, attempt == _ATTEMPTS)
             try:
@@ -116,6 +119,15 @@ def _builder(sign: str) -> str:
     with suppress(OSError):
         return os.fsdecode(read(sign)) or "another process"
     return "another process"
+
+
+@functools.cache  # once a process, however many modules it builds
+def _say_too_old(gpus: str, is_all: bool) -> None:
+    outcome = "only CPU functions will run" if is_all else "kernels are built for the other GPUs"
+    _log(
+        f"this nvcc cannot build for a GPU as old as {gpus}, so {outcome}; "
+        "to use that GPU, set CUDA_HOME to an older toolkit"
+    )
 
 
 def _log(message: str) -> None:

@@ -116,7 +116,8 @@ def _difference(entry: Entry, request: Request) -> str | None:
     record, toolchain = entry.record, request.toolchain
     if not record["reusable"]:
         return "its inputs changed while it was built"
-    if tuple(record["cuda_archs"]) != request.cuda_archs:
+    is_for_these_gpus = request.gpus and tuple(record["gpus"]) == request.gpus
+    if not is_for_these_gpus and tuple(record["cuda_archs"]) != request.cuda_archs:
         built, wanted = ";".join(record["cuda_archs"]), ";".join(request.cuda_archs)
         return f"it is for the CUDA architectures {built}, not {wanted}"
     if features := set(record["cpu_features"]) ^ set(request.cpu_features):

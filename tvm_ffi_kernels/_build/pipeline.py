@@ -296,6 +296,7 @@ class Pipeline:
             "compiler": self._toolchain.identity(self._spec.has_cuda),
             "cpu_features": request.cpu_features,
             "cuda_archs": request.cuda_archs,
+            "gpus": request.gpus,
             "offered": _codegen.offered(
                 [unit.scan for unit in self._units if unit.scan],
                 [unit.source.label for unit in self._units],

@@ -31,9 +31,11 @@ class Request:
             self.toolchain = error  # a cached library may still serve
 
         self.cpu_features = _cpu_features(spec)
-        chosen = _cuda_archs(spec) if spec.has_cuda else ()
-        self.archs_are_a_guess = spec.has_cuda and not chosen
-        self.cuda_archs = arch.FALLBACK if self.archs_are_a_guess else chosen
+        named = _named_archs(spec) if spec.has_cuda else ()
+        # Only nvcc can say what it builds for these, so an entry records them for the look-up.
+        self.gpus = arch.parse(spec.gpus or hardware.gpu_archs()) if spec.has_cuda and not named else ()
+        self.archs_are_a_guess = spec.has_cuda and not named and not self.gpus
+        self.cuda_archs = arch.FALLBACK if self.archs_are_a_guess else named or self.gpus
         self.include_variables = {
             name: [os.path.realpath(path) for path in os.environ[name].split(":") if path]
             for name in INCLUDE_VARIABLES
@@ -53,6 +55,18 @@ class Request:
             [len(spec.cflags), len(spec.cuda_cflags)],
             self.describe_options(flags, self.roots),
         )
+
+    def fit_to_nvcc(self) -> list[str]:
+        """Makes the GPUs' architectures ones that nvcc knows. Gives the GPUs that are too old."""
+        if not self.gpus or isinstance(self.toolchain, ToolchainError):
+            return []
+        from .toolkit import known_archs
+
+        assert self.toolchain.nvcc
+        known = known_archs(self.toolchain.nvcc)
+        fitted = {gpu: arch.for_gpu(gpu, known) for gpu in self.gpus}
+        self.cuda_archs = arch.parse(filter(None, fitted.values())) or arch.FALLBACK
+        return [gpu for gpu in self.gpus if not fitted[gpu]]
 
     def roots_of(self, sources: Sequence[Source], flags: Sequence[str]) -> Roots:
         folders, files = paths_in(flags)
@@ -114,13 +128,9 @@ def _cpu_features(spec: BuildSpec) -> tuple[str, ...]:
     return () if spec.portable or all(map(chooses_cpu, per_unit)) else hardware.cpu_features()
 
 
-def _cuda_archs(spec: BuildSpec) -> tuple[str, ...]:
-    return (
-        spec.cuda_archs
-        or arch.split_flags(spec.cuda_cflags)[0]
-        or arch.from_environment()
-        or arch.parse(hardware.gpu_archs())
-    )
+def _named_archs(spec: BuildSpec) -> tuple[str, ...]:
+    named = spec.cuda_archs or arch.split_flags(spec.cuda_cflags)[0]
+    return named if named or spec.gpus else arch.from_environment()
 
 
 @cache

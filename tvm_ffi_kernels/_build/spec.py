@@ -51,6 +51,7 @@ class BuildSpec(NamedTuple):
     openmp: bool = False
     debug: bool = False
     portable: bool = False  # for other machines: a baseline CPU, no run path, reproducible
+    gpus: tuple[str, ...] = ()  # without cuda_archs: build for these, whatever the environment says
 
     @property
     def has_cuda(self) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .._errors import ToolchainError
+from . import arch
 
 
 class Toolkit(NamedTuple):
@@ -19,17 +20,11 @@ class Toolkit(NamedTuple):
 
 
 def probe(nvcc: str, host_compiler: str, environment: Mapping[str, str]) -> Toolkit:
-    import subprocess
-
     command = [nvcc, "-ccbin", host_compiler, "--dryrun", "-E", "-x", "cu", os.devnull]
-    try:
-        run = subprocess.run(command, capture_output=True, env=environment, check=False)
-    except OSError as error:
-        raise ToolchainError(f"{nvcc} cannot be run: {error.strerror}") from None
-    output = os.fsdecode(run.stderr + run.stdout)
+    status, output = _ask(command, environment)
     settings = dict(re.findall(r"^#\$ (\w+)=(.*)$", output, re.MULTILINE))
     version = re.search(r"-D__CUDACC_VER_MAJOR__=(\d+)", output)
-    if run.returncode != 0 or version is None or "_HERE_" not in settings:
+    if status != 0 or version is None or "_HERE_" not in settings:
         said = "\n".join(line for line in output.splitlines() if not line.startswith("#$"))
         raise ToolchainError(f"{nvcc} does not work with {host_compiler}:\n{said}".rstrip())
     major = int(version[1])
@@ -65,6 +60,26 @@ def probe(nvcc: str, host_compiler: str, environment: Mapping[str, str]) -> Tool
         library_folders=(home, *_existing([f"{home}/stubs"])),
         cudart=f"{home}/{runtime}",
     )
+
+
+def known_archs(nvcc: str) -> tuple[str, ...]:
+    """The architectures that it can build for, oldest first."""
+    output = _ask([nvcc, "--list-gpu-code"], os.environ)[1]
+    if known := arch.parse(re.findall(r"^sm_\d+$", output, re.MULTILINE)):
+        return known
+    raise ToolchainError(
+        f"{nvcc} lists no architecture that it can build for; set CUDA_HOME to a toolkit that works"
+    )
+
+
+def _ask(command: list[str], environment: Mapping[str, str]) -> tuple[int, str]:
+    import subprocess
+
+    try:
+        run = subprocess.run(command, capture_output=True, env=environment, check=False)
+    except OSError as error:
+        raise ToolchainError(f"{command[0]} cannot be run: {error.strerror}") from None
+    return run.returncode, os.fsdecode(run.stderr + run.stdout)
 
 
 def _existing(paths: list[str]) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from .._build.prune import list_items
 from .._build.toolkit import probe
 from .._errors import BuildError, ToolchainError
 from .._module import Module
+from .._pickling.target import has_code_for
 from .cache import usage
 
 _CPU_PROBE = """
@@ -36,7 +37,8 @@ static void Check(cudaError_t error) {
 }
 __device__ int result;
 __global__ void Twice(int x) { result = 2 * x; }
-int twice(int x) {
+int twice(int x, int gpu) {
+  Check(cudaSetDevice(gpu));
   Check(cudaFree(nullptr));
   tfk::launch(Twice, 1, 1)(x);
   Check(cudaPeekAtLastError());
@@ -64,6 +66,12 @@ class Driver(NamedTuple):
     version: tuple[int, int]  # the newest CUDA that it runs
     gpus: list[str]
     error: str | None = None
+    archs: Sequence[str] = ()  # of each GPU, as "9.0"
+
+
+class CudaProbe(NamedTuple):
+    module: Module
+    gpu: int  # on which it has run
 
 
 def examine() -> Iterator[Finding]:
@@ -154,15 +162,16 @@ def read_driver() -> Driver | None:
         text = ctypes.c_char_p()
         cuda.cuGetErrorString(status, ctypes.byref(text))
         return Driver(version, [], f"{(text.value or b'unknown error').decode()} (error {status})")
-    gpus = []
+    gpus, archs = [], []
     for device in range(count.value):
         name, capability = ctypes.create_string_buffer(256), []
         cuda.cuDeviceGetName(name, len(name), device)
         for attribute in _CAPABILITY:
             cuda.cuDeviceGetAttribute(ctypes.byref(number), attribute, device)
             capability.append(str(number.value))
-        gpus.append(f"{name.value.decode(errors='replace')} ({'.'.join(capability)})")
-    return Driver(version, gpus)
+        archs.append(".".join(capability))
+        gpus.append(f"{name.value.decode(errors='replace')} ({archs[-1]})")
+    return Driver(version, gpus, archs=archs)
 
 
 def driver_findings(driver: Driver | None) -> Iterator[Finding]:
@@ -195,32 +204,38 @@ def _cpu_probe(folder: str) -> Generator[Finding, None, Module | None]:
     return module
 
 
-def _cuda_probe(folder: str, driver: Driver | None) -> Generator[Finding, None, Module | None]:
-    """Gives the module if it runs on a GPU."""
-    has_gpu = bool(driver and driver.gpus)
+def _cuda_probe(folder: str, driver: Driver | None) -> Generator[Finding, None, CudaProbe | None]:
+    """Gives the probe if it runs on a GPU."""
+    gpus = driver.archs if driver else ()
     toolkit = toolkit_finding(driver)
     yield toolkit
     if toolkit.status != "ok":
         return None
+    remedy = (
+        "use a toolkit that knows this GPU and this compiler (CUDA_HOME, CXX), and see that "
+        "TFK_CUDA_ARCHS or TORCH_CUDA_ARCH_LIST, if set, names this GPU"
+    )
     try:
-        archs = None if has_gpu else arch.from_environment() or arch.FALLBACK
+        archs = None if gpus else arch.from_environment() or arch.FALLBACK
         functions = ["twice", "add_one"]
         module = load_inline(
             "probe", None, _CUDA_PROBE, functions, cuda_archs=archs, build_directory=folder
         )
-        if has_gpu:
-            _expect(module.twice(21), 42)
+        held = module.twice.signatures[0].cuda_archs
+        served = [i for i, gpu in enumerate(gpus) if has_code_for(held, gpu)]
+        if served:
+            _expect(module.twice(21, served[0]), 42)
     except (RuntimeError, OSError, ValueError) as error:
-        remedy = (
-            "use a toolkit that knows this GPU and this compiler (CUDA_HOME, CXX), and see that "
-            "TFK_CUDA_ARCHS or TORCH_CUDA_ARCH_LIST, if set, names this GPU"
-        )
         yield _probe_failure("CUDA probe", error, remedy)
         return None
-    outcome = "run on GPU 0" if has_gpu else "loaded, but not run, as there is no GPU"
-    built_for = ", ".join(module.twice.signatures[0].cuda_archs)
-    yield Finding("CUDA probe", "ok", f"built for {built_for} and {outcome}")
-    return module if has_gpu else None
+    outcome = f"run on GPU {served[0]}" if served else "loaded, but not run"
+    detail = f"built for {', '.join(held)} and {outcome}"
+    if others := [f"GPU {i} ({gpu})" for i, gpu in enumerate(gpus) if i not in served]:
+        detail += f"; it has no code for {', '.join(others)}"
+        yield Finding("CUDA probe", "warning" if served else "failed", detail, remedy)
+    else:
+        yield Finding("CUDA probe", "ok", detail if gpus else f"{detail}, as there is no GPU")
+    return CudaProbe(module, served[0]) if served else None
 
 
 def toolkit_finding(driver: Driver | None) -> Finding:
@@ -257,15 +272,16 @@ def _expect(got: object, expected: object) -> None:
         raise RuntimeError(f"the probe gave {got}, not {expected}")
 
 
-def _framework(name: str, cpu: Module | None, cuda: Module | None) -> Finding:
+def _framework(name: str, cpu: Module | None, cuda: CudaProbe | None) -> Finding:
     if find_spec(name) is None:
         return Finding(name, "absent", "not installed")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     try:
         package = importlib.import_module(name)
         passed = []
-        for device, module in (("cpu", cpu), ("cuda", cuda)):
-            if module and (ones := _ones(package, device)) is not None:
+        on_gpu = [("cuda", cuda.module, cuda.gpu)] if cuda else []
+        for device, module, index in [("cpu", cpu, 0), *on_gpu]:
+            if module and (ones := _ones(package, device, index)) is not None:
                 _expect(module.add_one(ones).tolist(), [2, 2])
                 passed.append(device)
     except Exception as error:  # an import can raise anything
@@ -278,12 +294,15 @@ def _framework(name: str, cpu: Module | None, cuda: Module | None) -> Finding:
     return Finding(name, "ok", f"{package.__version__}; {tried}")
 
 
-def _ones(package: Any, device: str) -> Any:
+def _ones(package: Any, device: str, index: int) -> Any:
     match package.__name__, device:
-        case ("numpy", "cpu") | ("cupy", "cuda"):
+        case "numpy", "cpu":
             return package.ones(2, "float32")
+        case "cupy", "cuda":
+            with package.cuda.Device(index):
+                return package.ones(2, "float32")
         case "torch", _ if device == "cpu" or package.cuda.is_available():
-            return package.ones(2, device=device)
+            return package.ones(2, device=package.device(device, index))
         case "jax", _ if device == "cpu" or package.default_backend() == "gpu":
-            return package.numpy.ones(2, "float32", device=package.devices(device)[0])
+            return package.numpy.ones(2, "float32", device=package.devices(device)[index])
     return None

@@ -21,6 +21,7 @@ def update(path: Path, spec: BuildSpec) -> None:
     request = Request(spec, Snapshot())
     if isinstance(request.toolchain, ToolchainError):
         raise request.toolchain
+    request.fit_to_nvcc()
     commands = Commands(request, request.toolchain, os.getcwd())
     files = {os.path.realpath(source.path) for source in spec.sources}
     try:

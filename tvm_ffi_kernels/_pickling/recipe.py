@@ -84,10 +84,16 @@ def write_recipe(
     return recipe, list(files.values())
 
 
-def rebuild(name: str, recipe: Recipe, contents: Sequence[bytes], archs: Sequence[str]) -> Library:
+def rebuild(
+    name: str,
+    recipe: Recipe,
+    contents: Sequence[bytes],
+    archs: tuple[str, ...],
+    gpus: tuple[str, ...],
+) -> Library:
     files = dict(zip(recipe["files"], contents, strict=True))
     with _laid_out(files) as root:
-        library = obtain(_spec(name, recipe, root, tuple(archs)))
+        library = obtain(_spec(name, recipe, root, archs)._replace(gpus=gpus))
     # A header that is included by its absolute path is read from this machine's disk.
     for spelled, known in library.entry.record["inputs"]["own"]["files"].items():
         path = library.request.roots.locate(spelled)
@@ -157,7 +163,7 @@ def _spec(name: str, recipe: Recipe, root: str, archs: tuple[str, ...]) -> Build
         ),
         exports=tuple((str(function), doc) for function, doc in recipe["exports"]),
         cflags=place(recipe["cflags"]),
-        cuda_cflags=place(recipe["cuda_cflags"] if chosen == archs else other_flags),
+        cuda_cflags=place(recipe["cuda_cflags"] if archs and chosen == archs else other_flags),
         ldflags=place(recipe["ldflags"]),
         include_paths=place(recipe["include_paths"]),
         defines=tuple(recipe["defines"]),

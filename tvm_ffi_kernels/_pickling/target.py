@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from .._build import hardware
+from .._build.arch import number
 
 # What each level of x86-64 adds, by the names in /proc/cpuinfo.
 _LEVELS = {
@@ -33,10 +34,10 @@ def missing_features(needed: Iterable[str]) -> str:
 
 def has_code_for(archs: Collection[str], gpu: str) -> bool:
     """Whether code built for `archs`, such as "8.0+PTX", runs on a GPU such as "9.0"."""
-    major, minor = map(int, gpu.split("."))
+    major, minor = number(gpu)
     for arch in archs:
         name = arch.removesuffix("+PTX")
-        built = tuple(map(int, name.rstrip("af").split(".")))
+        built = number(arch)
         if name.endswith("a"):
             runs = built == (major, minor)
         elif name.endswith("f") or name == arch:

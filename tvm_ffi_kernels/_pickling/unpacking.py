@@ -8,7 +8,7 @@ import os
 from contextlib import suppress
 
 from .. import _cuda_libraries
-from .._build import arch, hardware
+from .._build import hardware
 from .._errors import BuildError, ToolchainError
 from .._module import Module, load_library
 from .parcel import Parcel, Target
@@ -31,7 +31,7 @@ def unpack(parcel: Parcel) -> Module:
 
     logging.getLogger("tvm_ffi_kernels").info("rebuilding %s, as %s", name, obstacle)
     try:
-        return _load_rebuilt(parcel, arch.parse(gpus) if unserved else tuple(archs))
+        return _load_rebuilt(parcel, gpus if unserved else ())
     except (BuildError, ToolchainError, OSError) as error:
         if 0 < len(unserved) < len(gpus):  # It serves some, and a launch on another says so.
             with suppress(OSError):
@@ -77,7 +77,8 @@ def _check_cpu(target: Target) -> None:
         raise OSError(f"this CPU lacks {missing}")
 
 
-def _load_rebuilt(parcel: Parcel, archs: tuple[str, ...]) -> Module:
+def _load_rebuilt(parcel: Parcel, gpus: tuple[str, ...]) -> Module:
+    """For `gpus`, or with none for the architectures of the binary."""
     from .recipe import rebuild
 
     name, target = parcel.manifest["name"], parcel.manifest["target"]
@@ -86,4 +87,5 @@ def _load_rebuilt(parcel: Parcel, archs: tuple[str, ...]) -> Module:
         raise BuildError(recipe)
     if missing := missing_features(target["fixed_cpu_features"]):
         raise BuildError(f"its own flags ask for {missing}")
-    return load_library(rebuild(name, recipe, parcel.files, archs).path, name)
+    archs = () if gpus else tuple(target["cuda_archs"])
+    return load_library(rebuild(name, recipe, parcel.files, archs, gpus).path, name)

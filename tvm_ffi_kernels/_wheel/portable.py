@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 from typing import NamedTuple
 
 from .._build import arch
@@ -14,6 +13,7 @@ from .._build.inputs import Snapshot, difference
 from .._build.library import Library, obtain
 from .._build.spec import BuildSpec
 from .._build.toolchain import find_toolchain
+from .._build.toolkit import known_archs
 from .._errors import BuildError, CompilerWarning, ToolchainError
 
 # Code for one of these runs on the rest of its generation, and the last one's PTX on later ones.
@@ -81,10 +81,7 @@ def default_archs() -> tuple[str, ...]:
     """Every generation that this nvcc knows. The builder's own GPU says nothing of the users'."""
     nvcc = find_toolchain(with_nvcc=True).nvcc
     assert nvcc
-    listed = subprocess.run([nvcc, "--list-gpu-code"], capture_output=True, text=True, check=False)
-    known = [
-        each for each in _GENERATIONS if f"sm_{each.replace('.', '')}" in listed.stdout.split()
-    ]
+    known = [each for each in known_archs(nvcc) if each in _GENERATIONS]
     if not known:
         raise ToolchainError(f"{nvcc} lists no architecture that we know; give cuda_archs")
     return (*known[:-1], known[-1] + "+PTX")
