@@ -8,7 +8,7 @@ NATIVE := setup.py $(shell find csrc -type f)
 CPP_FILES = $(shell git ls-files '*.h' '*.cuh' '*.c' '*.cc' '*.cu')
 
 .PHONY: demo test lint test-sanitize test-stress test-ecosystem test-network bench wheel \
-	gpu-deps test-gpu bench-gpu clean
+	gpu-deps test-gpu bench-gpu test-cuda-torch clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py
@@ -52,18 +52,18 @@ gpu-deps: .venv-wheel/installed
 	.venv-wheel/bin/pip install --quiet --group gpu --target .gpu-deps --no-compile \
 		--only-binary :all: --python-version $(GPU_PYTHON_VERSION)
 
-GPU_RUN = PYTHONPATH="$(CURDIR):$(CURDIR)/.gpu-deps"  $(PYTHON)
-
 test-gpu:
-	$(GPU_RUN) setup.py --quiet build_ext --inplace
-	$(GPU_RUN) -m pytest -m gpu tests/gpu
+	$(PYTHON) tests/gpu/run.py tests
 
 bench-gpu:
-	$(GPU_RUN) setup.py --quiet build_ext --inplace
-	$(GPU_RUN) benchmarks/run.py gpu
+	$(PYTHON) tests/gpu/run.py benchmark
+
+test-cuda-torch: .venv-cuda/installed
+	PYTHONPATH=tests .venv-cuda/bin/python -m stand_in \
+		.venv-cuda/bin/python tests/gpu/run.py tests --report .venv-cuda/report.md
 
 clean:
-	rm -rf .venv .venv-demo .venv-wheel .gpu-deps build dist *.egg-info tvm_ffi_kernels/*.so \
+	rm -rf .venv .venv-cuda .venv-demo .venv-wheel .gpu-deps build dist *.egg-info tvm_ffi_kernels/*.so \
 		tvm_ffi_kernels/*.a
 
 %/bin/python:
@@ -78,6 +78,10 @@ clean:
 
 .venv/built: .venv/installed $(NATIVE)
 	CPPFLAGS="-Wall -Wextra -Werror" $(BIN)/pip install --quiet --editable ".[wheel,notebook]"
+	touch $@
+
+.venv-cuda/installed: pyproject.toml $(NATIVE) | .venv-cuda/bin/python
+	.venv-cuda/bin/pip install --quiet --no-compile --group cuda-torch --editable .
 	touch $@
 
 # With a GPU and no CUDA toolkit, pip brings the compiler.

@@ -85,6 +85,16 @@ def test_torch_shortcut_is_proved_and_taken(plain):
     assert tfk._core.use_torch_shortcut(True) == 2
 
 
+def test_storage_whose_pointer_torch_withholds_is_refused(plain, torch):
+    """As is that of an output that a CUDA graph has overwritten."""
+    x = torch.ones(3)
+    for _ in range(2):
+        plain.describe(x)
+    torch._C._set_throw_on_mutable_data_ptr(x)
+    with pytest.raises(BufferError, match="cannot be passed"):
+        plain.describe(x)
+
+
 @pytest.mark.parametrize("trouble", ["no exchange table", "another layout", "first use in a mode"])
 def test_torch_of_another_kind(plain, typed, run_python, trouble):
     script = """

@@ -97,7 +97,8 @@ def test_backward_starts_with_a_context_on_autograds_thread(run_python, examples
         examples, kernels = map(tfk.load_module, sys.argv[1:])
 
         def backward(grad_y):
-            print(threading.current_thread() is threading.main_thread(), kernels.context_device(grad_y))
+            is_main = threading.current_thread() is threading.main_thread()
+            print(is_main, kernels.context_device(grad_y))
             return grad_y
 
         x = torch.ones(3).cuda().requires_grad_()

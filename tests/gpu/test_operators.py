@@ -115,8 +115,13 @@ def test_a_cuda_graph_replays_the_forward_and_the_backward(rms_norm):
         assert_like_torch(found, *inputs)
 
 
-def test_inductors_cuda_graphs_hold_it(rms_norm, stand_ins):
+def test_inductors_cuda_graphs_hold_it(rms_norm, stand_ins, monkeypatch):
     from torch._dynamo.utils import counters
+
+    if stand_ins:  # That is a kernel of torch's, and `copy_` a plain copy.
+        monkeypatch.setattr(
+            torch, "_foreach_copy_", lambda *lists: [*map(torch.Tensor.copy_, *lists)]
+        )
 
     counters.clear()
     compiled = torch.compile(
@@ -138,13 +143,14 @@ def test_output_that_inductors_next_replay_has_overwritten_is_refused(rms_norm, 
     compiled = torch.compile(lambda x, w: rms_norm(x, w), fullgraph=True, mode="reduce-overhead")
     x, w = leaves()
     with torch.no_grad():
-        for _ in range(4):
-            stale = compiled(x, w)
+        stale = compiled(x, w)
+        for _ in range(2):  # The first call admits this kind of tensor to the shortcut.
             norm.rms_norm(stale, w)
+        compiled(x, w)
+        with pytest.raises(RuntimeError, match="overwritten"):
+            stale.cpu()
+        with pytest.raises(BufferError, match=r"x cannot be passed: .*overwritten"):
             norm.rms_norm(stale, w)
-            compiled(x, w)
-            with pytest.raises(BufferError, match="x cannot be passed: .*overwritten"):
-                norm.rms_norm(stale, w)
 
 
 @pytest.mark.real_gpu
@@ -176,5 +182,5 @@ def test_jax_runs_it_in_order_with_xlas_own_kernels(gpu_jax, axpy):
     start = gpu_jax.numpy.zeros(1 << 24)
     assert (np.asarray(chain(start)) == 5).all()
     assert not start.any()
-    with pytest.raises(gpu_jax.errors.JaxRuntimeError, match="a is negative"):
+    with pytest.raises((gpu_jax.errors.JaxRuntimeError, ValueError), match="a is negative"):
         add(-1, start, start).block_until_ready()

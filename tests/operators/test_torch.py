@@ -9,6 +9,7 @@ import torch
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.testing import assert_close
 
+import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._operators.base import restore
 from tvm_ffi_kernels.torch import op
 
@@ -331,3 +332,10 @@ def test_a_backward_may_be_an_operator_with_a_backward_of_its_own(mod):
     x, w = leaves((2, 3), 3, dtype=torch.float64)
     assert gradcheck(scale, (x, w))
     assert gradgradcheck(scale, (x, w))
+
+
+def test_output_is_on_the_gpu_of_tensors_that_are_all_in_a_list():
+    source = 'void first(tvm::ffi::Array<tvm::ffi::Tensor>, int n, tfk::cuda::Out<float, "n">) {}'
+    first = op(tfk.load_inline("listed", source, functions="first").first)
+    with torch._subclasses.FakeTensorMode():
+        assert first([torch.empty(3, device="cuda:1")], 3).device == torch.device("cuda:1")

@@ -27,11 +27,11 @@ class Cuda(stand_in.StandIns):
         self.captures.callback(self.driver.stand_in_set_blocking, origin, False)
         self.captures.callback(self.runtime.cudaStreamEndCapture, origin, c.byref(c.c_void_p()))
         for branch in branches:
-            self._order(origin, branch)
-            self.captures.callback(self._order, branch, origin)
+            self.order(origin, branch)
+            self.captures.callback(self.order, branch, origin)
         self.forget()
 
-    def _order(self, earlier, later):
+    def order(self, earlier, later):
         event = c.c_void_p()
         self.runtime.cudaEventCreateWithFlags(c.byref(event), 0)
         self.runtime.cudaEventRecord(event, earlier)

@@ -116,26 +116,25 @@ def test_producer_that_changes_the_device_moves_neither_kernel_nor_caller(cuda, 
     assert (cuda.launches[0].device, cuda.device) == (1, 0)
 
 
-def test_allocator_of_another_host_does_not_move_the_kernel(cuda, mod, tmp_path):
+def test_allocator_of_another_host_does_not_move_the_kernel(cuda, mod):
     source = """
-    extern "C" __attribute__((visibility("default"))) void* TVMFFIEnvGetDLPackManagedTensorAllocator() {
-      return stdout;
-    }
     extern "C" int cudaSetDevice(int);
-    extern "C" __attribute__((visibility("default"))) int Allocate(DLTensor* like, void** out) asm("TVMFFIEnvTensorAlloc");
+    #pragma GCC visibility push(default)
+    extern "C" void* TVMFFIEnvGetDLPackManagedTensorAllocator() { return stdout; }
+    int Allocate(DLTensor* like, void** out) asm("TVMFFIEnvTensorAlloc");
     int Allocate(DLTensor* like, void** out) {
       *out = tfk_new_host_tensor(like, 1);
       return cudaSetDevice(3);
     }"""
-    host = c.CDLL(tfk.build_inline("host", source, extra_ldflags=cuda.runtime._name), c.RTLD_GLOBAL)
+    c.CDLL(tfk.build_inline("host", source, extra_ldflags=cuda.runtime._name), c.RTLD_GLOBAL)
     with_no_host(mod, "with_scratch", Tensor(device=1))
     assert [each.device for each in cuda.launches] == [1, 1]
     # The switch is that framework's own, so the caller gets it.
-    assert (cuda.device, bool(host)) == (3, True)
+    assert cuda.device == 3
 
 
 class TorchsGuard:
-    """How torch allocates on a GPU. It does not go back to one with no context, but remembers to."""
+    """How torch allocates. It does not go back to a GPU with no context, but remembers to."""
 
     def __init__(self, cuda):
         self.cuda, self.wish = cuda, None

@@ -75,8 +75,8 @@ class Launcher:
 
     def _allocate(self, inputs: Sequence[Any], aligned: bool) -> list[torch.Tensor]:
         signature, given = self._choose(inputs)
-        given_tensors = (given[each.name] for each in self._kernel.tensors)
-        devices = [tensor.device for value in given_tensors for tensor in unpack(value)]
+        items = (item for value in inputs for item in unpack(value))
+        devices = [item.device for item in items if isinstance(item, torch.Tensor)]
         made = []
         outlines = shapes.outputs(self._kernel, signature, given)
         for each, (shape, dtype, kind) in zip(self._kernel.made, outlines, strict=True):

@@ -46,6 +46,7 @@ TFK_WARM inline int FirstCudaDevice(const TVMFFIAny* values, int64_t count) {
   return -1;
 }
 
+// After a second switch, the call goes back to where that one found the thread.
 TFK_WARM inline int SwitchCuda(TFKCall* call, int device) {
   if (IsOnDevice(device)) return 0;
   void* previous = CurrentContext();
