@@ -43,7 +43,6 @@ def test_library_is_built_for_this_gpu(gpu_kernels):
     assert any(arch.startswith(f"{major}.{minor}") for arch in signature.cuda_archs)
 
 
-@pytest.mark.real_gpu
 def test_library_for_another_gpu_names_the_architecture_to_build():
     major, minor = torch.cuda.get_device_capability()
     archs = "9.0" if major == 8 else "8.0"

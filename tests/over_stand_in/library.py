@@ -14,4 +14,4 @@ OTHERS = """describe plain_copy of_list of_nothing make with_lengths pass_span s
 
 def load(**options):
     sources = [HERE / "kernels.cc", HERE / "kernels.cu"]
-    return tfk.load("stand_in", sources, COPIES + OTHERS.split(), cuda_archs="9.0", **options)
+    return tfk.load("stand_in", sources, COPIES + OTHERS.split(), cuda_archs="8.0", **options)

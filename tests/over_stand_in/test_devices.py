@@ -9,6 +9,7 @@ from stand_in.producers import Streamless, framework
 from threads import on_new_thread
 
 import tvm_ffi_kernels as tfk
+from tvm_ffi_kernels._notebook import native_output
 
 pytestmark = pytest.mark.nvcc
 SIDE = 0x500
@@ -131,6 +132,13 @@ def test_allocator_of_another_host_does_not_move_the_kernel(cuda, mod):
     assert [each.device for each in cuda.launches] == [1, 1]
     # The switch is that framework's own, so the caller gets it.
     assert cuda.device == 3
+
+
+def test_end_of_a_cell_waits_for_each_gpu_in_use_and_opens_no_other(cuda):
+    cuda.gpus[0].has_context = cuda.gpus[2].has_context = False
+    on_new_thread(native_output.wait_for_gpu)
+    waits = [each for each in cuda.events if each[0] != "unmodelled"]
+    assert waits == [("wait for all", 1), ("wait for all", 3)]
 
 
 class TorchsGuard:

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.nvcc
 
 SIDE = 0x500
 Tensor, OnDefault = framework(SIDE), framework(0)
-INVALID_CONFIGURATION, NO_IMAGE = 9, 209
+INVALID_CONFIGURATION = 9
 WAYS = pytest.mark.parametrize("way", range(4), ids=["chevrons", "plain", "cooperative", "ex"])
 
 
@@ -75,10 +75,11 @@ def test_kernels_own_exception_wins_and_clears_the_launch_error(cuda, mod):
 
 
 def test_missing_architecture_names_the_one_to_build(cuda, mod):
-    cuda.plan_launches(NO_IMAGE)
+    source = "__global__ void Idle() {}\nvoid idle() { Idle<<<1, 1>>>(); }"
+    foreign = tfk.load_inline("foreign", None, source, "idle", cuda_archs="9.0")
     text = 'is Stand-in (8.0) and the library holds code for 9.0; build it with "8.0" in cuda_archs'
     with raises(RuntimeError, text):
-        mod.twice(Tensor())
+        foreign.idle()
 
 
 @WAYS
@@ -192,7 +193,7 @@ def test_cudas_own_small_floats_are_element_types(cuda, mod, dtype, name):
 
 def test_signatures_say_where_each_implementation_runs(mod):
     places = {(each.device, each.cuda_archs) for each in mod.copy.signatures}
-    assert places == {("cpu", ()), ("cuda", ("9.0",))}
+    assert places == {("cpu", ()), ("cuda", ("8.0",))}
     [signature] = mod.with_lengths.signatures
     assert signature.device == "cuda"
     assert [each.device for each in signature.parameters] == ["cpu", "cuda"]

@@ -19,6 +19,7 @@ thread_local Configuration pushed;
 // Made at first use, since libraries register their kernels as they load.
 struct Tables {
   std::map<const void*, const char*> names;
+  std::map<const void*, const char*> images;                 // Each kernel's fat binary.
   std::map<std::pair<const void*, int>, int> shared_limits;  // By kernel and GPU.
   std::map<uintptr_t, size_t> pinned;
 };
@@ -46,7 +47,24 @@ Configuration Configure(dim3 grid, dim3 block, size_t shared, cudaStream_t strea
   return {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared, stream};
 }
 
+template <class T>
+T At(const char* bytes, size_t offset) {
+  return *reinterpret_cast<const T*>(bytes + offset);
+}
+
+// Whether a fat binary has PTX that the GPU, an 8.0, can compile, or machine code for it.
+bool HasCode(const char* image) {
+  const char* entry = image + At<uint16_t>(image, 6);
+  for (const char* end = entry + At<uint64_t>(image, 8); entry < end;) {
+    bool is_ptx = At<uint16_t>(entry, 0) == 1;
+    if (auto arch = At<uint32_t>(entry, 28); is_ptx ? arch <= 80 : arch == 80) return true;
+    entry += At<uint32_t>(entry, 4) + At<uint64_t>(entry, 8);
+  }
+  return false;
+}
+
 void LaunchKernel(const void* kernel, Configuration how, void** arguments, bool per_thread) {
+  if (!HasCode(tables().images.at(kernel))) throw Failure{cudaErrorNoKernelImageForDevice};
   if (how.shared > size_t(SharedLimit(kernel))) throw Failure{cudaErrorInvalidValue};
   if (per_thread && !how.stream) how.stream = cudaStreamPerThread;
   Launch(tables().names.at(kernel), how, arguments);
@@ -130,9 +148,10 @@ void __cudaRegisterFatBinaryEnd(void**) {}
 void __cudaUnregisterFatBinary(void**) {}
 void __cudaRegisterVar() {}
 char __cudaInitModule(void**) { return 1; }
-void __cudaRegisterFunction(void**, const void* kernel, char*, const char* name) {
+void __cudaRegisterFunction(char* binary, const void* kernel, char*, const char* name) {
   std::lock_guard lock(mutex);
   tables().names[kernel] = name;
+  tables().images[kernel] = At<const char*>(binary, 8);
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {

@@ -78,5 +78,17 @@ def flush() -> None:
 
 def wait_for_gpu() -> None:
     """The driver holds a kernel's `printf` until the host waits. This never starts CUDA."""
-    with suppress(OSError):
-        ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD).cuCtxSynchronize()
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+    except OSError:
+        return
+    count, flags, is_open = (ctypes.c_int() for _ in range(3))
+    context = ctypes.c_void_p()
+    driver.cuDeviceGetCount(ctypes.byref(count))
+    for gpu in range(count.value):  # A call does not leave the thread on the GPU that it used.
+        driver.cuDevicePrimaryCtxGetState(gpu, ctypes.byref(flags), ctypes.byref(is_open))
+        if is_open and driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), gpu) == 0:
+            driver.cuCtxPushCurrent_v2(context)
+            driver.cuCtxSynchronize()
+            driver.cuCtxPopCurrent_v2(ctypes.byref(context))
+            driver.cuDevicePrimaryCtxRelease_v2(gpu)
