@@ -46,7 +46,11 @@ void* Stream(TFKHost* host, DLDevice device) {
   if (Lane* lane = FindLane(*static_cast<Call*>(host), device.device_id)) return lane->stream;
   return WithGil(host, [&](Call& call) {
     Lane* lane = OpenLane(call, device.device_id);
-    call.failed |= !lane;
+    if (!lane) {
+      call.failed = true;
+      RaiseReturned(CallHelper("_refusals", "blame_argument", "(NOsO)", TakeException(), call.name,
+                               "the GPU", Py_None));
+    }
     return lane ? lane->stream : nullptr;
   });
 }

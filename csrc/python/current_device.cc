@@ -1,16 +1,6 @@
 #include "current_device.h"
 
 namespace tfk::python {
-namespace {
-
-// What `torch.cuda.current_device()` gives under `context`.
-long TorchDevice(const Adapter& torch, void* context) {
-  driver.cuCtxSetCurrent(context);
-  Ref index = PyObject_CallMethodNoArgs(torch.python, TFK_NAME("device"));
-  return index ? PyLong_AsLong(index) : -1;
-}
-
-}  // namespace
 
 void EnterDevice(Call& call, int32_t device) {
   if (call.on_device) return;
@@ -20,11 +10,13 @@ void EnterDevice(Call& call, int32_t device) {
   call.callers_context = CurrentContext();
   if (call.callers_context == primary) return;
   // The caller may have chosen another context of that GPU.
-  int current;
-  if (driver.cuCtxGetDevice(&current) != 0 || current != device) driver.cuCtxSetCurrent(primary);
+  int current = -1;
+  if (call.callers_context) driver.cuCtxGetDevice(&current);
+  if (current != device) driver.cuCtxSetCurrent(primary);
 }
 
-AsCaller::AsCaller(Call& call, const Adapter& framework, DLDevice device) : call_(call) {
+TorchDeviceScope::TorchDeviceScope(Call& call, const Adapter& framework, DLDevice device)
+    : call_(call) {
   if (framework.route != Route::kTorch || tfk_device_kind(device.device_type) != kDLCUDA) return;
   if (!ContextOf(device.device_id)) {
     PyErr_Clear();  // torch will say it.
@@ -32,25 +24,29 @@ AsCaller::AsCaller(Call& call, const Adapter& framework, DLDevice device) : call
   }
   torch_ = &framework;
   kernels_context_ = CurrentContext();
-  callers_context_ = call.on_device ? call.callers_context : kernels_context_;
-  if (callers_context_ != kernels_context_) driver.cuCtxSetCurrent(callers_context_);
+  if (call.on_device && call.callers_context != kernels_context_) callers_device_ = CallersDevice();
 }
 
-AsCaller::~AsCaller() {
+TorchDeviceScope::~TorchDeviceScope() {
   if (!torch_) return;
-  void* left = CurrentContext();
-  if (left == callers_context_ && left == kernels_context_) return;
-  if (left != callers_context_) {
+  if (callers_device_ >= 0) {
     PyObject* raised = PyErr_Occurred() ? TakeException() : nullptr;
-    long wanted = TorchDevice(*torch_, left);
-    if (wanted >= 0 && wanted != TorchDevice(*torch_, callers_context_)) {
-      call_.on_device = true;
-      call_.callers_context = left;
-    }
+    if (CallersDevice() != callers_device_) call_.callers_context = ContextOf(callers_device_);
     PyErr_Clear();
     if (raised) RaiseException(raised);
+  } else if (void* left = CurrentContext(); kernels_context_ && left != kernels_context_) {
+    call_.on_device = true;
+    call_.callers_context = left;
+    driver.cuCtxSetCurrent(kernels_context_);
   }
+}
+
+// What `torch.cuda.current_device()` would give if the call ended now, or -1.
+long TorchDeviceScope::CallersDevice() const {
+  driver.cuCtxSetCurrent(call_.callers_context);
+  Ref index = PyObject_CallMethodNoArgs(torch_->python, TFK_NAME("device"));
   driver.cuCtxSetCurrent(kernels_context_);
+  return index ? PyLong_AsLong(index) : (PyErr_Clear(), -1);
 }
 
 }  // namespace tfk::python

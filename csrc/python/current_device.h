@@ -24,21 +24,24 @@ inline void LeaveDevice(Call& call) {
   if (TFK_UNLIKELY(call.on_device)) driver.cuCtxSetCurrent(call.callers_context);
 }
 
-// A scope in which torch sees the thread as the caller left it.
+// Surrounds a call into torch, and keeps torch's own idea of the caller's device.
 //
 // torch does not switch back to a GPU that has no context. It notes the wish, and acts on it in
 // some later operation, which may be one of ours. That switch belongs to the caller, so it takes
 // effect when the call ends.
-class AsCaller {
+class TorchDeviceScope {
  public:
-  AsCaller(Call& call, const Adapter& framework, DLDevice device);
-  AsCaller(const AsCaller&) = delete;
-  ~AsCaller();
+  TorchDeviceScope(Call& call, const Adapter& framework, DLDevice device);
+  TorchDeviceScope(const TorchDeviceScope&) = delete;
+  ~TorchDeviceScope();
 
  private:
+  long CallersDevice() const;
+
   Call& call_;
   const Adapter* torch_ = nullptr;  // Null for any other framework or kind of device.
-  void *kernels_context_ = nullptr, *callers_context_ = nullptr;
+  void* kernels_context_ = nullptr;
+  long callers_device_ = -1;  // Asked only if the caller's context is not the kernel's.
 };
 
 }  // namespace tfk::python

@@ -1,12 +1,17 @@
 #include "device_memory.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "driver.h"
 #include "owner.h"
+#include "streams.h"
 
 namespace tfk::python {
 namespace {
 
 constexpr size_t kDriverAlignment = 256, kSmallestBlock = 512;
+constexpr int kRelaxedCaptureMode = 2;
 constexpr int kSizeClasses = 64 * 8;
 constexpr int kExportsPerWait = 8;  // One wait for the GPU frees at least this many for reuse.
 constexpr int kIdleShare = 16;      // A pool keeps at most 1/16 of its GPU's memory idle.
@@ -32,6 +37,7 @@ struct Pool {
   int num_exported;
 };
 Pool* pools[kMaxDevices];
+bool some_pool_is_full;
 
 // Its shape and strides follow it.
 struct DeviceTensor {
@@ -72,6 +78,19 @@ void Sort(Pool& pool, Block* blocks) {
   }
 }
 
+// A capture that we do not know of, on another thread or GPU, forbids these calls in any other
+// mode.
+template <class Body>
+int BesideCaptures(const Pool& pool, Body body) {
+  return InContextWithoutGil(pool.context, [&] {
+    int mode = kRelaxedCaptureMode;
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    int status = body();
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    return status;
+  });
+}
+
 bool WaitForExports(Pool& pool) {
   Block* blocks = TakeAll(pool.exported);
   pool.num_exported = 0;
@@ -85,13 +104,14 @@ bool WaitForExports(Pool& pool) {
 void Empty(Pool& pool) {
   Sort(pool, TakeAll(pool.released));
   Block* blocks = TakeAll(pool.exported);
+  bool has_exports = blocks;
   pool.num_exported = 0;
   for (Block*& list : pool.ready) {
     while (Block* block = Pop(list)) Push(blocks, block);
   }
   if (!blocks) return;
-  InContextWithoutGil(pool.context, [&] {
-    int status = driver.cuCtxSynchronize();
+  BesideCaptures(pool, [&] {
+    int status = has_exports ? driver.cuCtxSynchronize() : driver.cuStreamSynchronize(nullptr);
     while (Block* block = status == 0 ? Pop(blocks) : nullptr) {
       __atomic_sub_fetch(&pool.idle_bytes, block->bytes, __ATOMIC_RELAXED);
       driver.cuMemFree_v2(block->data);
@@ -102,25 +122,10 @@ void Empty(Pool& pool) {
   Sort(pool, blocks);
 }
 
-// Whether this thread is capturing a graph, on `stream` or on that of any framework it has.
+// Whether this thread is capturing a graph, on `stream` or on any that it has made current.
 bool NoteAnyCapture(int32_t device, void* stream, bool& captured) {
-  Ref handles = CallHelper("_producers", "current_streams", "(i)", device);
-  bool known =
-      handles && NoteCapture(device, nullptr, captured) && NoteCapture(device, stream, captured);
-  for (Py_ssize_t i = 0; known && i < PyList_GET_SIZE(handles.get()); ++i) {
-    known = NoteCapture(device, PyLong_AsVoidPtr(PyList_GET_ITEM(handles.get(), i)), captured);
-  }
-  return known;
-}
-
-int EmptyFullPools(void*) {
-  for (Pool* pool : pools) {
-    if (!pool || !IsOverLimit(*pool)) continue;
-    bool captured = false;
-    if (!NoteAnyCapture(pool->device, nullptr, captured)) return -1;
-    if (!captured) Empty(*pool);
-  }
-  return 0;
+  return NoteCapture(device, nullptr, captured) && NoteCapture(device, stream, captured) &&
+         NoteCurrentCaptures(device, captured);
 }
 
 void Release(Block* block) {
@@ -130,7 +135,10 @@ void Release(Block* block) {
   while (!__atomic_compare_exchange_n(&pool.released, &block->next, block, true, __ATOMIC_RELEASE,
                                       __ATOMIC_RELAXED)) {
   }
-  if (IsOverLimit(pool)) RunSoon(EmptyFullPools);
+  if (!IsOverLimit(pool)) return;
+  __atomic_store_n(&some_pool_is_full, true, __ATOMIC_RELAXED);
+  // The job runs on the main thread, which cannot tell whether another is capturing.
+  if (syscall(SYS_gettid) == getpid()) RunSoon([](void*) { return EmptyFullPools(), 0; });
 }
 
 void DeleteDeviceTensor(void* object, int flags) {
@@ -153,10 +161,10 @@ Pool* PoolOf(int32_t device) {
 Block* NewBlock(Pool& pool, size_t bytes) {
   void* data;
   auto allocate = [&] { return driver.cuMemAlloc_v2(&data, bytes); };
-  int status = InContextWithoutGil(pool.context, allocate);
+  int status = BesideCaptures(pool, allocate);
   if (status == kOutOfMemory) {
     Empty(pool);
-    status = InContextWithoutGil(pool.context, allocate);
+    status = BesideCaptures(pool, allocate);
   }
   if (!CheckDriver(status, "allocate a tensor")) return nullptr;
   auto* block = static_cast<Block*>(malloc(sizeof(Block)));
@@ -209,6 +217,23 @@ TVMFFIObject* NewDeviceTensor(const DLTensor& prototype, size_t alignment, void*
   tfk_fill_row_major(prototype.ndim, shape, self->tensor.strides);
   tfk_object_init(&self->header, kTVMFFITensor, DeleteDeviceTensor);
   return &self->header;
+}
+
+void EmptyFullPools() {
+  if (!__atomic_load_n(&some_pool_is_full, __ATOMIC_RELAXED)) return;
+  __atomic_store_n(&some_pool_is_full, false, __ATOMIC_RELAXED);
+  for (Pool* pool : pools) {
+    if (!pool || !IsOverLimit(*pool)) continue;
+    bool captured = false;
+    if (!NoteAnyCapture(pool->device, nullptr, captured)) {
+      PyErr_Clear();  // As in a forked child. It is no fault of the code that happens to be
+                      // running.
+    } else if (captured) {
+      __atomic_store_n(&some_pool_is_full, true, __ATOMIC_RELAXED);
+    } else {
+      Empty(*pool);
+    }
+  }
 }
 
 void NoteExport(TVMFFIObject* object) {

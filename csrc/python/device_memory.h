@@ -14,6 +14,9 @@ namespace tfk::python {
 // A contiguous tensor object, to be used on `stream`. Null, with an exception, on failure.
 TVMFFIObject* NewDeviceTensor(const DLTensor& prototype, size_t alignment, void* stream);
 
+// Gives memory back to the driver where too much is idle, unless this thread is capturing.
+void EmptyFullPools();
+
 // Notes that `object` may be used on streams that we do not know. Any other object is ignored.
 void NoteExport(TVMFFIObject* object);
 

@@ -22,6 +22,7 @@ constexpr int kOutOfMemory = 2;  // A status.
   X(cuCtxPushCurrent_v2, void*)                \
   X(cuCtxPopCurrent_v2, void**)                \
   X(cuCtxSynchronize, void)                    \
+  X(cuThreadExchangeStreamCaptureMode, int*)   \
   X(cuStreamIsCapturing, void*, int*)          \
   X(cuStreamWaitEvent, void*, void*, unsigned) \
   X(cuStreamSynchronize, void*)                \

@@ -34,11 +34,15 @@ PyObject* AllocateInFramework(Call& call, Adapter& adapter, const DLTensor& prot
   if (allocator == Py_None) return allocator.release();
   if (adapter.route == Route::kNumpy) return NewNumpyArray(allocator, prototype);
   if (adapter.route == Route::kTorch) {
-    AsCaller scope(call, adapter, prototype.device);
+    TorchDeviceScope scope(call, adapter, prototype.device);
     return NewTorchTensor(call, allocator, prototype);
   }
   Ref shape = TupleOf(prototype.shape, prototype.ndim);
-  return shape ? PyObject_CallOneArg(allocator, shape) : nullptr;
+  void* context = shape ? ContextOf(prototype.device.device_id) : nullptr;
+  PyObject* made = nullptr;
+  // cupy allocates on the current device.
+  auto allocate = [&] { return made = PyObject_CallOneArg(allocator, shape), 0; };
+  return context && CheckDriver(InContext(context, allocate), "open the device") ? made : nullptr;
 }
 
 bool IsAsPrototype(const DLTensor& tensor, const DLTensor& prototype) {
@@ -133,7 +137,7 @@ TFK_NOINLINE PyObject* ConvertTensor(Call& call, TVMFFIObject* object) {
   Adapter* framework = FrameworkFor(call, device);
   if (!framework) return own.release();
   if (framework->route != Route::kExchange) {
-    AsCaller scope(call, *framework, device);
+    TorchDeviceScope scope(call, *framework, device);
     return PyObject_CallMethodOneArg(framework->python, TFK_NAME("wrap"), own);
   }
   DLManagedTensorVersioned* managed = ExportVersioned(*reinterpret_cast<Tensor*>(own.get()));

@@ -68,6 +68,20 @@ bool JoinOwn(Call& call, Lane& lane, const Slot& slot) {
   return AddPeer(call, lane, nullptr);
 }
 
+// Lets go of the allocations that the kernel has dropped, so that a loop in it can reuse them.
+bool ReleaseScratch(Lane& lane) {
+  for (Lane::Allocation** link = &lane.allocations; Lane::Allocation* each = *link;) {
+    if (ReferencesTo(each->object) > 1) {
+      link = &each->next;
+      continue;
+    }
+    if (!OrderStreams(lane.device, lane.stream, nullptr)) return false;
+    tfk_object_release(each->object);
+    *link = each->next;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool HomeStream(const Adapter* origin, int32_t device, void*& stream) {
@@ -84,6 +98,16 @@ bool HomeStream(const Adapter* origin, int32_t device, void*& stream) {
   return !PyErr_Occurred();
 }
 
+bool NoteCurrentCaptures(int32_t device, bool& captured) {
+  auto note = [&](void* stream) { return !stream || NoteCapture(device, stream, captured); };
+  Ref handles = CallHelper("_producers", "current_streams", "(i)", device);
+  bool known = handles && note(stream_override.stream);
+  for (Py_ssize_t i = 0; known && i < PyList_GET_SIZE(handles.get()); ++i) {
+    known = note(PyLong_AsVoidPtr(PyList_GET_ITEM(handles.get(), i)));
+  }
+  return known;
+}
+
 Lane* OpenLane(Call& call, int32_t device) {
   if (Lane* lane = FindLane(call, device)) return lane;
   Lane* lane = call.Allocate<Lane>();
@@ -93,6 +117,14 @@ Lane* OpenLane(Call& call, int32_t device) {
   if (!chosen.set) {
     lane->source = StreamSource(call, device);
     if (!HomeStream(lane->source, device, lane->stream)) return nullptr;
+    bool missed = false;
+    if (!lane->source && !NoteCurrentCaptures(device, missed)) return nullptr;
+    if (missed) {
+      Refuse(PyExc_RuntimeError,
+             "would be used outside the graph that this thread is capturing; pass a torch or cupy "
+             "tensor, or give the capturing stream to tvm_ffi_kernels.use_stream");
+      return nullptr;
+    }
   }
   return call.lanes = lane;
 }
@@ -114,7 +146,7 @@ bool JoinLane(Call& call, Slot& slot) {
 
 TVMFFIObject* AllocateOnLane(Call& call, const DLTensor& prototype, size_t alignment) {
   Lane* lane = OpenLane(call, prototype.device.device_id);
-  auto* held = lane ? call.Allocate<Lane::Allocation>() : nullptr;
+  auto* held = lane && ReleaseScratch(*lane) ? call.Allocate<Lane::Allocation>() : nullptr;
   TVMFFIObject* object = held ? NewDeviceTensor(prototype, alignment, lane->stream) : nullptr;
   if (!object) return nullptr;
   tfk_object_retain(object);
@@ -131,6 +163,7 @@ bool CloseLanes(Call& call) {
     if (lane->allocations && !OrderStreams(lane->device, lane->stream, nullptr)) return false;
     if (lane->must_finish && !WaitForStream(lane->device, lane->stream)) return false;
   }
+  EmptyFullPools();
   return true;
 }
 

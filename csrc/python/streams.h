@@ -58,6 +58,9 @@ bool HandOver(Call& call, TVMFFIObject* result, int32_t device);
 
 void ReleaseAllocations(Call& call);
 
+// Like NoteCapture, for use_stream's stream and the current one of each imported framework.
+bool NoteCurrentCaptures(int32_t device, bool& captured);
+
 // The stream that the tensors of `origin` are used on: the default one if it has none.
 bool HomeStream(const Adapter* origin, int32_t device, void*& stream);
 

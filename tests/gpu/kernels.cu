@@ -66,9 +66,17 @@ void first_of(tvm::ffi::Array<Tensor> tensors, int64_t n, Out<float, "n"> y) {
 
 // The GPU of the context that a driver call would find, or -1.
 int context_device(Optional<TensorView> = {}) {
-  void* function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetDevice");
-  int device;
-  return reinterpret_cast<int (*)(int*)>(function)(&device) == 0 ? device : -1;
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW), *context = nullptr;
+  int device = -1;
+  reinterpret_cast<int (*)(void**)>(dlsym(driver, "cuCtxGetCurrent"))(&context);
+  if (context) reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuCtxGetDevice"))(&device);
+  return device;
+}
+
+int runtimes_device() {
+  int device = -1;
+  cudaGetDevice(&device);
+  return device;
 }
 
 int device_after_allocating(In<float, "n"> x, Out<float, "n"> y) {

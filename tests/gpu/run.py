@@ -26,7 +26,7 @@ ROOT = Path(__file__).resolve().parents[2]
 DEPS = ROOT / ".gpu-deps"
 PYTHON = sys.executable
 SANITIZER_TOOLS = ("memcheck", "racecheck", "synccheck", "initcheck")
-PACKAGES = ("torch", "triton", "cupy", "jax", "numpy", "apache-tvm-ffi", "nvidia-cuda-runtime")
+PACKAGES = ("torch", "triton", "cupy", "jax", "numpy", "apache-tvm-ffi", "nvidia-cuda-")
 MOST_LINES = 600  # Of one step's output in the report.
 
 
@@ -56,6 +56,7 @@ def main() -> int:
 
     deadline = time.monotonic() + 60 * options.minutes
     paths = [ROOT, ROOT / "tests", *([DEPS] if DEPS.exists() else [])]
+    paths += filter(None, [os.environ.get("PYTHONPATH")])
     os.environ["PYTHONPATH"] = os.pathsep.join(map(str, paths))
     with tempfile.TemporaryDirectory() as cache:
         os.environ["TFK_CACHE_DIR"] = cache
@@ -66,11 +67,11 @@ def main() -> int:
 
 
 def steps_for(parts: list[str]) -> list[Step]:
-    steps = [Step("build", [PYTHON, "setup.py", "--quiet", "build_ext", "--inplace"], 3)]
+    steps = [Step("build", [PYTHON, "setup.py", "--quiet", "build_ext", "--inplace"], 12)]
     if "tests" in parts:
         # One line for each test, so that a run that is cut short still says how far it got.
         pytest = ["-m", "gpu", "-v", "--tb=short", "--show-capture=no", "-p", "no:cacheprovider"]
-        steps.append(Step("tests", [PYTHON, "-m", "pytest", *pytest, "tests/gpu"], 14))
+        steps.append(Step("tests", [PYTHON, "-m", "pytest", *pytest, "tests/gpu"], 13))
     if "benchmark" in parts:
         steps.append(Step("benchmark", [PYTHON, "benchmarks/run.py", "gpu"], 3))
     if "sanitizer" in parts:
@@ -79,14 +80,21 @@ def steps_for(parts: list[str]) -> list[Step]:
         uncached = (("PYTORCH_NO_CUDA_MEMORY_CACHING", "1"),)
         steps.append(Step("examples", examples, 1))  # So that no compiler runs under the sanitizer.
         for tool in SANITIZER_TOOLS:
-            command = [find_sanitizer(), "--tool", tool, "--error-exitcode", "1", *examples]
+            command = [
+                find_program("compute-sanitizer"),
+                "--tool",
+                tool,
+                "--error-exitcode",
+                "1",
+                *examples,
+            ]
             steps.append(Step(tool, command, 1, uncached))
     return steps
 
 
-def find_sanitizer() -> str:
+def find_program(name: str) -> str:
     folders = [*os.get_exec_path(), os.environ.get("CUDA_HOME", "/usr/local/cuda") + "/bin"]
-    return shutil.which("compute-sanitizer", path=os.pathsep.join(folders)) or "compute-sanitizer"
+    return shutil.which(name, path=os.pathsep.join(folders)) or name
 
 
 def run_steps(steps: list[Step], deadline: float, report: Path, header: str) -> list[Outcome]:
@@ -99,6 +107,8 @@ def run_steps(steps: list[Step], deadline: float, report: Path, header: str) -> 
         print(outcome.output, flush=True)
         sections = [header, summary(outcomes), *map(section, outcomes)]
         report.write_text("\n\n".join(sections) + "\n", encoding="utf-8")
+        if step.name == "build" and outcome.verdict != "passed":
+            break
     return outcomes
 
 
@@ -137,7 +147,7 @@ def describe_machine() -> str:
         "Commit": ask("git", "describe", "--always", "--dirty"),
         "System": f"{platform.platform()}, Python {platform.python_version()}",
         "Packages": ", ".join(sorted(each for each in versions if each.startswith(PACKAGES))),
-        "nvcc": ask("nvcc", "--version").rpartition("; ")[2],
+        "nvcc": ask(find_program("nvcc"), "--version").rpartition("; ")[2],
         "C++": ask("c++", "--version").partition("; ")[0],
     }
     lines = (f"- {name}: {value}" for name, value in facts.items())

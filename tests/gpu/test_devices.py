@@ -70,9 +70,10 @@ def test_calls_on_gpu_1_never_touch_gpu_0(run_fresh):
             lambda: kernels.arange_like(x),
         ]
         def check(call):
-            before = kernels.context_device()
+            before = kernels.context_device(), kernels.runtimes_device(), 0
             call()
-            assert (kernels.context_device(), torch.cuda.current_device()) == (before, 0)
+            after = kernels.context_device(), kernels.runtimes_device(), torch.cuda.current_device()
+            assert after == before
             assert not has_context(0)
         for call in calls:
             check(call)

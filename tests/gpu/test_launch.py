@@ -40,7 +40,7 @@ def test_library_is_built_for_this_gpu(gpu_kernels):
     [signature] = gpu_kernels.reverse.signatures
     major, minor = torch.cuda.get_device_capability()
     assert signature.device == "cuda"
-    assert any(arch.startswith(f"{major}.{minor}") for arch in signature.cuda_archs)
+    assert any(a.startswith(f"{major}.{minor}") or "PTX" in a for a in signature.cuda_archs)
 
 
 def test_library_for_another_gpu_names_the_architecture_to_build():

@@ -321,7 +321,7 @@ def test_graph_survives_our_own_memory_being_released_and_asked_for(kernels, exa
     own.append(torch.from_dlpack(kernels.arange(SIZE)))
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         own.clear()
-        with pytest.raises(RuntimeError, match="cannot be allocated during a graph capture"):
+        with pytest.raises(RuntimeError, match="would be used outside the graph"):
             kernels.arange(SIZE)
         y = examples.add_one(x)
     graph.replay()

@@ -1,8 +1,6 @@
 """Real cupy arrays over made-up addresses. cupy has its own copy of the runtime, which finds no
 driver, so its current stream, its device switch and its allocator are replaced here."""
 
-from contextlib import contextmanager, nullcontext
-
 import numpy as np
 import pytest
 from stand_in.producers import CUDA, framework
@@ -72,32 +70,16 @@ def test_overlapping_views_are_refused(cuda, mod):
         mod.copy(x[1:], x[:-1])
 
 
-def test_output_comes_from_cupys_allocator_on_the_arrays_device(cuda, mod, monkeypatch):
-    entered = []
-    monkeypatch.setattr(cupy.cuda, "Device", lambda index: nullcontext(entered.append(index)))
-    with cupy.cuda.using_allocator(lambda size: memory(BASE + 4096, entered[-1])):
-        y = mod.copy(array(10, np.float16, device=1))
-    assert (type(y), y.shape, y.dtype, y.data.device_id) == (cupy.ndarray, (10,), np.float16, 1)
-    assert cuda.launches[0].arguments == (BASE, BASE + 4096, 10)
-    assert len(cuda.events) == 1
-
-
-def test_cupys_allocator_does_not_touch_gpu_0_from_a_new_thread(cuda, mod, monkeypatch):
-    @contextmanager
-    def device(index):  # As cupy.cuda.Device does it.
-        previous = cuda.device or 0
-        cuda.runtime.cudaSetDevice(index)
-        yield
-        cuda.runtime.cudaSetDevice(previous)
-
-    monkeypatch.setattr(cupy.cuda, "Device", device)
+def test_output_comes_from_cupys_allocator_on_the_arrays_device_and_no_other(cuda, mod):
     cuda.gpus[0].is_taken = True
 
     def work():
-        with cupy.cuda.using_allocator(lambda size: memory(BASE + 4096, 1)):
-            return mod.copy(array(10, device=1)).data.device_id, cuda.device
+        with cupy.cuda.using_allocator(lambda size: memory(BASE + 4096, cuda.device)):
+            return mod.copy(array(10, np.float16, device=1)), cuda.device
 
-    assert on_new_thread(work) == (1, None)
+    y, device = on_new_thread(work)
+    assert (type(y), y.shape, y.dtype, y.data.device_id) == (cupy.ndarray, (10,), np.float16, 1)
+    assert (cuda.launches[0].arguments, device) == ((BASE, BASE + 4096, 10), None)
 
 
 def test_use_stream_takes_cupys_streams_and_not_its_pointers(cuda, mod):

@@ -79,9 +79,9 @@ def test_new_thread_does_not_touch_gpu_0_and_is_left_with_no_context(cuda, mod, 
 
     def work():
         call(mod)
-        return cuda.device, cuda.runtime.cudaGetLastError()
+        return cuda.device, cuda.runtimes_device, cuda.runtime.cudaGetLastError()
 
-    assert on_new_thread(work) == (None, 0)
+    assert on_new_thread(work) == (None, 0, 0)
     assert {each.device for each in cuda.launches} == {1}
 
 
@@ -148,16 +148,20 @@ class TorchsGuard:
         self.cuda, self.wish = cuda, None
 
     def current_device(self):
-        return self.cuda.device or 0 if self.wish is None else self.wish
+        return self.cuda.runtimes_device if self.wish is None else self.wish
 
     def empty(self, shape, *, dtype, device):
         previous, self.wish = self.current_device(), None
-        self.cuda.runtime.cudaSetDevice(device.index)
+        self._switch(device.index)
         if self.cuda.gpus[previous].has_context:
-            self.cuda.runtime.cudaSetDevice(previous)
+            self._switch(previous)
         else:
             self.wish = previous
         return Tensor(*shape, device.index)
+
+    def _switch(self, index):
+        if self.cuda.runtimes_device != index:
+            self.cuda.runtime.cudaSetDevice(index)
 
 
 @pytest.fixture(scope="module")

@@ -58,11 +58,10 @@ def test_reuse_on_another_stream_follows_the_last_use(cuda, mod):
     assert cuda.events[1:] == [*first, *second, ("order", B, 0, 0)]
 
 
-def test_scratch_is_not_reused_until_its_call_is_ordered(cuda, mod):
+def test_scratch_that_a_kernel_has_dropped_is_reused_within_its_call(cuda, mod):
     mod.with_scratch(First())
-    assert (len(set(outputs(cuda))), cuda.events[-1]) == (2, ("order", A, 0, 0))
-    mod.with_scratch(First())
-    assert len(set(outputs(cuda))) == 2
+    use = [("launch", A, 0), ("order", A, 0, 0)]
+    assert cuda.events[1:] == [*use, ("order", 0, A, 0), *use]
 
 
 def test_output_of_a_failed_launch_is_reused(cuda, mod):
@@ -122,7 +121,22 @@ def test_memory_past_the_idle_limit_goes_back_at_once_after_a_wait_and_without_t
     assert cuda.events[2][2] == 4 * (IDLE_LIMIT + 1)
     cuda.forget()
     del small, large
-    assert kinds(cuda) == ["wait for all", "free", "free"]
+    assert kinds(cuda) == ["wait", "free", "free"]
+    mod.make(IDLE_LIMIT + 1).__dlpack__()
+    assert kinds(cuda)[-2:] == ["wait for all", "free"]
+
+
+def test_memory_released_on_another_thread_goes_back_at_the_next_call(cuda, mod):
+    on_new_thread([mod.make(IDLE_LIMIT + 1)].clear)
+    assert "free" not in kinds(cuda)
+    mod.twice(First())
+    assert kinds(cuda)[-1] == "free"
+
+
+def test_pool_does_not_spoil_a_capture_that_it_cannot_see(cuda, mod):
+    cuda.capture(B)
+    mod.make(IDLE_LIMIT + 1)
+    assert (kinds(cuda), cuda.take_violations()) == (["allocate", "launch", "wait", "free"], [])
 
 
 @pytest.fixture
@@ -142,13 +156,24 @@ def test_memory_past_the_idle_limit_stays_until_a_capture_has_ended(cuda, mod, t
     assert not cuda.events
     cuda.captures.close()
     mod.make(5)
-    assert kinds(cuda) == ["wait for all", "free", "allocate", "launch"]
+    assert kinds(cuda) == ["wait", "free", "allocate", "launch"]
+
+
+def test_kernel_with_no_frameworks_tensor_may_not_miss_a_capture(cuda, mod, torch_captures):
+    x, y = mod.make(5), mod.make(5)
+    torch_captures()
+    for call, subject in (lambda: mod.copy(x, y), "x"), (mod.of_nothing, "the GPU"):
+        with pytest.raises(RuntimeError, match=f"{subject} would be used outside the graph"):
+            call()
+    with tfk.use_stream(A):
+        mod.copy(x, y)
+    assert cuda.events[-1] == ("launch", A, 0)
 
 
 def test_idle_memory_goes_back_before_an_allocation_fails(cuda, mod):
     mod.make(IDLE_LIMIT // 2)
     assert mod.make(stand_in.GPU_BYTES // 4 - 1000).shape
-    assert kinds(cuda)[2:6] == ["wait for all", "free", "allocate", "launch"]
+    assert kinds(cuda)[2:6] == ["wait", "free", "allocate", "launch"]
 
 
 @pytest.mark.parametrize("by", ["the call's stream", "a blocking stream", "torch", "cupy"])

@@ -122,5 +122,14 @@ class StandIns:
     @property
     def device(self):
         """That of this thread's context, or None."""
+        context, current = c.c_void_p(), c.c_int()
+        self.driver.cuCtxGetCurrent(c.byref(context))
+        return (
+            None if not context or self.driver.cuCtxGetDevice(c.byref(current)) else current.value
+        )
+
+    @property
+    def runtimes_device(self):
         current = c.c_int()
-        return None if self.driver.cuCtxGetDevice(c.byref(current)) else current.value
+        self.runtime.cudaGetDevice(c.byref(current))
+        return current.value

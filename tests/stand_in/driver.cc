@@ -96,9 +96,7 @@ ENTRY(cuDevicePrimaryCtxGetState, (CUdevice device, unsigned* flags, int* active
       *flags = 0, *active = gpus[device].has_context)
 ENTRY(cuCtxGetCurrent, (CUcontext* context),
       *context = contexts.empty() ? nullptr : CUcontext(contexts.back()))
-ENTRY(cuCtxGetDevice, (CUdevice* device),
-      if (contexts.empty()) throw Failure{CUDA_ERROR_INVALID_CONTEXT};
-      *device = CurrentGpu())
+ENTRY(cuCtxGetDevice, (CUdevice* device), *device = CurrentGpu())
 ENTRY(cuCtxPushCurrent, (CUcontext context), contexts.push_back(reinterpret_cast<Gpu*>(context)))
 ENTRY(cuCtxSetCurrent, (CUcontext context),
       if (!contexts.empty()) contexts.pop_back();

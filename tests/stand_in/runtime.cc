@@ -33,8 +33,10 @@ void Try(CUresult status) {
   if (status) throw Failure{status};
 }
 
-int Device() { return contexts.empty() ? 0 : CurrentGpu(); }
-void SetDevice(int index) { Try(cuCtxSetCurrent(CUcontext(&OpenGpu(index)))); }
+// With no context, the real one goes by what this thread last told it.
+thread_local int last_set;
+int Device() { return contexts.empty() ? last_set : CurrentGpu(); }
+void SetDevice(int index) { Try(cuCtxSetCurrent(CUcontext(&OpenGpu(index)))), last_set = index; }
 
 int StaticShared(const void* kernel) { return strstr(tables().names[kernel], "Hungry") ? 1024 : 0; }
 int& SharedLimit(const void* kernel) {
@@ -121,9 +123,9 @@ cudaError_t Run(const char* name, Body body) {
   extern "C" cudaError_t name parameters {      \
     return Run(__func__, [&] { __VA_ARGS__; }); \
   }
-// On a thread with no context, these make one on GPU 0.
+// On a thread with no context, these make one.
 #define IN_CONTEXT(name, parameters, ...) \
-  ENTRY(name, parameters, if (contexts.empty()) SetDevice(0); __VA_ARGS__)
+  ENTRY(name, parameters, if (contexts.empty()) SetDevice(last_set); __VA_ARGS__)
 
 extern "C" {
 

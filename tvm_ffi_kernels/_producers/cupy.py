@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import cupy
@@ -17,13 +18,7 @@ class _Arrays(Adapter):
     holds_cuda = has_streams = True
 
     def allocator(self, dtype: DType, device: Device) -> Callable[[tuple[int, ...]], Any]:
-        element, index = numpy_dtype(dtype), device.id
-
-        def allocate(shape: tuple[int, ...]) -> Any:
-            with cupy.cuda.Device(index):
-                return cupy.ndarray(shape, element)
-
-        return allocate
+        return partial(cupy.ndarray, dtype=numpy_dtype(dtype))
 
     def wrap(self, tensor: _core.Tensor) -> Any:
         dtype = numpy_dtype(tensor.dtype)

@@ -48,14 +48,10 @@ TFK_WARM inline int FirstCudaDevice(const TVMFFIAny* values, int64_t count) {
 
 // After a second switch, the call goes back to where that one found the thread.
 TFK_WARM inline int SwitchCuda(TFKCall* call, int device) {
-  if (IsOnDevice(device)) return 0;
-  void* previous = CurrentContext();
-  if (cudaError_t error = cudaSetDevice(device)) {
-    cudaGetLastError();
-    return RaiseCudaError(*call, "cannot switch to the tensors' device", error);
-  }
-  call->previous_context = previous, call->switched = 1;
-  return 0;
+  cudaError_t error = SwitchDevice(device, call->switched, call->previous_context);
+  if (error == cudaSuccess) return 0;
+  cudaGetLastError();
+  return RaiseCudaError(*call, "cannot switch to the tensors' device", error);
 }
 
 TFK_WARM inline int EnterCuda(TFKCall* call, const TVMFFIAny* args, int32_t num_args) {
@@ -69,7 +65,7 @@ TFK_WARM inline int LeaveCuda(TFKCall* call, int status) {
   if (error != cudaSuccess && call->launched && status == 0) {
     status = RaiseCudaError(*call, "launch failed", error);
   }
-  if (call->switched) RestoreContext(call->previous_context);
+  if (call->switched) Contexts().set(call->previous_context);
   return status;
 }
 

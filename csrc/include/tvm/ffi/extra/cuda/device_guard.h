@@ -10,20 +10,18 @@ namespace tvm::ffi {
 class CUDADeviceGuard {
  public:
   explicit CUDADeviceGuard(int device_id) {
-    if (::tfk::detail::IsOnDevice(device_id)) return;
-    previous_ = ::tfk::detail::CurrentContext();
-    TVM_FFI_CHECK_CUDA_ERROR(cudaSetDevice(device_id));
-    switched_ = true;
+    using ::tfk::detail::SwitchDevice;
+    TVM_FFI_CHECK_CUDA_ERROR(SwitchDevice(device_id, switched_, previous_));
   }
   CUDADeviceGuard(const CUDADeviceGuard&) = delete;
   CUDADeviceGuard& operator=(const CUDADeviceGuard&) = delete;
   ~CUDADeviceGuard() {
-    if (switched_) ::tfk::detail::RestoreContext(previous_);
+    if (switched_) ::tfk::detail::Contexts().set(previous_);
   }
 
  private:
   void* previous_ = nullptr;
-  bool switched_ = false;
+  int switched_ = 0;
 };
 
 }  // namespace tvm::ffi
