@@ -1,0 +1,5 @@
+#include <step.h>
+
+__global__ void Nothing() {}
+
+int answer() { return STEP + EXTRA; }
