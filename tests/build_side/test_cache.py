@@ -2,11 +2,14 @@
 
 import os
 import stat
+from importlib.util import find_spec
 from pathlib import Path
 
+import grimp
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tvm_ffi_kernels._build.request import builder_files
 
 from .support import call
 
@@ -92,3 +95,12 @@ def test_cache_that_is_a_file_is_a_clear_error(project, cache):
     cache.touch()
     with pytest.raises(tfk.ToolchainError, match=r"cannot be built in the cache.*TFK_CACHE_DIR"):
         project.value()
+
+
+def test_key_covers_every_file_that_the_build_side_imports():
+    graph = grimp.build_graph("tvm_ffi_kernels", cache_dir=None)
+    used = graph.find_upstream_modules("tvm_ffi_kernels._build", as_package=True)
+    used |= graph.find_descendants("tvm_ffi_kernels._build")
+    shape_no_binary = ("_errors", "_library_file", "_progress")
+    needed = [name for name in used if not name.endswith(shape_no_binary)]
+    assert {find_spec(name).origin for name in needed} <= set(builder_files())

@@ -18,6 +18,8 @@ from .toolchain import INCLUDE_FOLDER, SUPPORT_ARCHIVE, Toolchain, find_toolchai
 INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # Under these, the headers' code is compiled with the user's, instead of linked prebuilt.
 _CHANGES_THE_ABI = ("-fsanitize", "-m32", "-mx32", "-mabi", "-fshort-", "-fpack-struct", "--target")
+# The parts of this package whose code shapes a binary.
+_BUILDER = ("_build", "_codegen")
 
 
 class Request:
@@ -136,11 +138,14 @@ def _named_archs(spec: BuildSpec) -> tuple[str, ...]:
 @cache
 def _builder_digest() -> str:
     """Our own code chooses flags and writes C++, and changes between releases too."""
+    return digest(b"".join(map(read, builder_files())))
+
+
+def builder_files() -> list[str]:
     package = os.path.dirname(os.path.dirname(__file__))
-    modules = [
-        read(f"{package}/{folder}/{name}")
-        for folder in ("_build", "_codegen")
-        for name in sorted(os.listdir(f"{package}/{folder}"))
-        if name.endswith(".py")
-    ]
-    return digest(b"".join(modules))
+    paths = [f"{package}/{name}" for name in _BUILDER]
+    for path in paths:  # grows as folders are opened
+        if not path.endswith((".py", "/__pycache__")):
+            with os.scandir(path) as children:
+                paths += sorted(c.path for c in children if c.name.endswith(".py") or c.is_dir())
+    return [path for path in paths if path.endswith(".py")]
