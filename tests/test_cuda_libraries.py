@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels import _cuda_libraries
+from tvm_ffi_kernels._runtime import cuda_libraries
 
 RUNTIME = "libcudart.so.99"
 PIP = "nvidia/cu99/lib"
@@ -124,5 +124,5 @@ def test_a_pickle_takes_the_workers_toolkit_if_pips_copy_will_not_do(
 def test_a_cpu_library_searches_nothing(monkeypatch):
     built = tfk.build_inline("m", "int value() { return 1; }", functions="value")
     monkeypatch.setattr(sys, "path", None)
-    monkeypatch.setattr(_cuda_libraries, "_is_loaded", None)
+    monkeypatch.setattr(cuda_libraries, "_is_loaded", None)
     assert tfk.load_module(built).value() == 1

@@ -18,7 +18,7 @@ import pytest
 
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels import _pickling
-from tvm_ffi_kernels._build import hardware
+from tvm_ffi_kernels._machine import hardware
 from tvm_ffi_kernels._pickling import parcel, target
 
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="names x86 features")

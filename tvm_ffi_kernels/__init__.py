@@ -3,11 +3,11 @@
 from ._benchmark import benchmark
 from ._core import Tensor, from_dlpack
 from ._errors import BuildError, CompilerWarning, ToolchainError
-from ._flags import cmake_dir, compile_flags, include_dir, link_flags
 from ._loader import build, build_inline, load, load_inline
-from ._module import load_module
 from ._notebook import load_ipython_extension
-from ._streams import use_stream
+from ._package import cmake_dir, compile_flags, include_dir, link_flags
+from ._runtime.module import load_module
+from ._runtime.streams import use_stream
 from ._wheel import build_wheel
 
 __version__ = "0.1.0"

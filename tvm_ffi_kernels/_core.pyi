@@ -3,7 +3,7 @@
 from inspect import Signature as _PythonSignature
 from typing import Any, final
 
-from ._module import Export, Module
+from ._runtime.module import Export, Module
 from ._signatures import Signature
 from ._values import Device, DType
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 if TYPE_CHECKING:
     from ._build.library import Library
     from ._build.spec import BuildSpec
-    from ._module import Module
+    from ._runtime.module import Module
 
 Path = str | os.PathLike[str]
 Paths = Path | Sequence[Path] | None
@@ -183,7 +183,7 @@ def _library(spec: BuildSpec, options: Options) -> Library:
 
 
 def _load(spec: BuildSpec, options: Options) -> Module:
-    from ._module import load_library
+    from ._runtime.module import load_library
 
     library = _library(spec, options)
     try:
@@ -218,7 +218,7 @@ def _warn_of_unread_names(module: Module) -> None:
 def _build(spec: BuildSpec, options: Options, output: Path | None) -> str:
     if output is None:
         return _library(spec, options).path
-    from ._build.cache import copy_into_place
+    from ._build.cache.entries import copy_into_place
 
     target = os.path.abspath(os.path.join(options.get("build_directory") or "", output))
     if not target.endswith(".so"):

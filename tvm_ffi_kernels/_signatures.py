@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import _core
-from ._dims import parse_dims
-from ._module import Export, shared_keywords
+from ._runtime.dims import parse_dims
+from ._runtime.module import Export, shared_keywords
 from ._values import DType
 
 _EMPTY = inspect.Parameter.empty

@@ -7,8 +7,8 @@ from typing import Any as _Any
 
 from . import _core
 from ._operators import backward as _backward
-from ._operators import jax_operator as _jax_operator
 from ._operators import kernel as _kernel
+from ._operators.jax import operator as _jax_operator
 
 __all__ = ["op"]
 

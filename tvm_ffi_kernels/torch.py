@@ -8,7 +8,7 @@ from typing import Any as _Any
 from . import _core
 from ._operators import backward as _backward
 from ._operators import kernel as _kernel
-from ._operators import torch_operator as _torch_operator
+from ._operators.torch import operator as _torch_operator
 
 __all__ = ["op"]
 

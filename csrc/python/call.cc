@@ -28,7 +28,8 @@ auto WithGil(TFKHost* host, Body body) {
 void Raise(TFKHost* host, const char* kind, const char* message, const char* file, int32_t line) {
   WithGil(host, [&](Call& call) {
     if (call.failed) return false;
-    RaiseReturned(CallHelper("_refusals", "kernel_error", "(yyyi)", kind, message, file, line));
+    RaiseReturned(
+        CallHelper("_runtime.refusals", "kernel_error", "(yyyi)", kind, message, file, line));
     return true;
   });
 }
@@ -48,7 +49,7 @@ void* Stream(TFKHost* host, DLDevice device) {
     Lane* lane = OpenLane(call, device.device_id);
     if (!lane) {
       call.failed = true;
-      RaiseReturned(CallHelper("_refusals", "blame_argument", "(NOsO)", TakeException(), call.name,
+      RaiseReturned(CallHelper("_runtime.refusals", "blame_argument", "(NOsO)", TakeException(), call.name,
                                "the GPU", Py_None));
     }
     return lane ? lane->stream : nullptr;

@@ -47,8 +47,8 @@ PyObject* const* BindKeywords(const Function& self, Call& call, PyObject* const*
     PyObject* keyword = PyTuple_GET_ITEM(keywords, i);
     Py_ssize_t position = PositionOf(self, keyword);
     if (position < 0 || bound[position]) {
-      RaiseReturned(
-          CallHelper("_refusals", "keyword_error", "(OOO)", self.name, keyword, self.keywords));
+      RaiseReturned(CallHelper("_runtime.refusals", "keyword_error", "(OOO)", self.name, keyword,
+                               self.keywords));
       return nullptr;
     }
     bound[position] = args[given + i];
@@ -62,8 +62,8 @@ PyObject* BlameArgument(const Function& self, Py_ssize_t position, PyObject* arg
   bool listed = self.keywords != Py_None && position < PyTuple_GET_SIZE(self.keywords);
   PyObject* name = listed ? PyTuple_GET_ITEM(self.keywords, position) : Py_None;
   name = name == Py_None ? PyUnicode_FromFormat("argument %zd", position + 1) : Py_NewRef(name);
-  RaiseReturned(
-      CallHelper("_refusals", "blame_argument", "(NONO)", error, self.name, name, argument));
+  RaiseReturned(CallHelper("_runtime.refusals", "blame_argument", "(NONO)", error, self.name, name,
+                           argument));
   return nullptr;
 }
 
@@ -96,7 +96,8 @@ PyObject* Invoke(Function& self, Call& call, const TVMFFIAny* values, int32_t co
     PyErr_Clear();
     RaiseFailure(call);
   } else if (sound && !(converted = ConvertResult(call, result))) {
-    RaiseReturned(CallHelper("_refusals", "blame_result", "(NO)", TakeException(), self.name));
+    RaiseReturned(
+        CallHelper("_runtime.refusals", "blame_result", "(NO)", TakeException(), self.name));
   }
   if (status == 0) tfk_value_release(&result);
   return converted;
@@ -211,7 +212,7 @@ bool ReadyFunctionType() {
   type.tp_descr_get = [](PyObject* self, PyObject*, PyObject*) { return Py_NewRef(self); };
   if (PyType_Ready(&type) != 0) return false;
   // Set in the dict alone, it leaves the slots, and so every ordinary call, native.
-  Ref call = CallHelper("_tracers", "traceable_call", "(O)",
+  Ref call = CallHelper("_runtime.tracers", "traceable_call", "(O)",
                         PyDict_GetItemString(type.tp_dict, "__call__"));
   if (!call || PyDict_SetItemString(type.tp_dict, "__call__", call) != 0) return false;
   PyType_Modified(&type);

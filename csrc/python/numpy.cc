@@ -58,7 +58,7 @@ TFK_NOINLINE bool LookUpDType(PyObject* descriptor, DLDataType& dtype) {
     dtype = known_dtypes[at].dtype;
     return true;
   }
-  Ref packed = CallHelper("_producers.numpy", "packed_dtype", "(O)", descriptor);
+  Ref packed = CallHelper("_runtime.producers.numpy", "packed_dtype", "(O)", descriptor);
   if (!packed) return false;
   dtype = UnpackDType(PyLong_AsLong(packed));
   if (!known_dtypes[at].scalar_type && dtypes_known + 1 < kKnownDTypes) {

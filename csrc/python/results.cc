@@ -67,7 +67,8 @@ TVMFFIObject* AllocateOwn(Call& call, const DLTensor& prototype, size_t alignmen
 // Through the exchange table, which gives a tensor that is no Python object yet.
 Slot* AllocateByTable(Call& call, Adapter& adapter, DLTensor prototype) {
   auto raise = [](void*, const char* kind, const char* message) {
-    RaiseReturned(CallHelper("_refusals", "kernel_error", "(yyOi)", kind, message, Py_None, 0));
+    RaiseReturned(
+        CallHelper("_runtime.refusals", "kernel_error", "(yyOi)", kind, message, Py_None, 0));
   };
   DLManagedTensorVersioned* managed = nullptr;
   Slot* slot = call.AddSlot(Py_None, &adapter, -1);
@@ -166,7 +167,8 @@ TFK_NOINLINE PyObject* ConvertArray(Call& call, const TVMFFIObject* array) {
 TVMFFIObject* AllocateResult(Call& call, const DLTensor& prototype, size_t alignment) {
   TVMFFIObject* object = Allocate(call, prototype, alignment);
   if (!object) {
-    RaiseReturned(CallHelper("_refusals", "blame_result", "(NO)", TakeException(), call.name));
+    RaiseReturned(
+        CallHelper("_runtime.refusals", "blame_result", "(NO)", TakeException(), call.name));
   }
   return object;
 }

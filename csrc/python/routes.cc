@@ -59,7 +59,7 @@ const DLPackExchangeAPI* ExchangeTableOf(PyObject* capsule) {
 }
 
 Adapter* LearnAdapter(PyTypeObject* type) {
-  Ref python = CallHelper("_producers", "adapter_for", "(O)", type);
+  Ref python = CallHelper("_runtime.producers", "adapter_for", "(O)", type);
   Adapter* adapter = python ? NativeSide(python) : nullptr;
   if (!adapter) return nullptr;
   if (routes_known >= kRouteEntries / 2) ForgetAll();

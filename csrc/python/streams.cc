@@ -100,7 +100,7 @@ bool HomeStream(const Adapter* origin, int32_t device, void*& stream) {
 
 bool NoteCurrentCaptures(int32_t device, bool& captured) {
   auto note = [&](void* stream) { return !stream || NoteCapture(device, stream, captured); };
-  Ref handles = CallHelper("_producers", "current_streams", "(i)", device);
+  Ref handles = CallHelper("_runtime.producers", "current_streams", "(i)", device);
   bool known = handles && note(stream_override.stream);
   for (Py_ssize_t i = 0; known && i < PyList_GET_SIZE(handles.get()); ++i) {
     known = note(PyLong_AsVoidPtr(PyList_GET_ITEM(handles.get(), i)));

@@ -80,8 +80,8 @@ PyObject* DLPack(PyObject* self, PyObject* args, PyObject* kwargs) {
     if (!pair || !PyArg_ParseTuple(pair, "ii:max_version", &major, &minor)) return nullptr;
   }
   if (const Owner* owner = AsOwner(Self(self).object); owner && !CheckStillThere(*owner)) {
-    RaiseReturned(CallHelper("_refusals", "blame_argument", "(NssO)", TakeException(), "__dlpack__",
-                             "the Tensor", self));
+    RaiseReturned(CallHelper("_runtime.refusals", "blame_argument", "(NssO)", TakeException(),
+                             "__dlpack__", "the Tensor", self));
     return nullptr;
   }
   if (!OrderConsumer(Self(self), stream)) return nullptr;
@@ -192,7 +192,7 @@ PyObject* FromDLPack(PyObject* source) {
   if (Py_TYPE(source) == &tensor_type) return Py_NewRef(source);
   PyObject* tensor = Import(source);
   if (!tensor) {
-    RaiseReturned(CallHelper("_refusals", "blame_argument", "(NssO)", TakeException(),
+    RaiseReturned(CallHelper("_runtime.refusals", "blame_argument", "(NssO)", TakeException(),
                              "from_dlpack", "the argument", source));
   }
   return tensor;

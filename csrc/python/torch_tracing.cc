@@ -29,13 +29,14 @@ TFK_COLD bool AskPython() {
   if (!thread_keys) thread_keys = FindThreadKeys();
   if (!checked) {
     checked = true;
-    Ref bits = CallHelper("_tracers", "tracing_keys", "(N)", PyCFunction_New(&read_keys, nullptr));
+    Ref bits =
+        CallHelper("_runtime.tracers", "tracing_keys", "(N)", PyCFunction_New(&read_keys, nullptr));
     uint64_t keys = bits ? PyLong_AsUnsignedLongLong(bits) : 0;
     if (PyErr_Occurred()) return false;
     tracing_keys = keys;
   }
   return (tracing_keys && !(*thread_keys & tracing_keys)) ||
-         Ref(CallHelper("_tracers", "refuse_recording", "()"));
+         Ref(CallHelper("_runtime.tracers", "refuse_recording", "()"));
 }
 
 }  // namespace

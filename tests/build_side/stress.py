@@ -40,8 +40,8 @@ def edit(path, text):
 
 def work(folder, seed):
     import tvm_ffi_kernels as tfk
-    from tvm_ffi_kernels._build.cache import Cache
-    from tvm_ffi_kernels._build.prune import list_items, prune
+    from tvm_ffi_kernels._build.cache.entries import Cache
+    from tvm_ffi_kernels._build.cache.prune import list_items, prune
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     chance = random.Random(seed)

@@ -5,11 +5,12 @@ import pytest
 from optional_programs import path_of
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._build import arch, builder, hardware
-from tvm_ffi_kernels._build.inputs import Snapshot
+from tvm_ffi_kernels._build import builder
+from tvm_ffi_kernels._build.cache.inputs import Snapshot
+from tvm_ffi_kernels._build.compilers.toolkit import known_archs
 from tvm_ffi_kernels._build.request import Request
 from tvm_ffi_kernels._build.spec import inline_spec
-from tvm_ffi_kernels._build.toolkit import known_archs
+from tvm_ffi_kernels._machine import arch, hardware
 
 from .support import call, returning
 

@@ -101,6 +101,6 @@ def test_key_covers_every_file_that_the_build_side_imports():
     graph = grimp.build_graph("tvm_ffi_kernels", cache_dir=None)
     used = graph.find_upstream_modules("tvm_ffi_kernels._build", as_package=True)
     used |= graph.find_descendants("tvm_ffi_kernels._build")
-    shape_no_binary = ("_errors", "_library_file", "_progress")
+    shape_no_binary = ("_errors", "library_file", "progress")
     needed = [name for name in used if not name.endswith(shape_no_binary)]
     assert {find_spec(name).origin for name in needed} <= set(builder_files())

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tvm_ffi_kernels._build import hardware
+from tvm_ffi_kernels._machine import hardware
 
 from .support import run, shared_library
 
@@ -30,7 +30,7 @@ int nvmlDeviceGetCudaComputeCapability(long handle, int* major, int* minor) {
 """
 QUERY = """
 import ctypes, sys
-from tvm_ffi_kernels._build.hardware import gpu_archs
+from tvm_ffi_kernels._machine.hardware import gpu_archs
 archs = gpu_archs()
 assert ctypes.c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "started").value == 0
 print(*archs, "by a child" if "subprocess" in sys.modules else "here")

@@ -3,7 +3,7 @@ import os
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._build.jobs import job_limit
+from tvm_ffi_kernels._machine.jobs import job_limit
 
 from .support import returning, write
 

@@ -8,9 +8,9 @@ from contextlib import nullcontext
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._build import hardware
 from tvm_ffi_kernels._build.library import obtain
 from tvm_ffi_kernels._build.spec import file_spec
+from tvm_ffi_kernels._machine import hardware
 
 from .support import (
     GXX,
@@ -197,7 +197,9 @@ def test_library_knows_the_users_files_and_what_it_needs(project):
 
 def test_progress_is_reported_for_a_build_and_not_for_a_hit(project, monkeypatch):
     reports = []
-    monkeypatch.setattr("tvm_ffi_kernels._progress.shown", lambda name: nullcontext(reports.append))
+    monkeypatch.setattr(
+        "tvm_ffi_kernels._ui.progress.shown", lambda name: nullcontext(reports.append)
+    )
     project.value()
     assert {("reading", 1, 1), ("compiling", 0, 1), ("linking", 1, 1)} <= set(reports)
     reports.clear()

@@ -6,8 +6,8 @@ import pytest
 from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels import _module
 from tvm_ffi_kernels._build import pipeline
+from tvm_ffi_kernels._runtime import module as _module
 
 from .support import call, write
 

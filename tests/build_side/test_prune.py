@@ -4,8 +4,8 @@ import time
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._build.cache import Cache
-from tvm_ffi_kernels._build.prune import list_items, parse_size, prune
+from tvm_ffi_kernels._build.cache.entries import Cache
+from tvm_ffi_kernels._build.cache.prune import list_items, parse_size, prune
 
 from .support import finish, run, start, write
 

@@ -7,8 +7,8 @@ import pytest
 from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._build import toolchain
-from tvm_ffi_kernels._build.toolkit import probe
+from tvm_ffi_kernels._build.compilers import toolchain
+from tvm_ffi_kernels._build.compilers.toolkit import probe
 
 from .support import GXX, call, dynamic_section, returning, value_of, write, write_program
 

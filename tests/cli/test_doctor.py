@@ -5,8 +5,8 @@ from unittest.mock import Mock
 
 import pytest
 
-from tvm_ffi_kernels._build import arch, hardware
 from tvm_ffi_kernels._cli import checks
+from tvm_ffi_kernels._machine import arch, hardware
 
 
 @pytest.fixture(autouse=True)

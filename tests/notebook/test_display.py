@@ -1,7 +1,7 @@
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._display import Resources, module_text, read_ptxas_report
+from tvm_ffi_kernels._runtime.display import Resources, module_text, read_ptxas_report
 
 CUDA = """
 template <int N> __global__ void tiled(float* x) {

@@ -107,7 +107,7 @@ def test_a_cell_does_not_wait_for_a_child_that_it_started(run):
 
 
 def test_a_build_shows_progress_that_is_then_cleared_and_a_cached_one_none(run):
-    run("import tvm_ffi_kernels._progress as progress; progress._QUIET_S = 0")
+    run("import tvm_ffi_kernels._ui.progress as progress; progress._QUIET_S = 0")
     cell = "%%kernel\nint with_progress() { return 1; }"
     built, cached = run(cell), run(cell)
     run("progress._QUIET_S = 1")

@@ -6,15 +6,15 @@ from contextlib import suppress
 
 import pytest
 
-from tvm_ffi_kernels import _progress
+from tvm_ffi_kernels._ui import progress
 
 BUILD = """
 import fcntl, os, sys, termios
 if os.isatty(2):
     fcntl.ioctl(2, termios.TIOCSCTTY, 0)
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels import _progress
-_progress._QUIET_S = 0
+from tvm_ffi_kernels._ui import progress
+progress._QUIET_S = 0
 tfk.load_inline("slow", "void f() {}", functions="f", build_directory=sys.argv[1])
 """
 
@@ -47,10 +47,10 @@ def test_a_pipe_gets_nothing(tmp_path):
 
 def test_the_first_second_is_silent_and_a_failure_erases_the_line(monkeypatch):
     written, times = [], iter([10, 10.9, 11.2, 11.21, 13])
-    monkeypatch.setattr(_progress, "_on_terminal", lambda: True)
-    monkeypatch.setattr(_progress, "monotonic", lambda: next(times))
-    monkeypatch.setattr(_progress._TerminalLine, "_write", staticmethod(written.append))
-    with pytest.raises(KeyError), _progress.shown("ops") as report:
+    monkeypatch.setattr(progress, "_on_terminal", lambda: True)
+    monkeypatch.setattr(progress, "monotonic", lambda: next(times))
+    monkeypatch.setattr(progress._TerminalLine, "_write", staticmethod(written.append))
+    with pytest.raises(KeyError), progress.shown("ops") as report:
         for state in [("reading", 0, 1), *[("compiling", 1, 3)] * 2, ("linking", 0, 1)]:
             report(state)
         raise KeyError

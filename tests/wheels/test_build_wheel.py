@@ -92,8 +92,8 @@ def test_unfit_name_or_version_is_refused(kernels, tmp_path, name, version, kind
 
 @pytest.mark.nvcc
 def test_default_architectures_cover_every_generation_and_not_the_builders_gpu(monkeypatch):
-    from tvm_ffi_kernels._build import arch, hardware
     from tvm_ffi_kernels._build.spec import inline_spec
+    from tvm_ffi_kernels._machine import arch, hardware
 
     class Asked(Exception):
         pass

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tvm_ffi_kernels._wheel.project import read_project
+from tvm_ffi_kernels._installed.project import read_project
 
 from .support import PYPROJECT, TABLE, call_hook, project, write
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from .._tables import Table
+from .._ui.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from .._errors import ToolchainError
-from .cache import Cache, key_name, modified
-from .inputs import Snapshot, read
+from .cache.entries import Cache, key_name, modified
+from .cache.inputs import Snapshot, read
 from .library import Library, Progress, look_up
 from .pipeline import InputChanged, Pipeline
-from .prune import after_build, size_limit
+from .cache.prune import after_build, size_limit
 from .request import Request
 from .workspace import Workspace
 

@@ -11,25 +11,12 @@ import time
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from .commands import Commands, is_shared_library, library_names
+from .compilers.commands import Commands, is_shared_library, library_names
 from .flags import paths_in
-from .inputs import (
-    Inputs,
-    Roots,
-    Section,
-    Seen,
-    has_stamp,
-    is_inside,
-    locate_program,
-    look,
-    no_inputs,
-    present,
-    read,
-    settled_stamp,
-)
+from .cache.inputs import Inputs, Roots, Section, Seen, has_stamp, is_inside, locate_program, look, no_inputs, present, read, settled_stamp
 from .request import Request
 from .spec import Source
-from .toolchain import INCLUDE_FOLDER, SUPPORT_ARCHIVE, Toolchain
+from .compilers.toolchain import INCLUDE_FOLDER, SUPPORT_ARCHIVE, Toolchain
 
 _INCLUDE = (
     rb"(?:#[ \t]*(?:include(?:_next)?|import)[ \t]*|(__has_include)\w*\s*\(\s*)"

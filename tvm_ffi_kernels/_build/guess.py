@@ -9,9 +9,9 @@ import re
 
 from .. import _codegen
 from .._errors import BuildError
-from .inputs import read
+from .cache.inputs import read
 from .request import Request
-from .toolchain import Toolchain
+from .compilers.toolchain import Toolchain
 from .unit_text import Generated, generated_for
 
 _LONGEST = 1 << 16  # a longer source takes so long to compile that the head start is nothing

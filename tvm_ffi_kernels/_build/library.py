@@ -5,8 +5,8 @@ import sys
 from typing import NamedTuple
 
 from .._errors import BuildError, ToolchainError
-from .cache import Cache, Entry, key_name
-from .inputs import Snapshot
+from .cache.entries import Cache, Entry, key_name
+from .cache.inputs import Snapshot
 from .request import Request
 from .spec import BuildSpec
 
@@ -87,7 +87,7 @@ def obtain(
     if verbose:
         print(miss, file=sys.stderr)
         return build(cache, request, verbose, progress=None)
-    from .._progress import shown
+    from .._ui.progress import shown
 
     with shown(spec.name) as progress:
         return build(cache, request, verbose, progress)

@@ -10,25 +10,25 @@ from typing import TYPE_CHECKING, NoReturn
 
 from .. import _codegen
 from .._errors import BuildError
-from .._library_file import seal
-from .cache import Cache, Entry, key_name
-from .commands import FIRST_HEADER, FIRST_HEADER_TEXT, Commands
+from .._runtime.library_file import seal
+from .cache.entries import Cache, Entry, key_name
+from .compilers.commands import FIRST_HEADER, FIRST_HEADER_TEXT, Commands
 from .dependencies import Report, Watch, read_depfile
 from .flags import paths_in
 from .guess import guess_generated
-from .inputs import add_inputs, digest, digest_of, no_inputs, read
-from .jobs import job_limit
+from .cache.inputs import add_inputs, digest, digest_of, no_inputs, read
+from .._machine.jobs import job_limit
 from .library import Library
 from .ninja import Outcome
-from .nvcc_quoting import check_path
+from .compilers.nvcc_quoting import check_path
 from .request import Request
 from .spec import Source
-from .toolchain import INCLUDE_FOLDER, Toolchain
+from .compilers.toolchain import INCLUDE_FOLDER, Toolchain
 from .unit_text import LIBSTDCXX, Generated, generated_for, has_prelude, unit_text
 from .workspace import Workspace
 
 if TYPE_CHECKING:
-    from .diagnostics import Reader
+    from .compilers.diagnostics import Reader
 
 _SUFFIXES = {"c": ".c", "c++": ".cc", "cuda": ".cu"}
 _UPSTREAM_HEADERS = "tfk/detail/upstream_std.h"
@@ -336,7 +336,7 @@ class Pipeline:
         self._reusable &= not changed
 
     def _reader(self, units: Sequence[_Unit]) -> "Reader":
-        from .diagnostics import Reader
+        from .compilers.diagnostics import Reader
 
         files = [path for unit in units for path in unit.inputs["own"]["files"]]
         return Reader(self._request, [unit.source for unit in units], files)

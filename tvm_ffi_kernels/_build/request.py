@@ -9,17 +9,17 @@ from collections.abc import Sequence
 from functools import cache
 
 from .._errors import BuildError, ToolchainError
-from . import arch, hardware
+from .._machine import arch, hardware
 from .flags import map_paths, paths_in
-from .inputs import Inputs, Roots, Snapshot, difference, digest, digest_of, read
+from .cache.inputs import Inputs, Roots, Snapshot, difference, digest, digest_of, read
 from .spec import BuildSpec, Source
-from .toolchain import INCLUDE_FOLDER, SUPPORT_ARCHIVE, Toolchain, find_toolchain
+from .compilers.toolchain import INCLUDE_FOLDER, SUPPORT_ARCHIVE, Toolchain, find_toolchain
 
 INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # Under these, the headers' code is compiled with the user's, instead of linked prebuilt.
 _CHANGES_THE_ABI = ("-fsanitize", "-m32", "-mx32", "-mabi", "-fshort-", "-fpack-struct", "--target")
 # The parts of this package whose code shapes a binary.
-_BUILDER = ("_build", "_codegen")
+_BUILDER = ("_build", "_codegen", "_machine")
 
 
 class Request:
@@ -62,7 +62,7 @@ class Request:
         """Makes the GPUs' architectures ones that nvcc knows. Gives the GPUs that are too old."""
         if not self.gpus or isinstance(self.toolchain, ToolchainError):
             return []
-        from .toolkit import known_archs
+        from .compilers.toolkit import known_archs
 
         assert self.toolchain.nvcc
         known = known_archs(self.toolchain.nvcc)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from .._codegen import export_name
-from . import arch
+from .._machine import arch
 from .flags import map_paths, resolve_file
 
 Language = Literal["c", "c++", "cuda"]

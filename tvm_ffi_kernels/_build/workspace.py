@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from . import ninja
-from .cache import Cache, copy_into_place
+from .cache.entries import Cache, copy_into_place
 from .library import Progress
 
 

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .._errors import BuildError, ToolchainError
-from .._option_flags import respelled
+from .._ui.option_flags import respelled
 from . import build, cache, doctor, flags, inspect, new
 
 _COMMANDS = (doctor, new, build, inspect, flags, cache)

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from .. import _loader
 from .._errors import BuildError
-from .._option_flags import add_options, options_of
+from .._ui.option_flags import add_options, options_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

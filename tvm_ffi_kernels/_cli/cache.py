@@ -15,9 +15,9 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 
-from .._build.cache import Cache
-from .._build.prune import Item, list_items, parse_size, prune, size_limit
-from .._tables import Table
+from .._build.cache.entries import Cache
+from .._build.cache.prune import Item, list_items, parse_size, prune, size_limit
+from .._ui.tables import Table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

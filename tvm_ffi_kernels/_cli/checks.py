@@ -16,13 +16,14 @@ from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple
 
 from .. import __version__, load_inline
-from .._build import arch, toolchain
-from .._build.cache import Cache
-from .._build.prune import list_items
-from .._build.toolkit import probe
+from .._build.cache.entries import Cache
+from .._build.cache.prune import list_items
+from .._build.compilers import toolchain
+from .._build.compilers.toolkit import probe
 from .._errors import BuildError, ToolchainError
-from .._module import Module
+from .._machine import arch
 from .._pickling.target import has_code_for
+from .._runtime.module import Module
 from .cache import usage
 
 _CPU_PROBE = """

@@ -12,7 +12,7 @@ import argparse
 import json
 import shlex
 
-from .. import _flags
+from .. import _package
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    cflags, ldflags = _flags.compile_flags(arguments.cuda), _flags.link_flags(arguments.cuda)
-    folders = {"include_dir": _flags.include_dir(), "cmake_dir": _flags.cmake_dir()}
+    cflags, ldflags = _package.compile_flags(arguments.cuda), _package.link_flags(arguments.cuda)
+    folders = {"include_dir": _package.include_dir(), "cmake_dir": _package.cmake_dir()}
     if arguments.json:
         print(json.dumps({"cflags": cflags, "ldflags": ldflags, **folders}, indent=2))
     elif arguments.include_dir or arguments.cmake_dir:

@@ -23,10 +23,10 @@ from inspect import Parameter
 from pathlib import Path
 from typing import Any
 
-from .._build import arch
 from .._core import Function
-from .._display import function_lines
-from .._module import Module, load_library, load_module
+from .._machine import arch
+from .._runtime.display import function_lines
+from .._runtime.module import Module, load_library, load_module
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -14,8 +14,8 @@ from .. import _core
 from .._codegen import EVERY_FUNCTION
 from .._errors import BuildError, ToolchainError
 from .._loader import load_inline
-from .._module import Module
-from .._option_flags import add_options, options_of, respelled
+from .._runtime.module import Module
+from .._ui.option_flags import add_options, options_of, respelled
 from . import native_output
 
 

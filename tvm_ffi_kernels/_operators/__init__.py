@@ -1,1 +1,1 @@
-"""Kernels as framework operators. Only the `torch_*` and `jax_*` modules import a framework."""
+"""Kernels as framework operators. Only `torch/` and `jax/` import a framework."""

@@ -14,7 +14,7 @@ from functools import cache
 from itertools import count
 from types import CodeType
 
-from .._module import Module
+from .._runtime.module import Module
 from .kernel import Kernel
 
 # Goes up when the graph that an operator leaves in a compiler's cache changes.

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._dims import BATCH, Axis, parse_dims
+from .._runtime.dims import BATCH, Axis, parse_dims
 from .._signatures import Parameter, Signature
 from .kernel import Kernel
 

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .._core import Function
-    from .._module import Module
+    from .._runtime.module import Module
 
 Reduced = tuple[Callable[..., object], tuple[Any, ...]]
 

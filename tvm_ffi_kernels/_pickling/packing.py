@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from pickle import PicklingError
 
-from .._build import hardware
 from .._build.library import Library
-from .._library_file import verify
-from .._module import Module
+from .._machine import hardware
+from .._runtime.library_file import verify
+from .._runtime.module import Module
 from .parcel import Manifest, Parcel, Recipe, Target
 from .recipe import write_recipe
 from .target import features_in_flags

@@ -13,12 +13,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import cast
 
-from .._build import arch
+from .._build.cache.inputs import digest, is_inside, read
 from .._build.flags import map_paths, paths_in
-from .._build.inputs import digest, is_inside, read
 from .._build.library import Library, obtain
 from .._build.spec import BuildSpec, Language, Source
 from .._errors import BuildError
+from .._machine import arch
 from .parcel import CARRIED, Recipe, RecipeSource
 
 _INCLUDE = rb'#[ \t]*include[ \t]*["<]([^">\n\0]+)'

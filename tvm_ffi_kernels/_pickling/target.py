@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 
-from .._build import hardware
-from .._build.arch import number
+from .._machine import hardware
+from .._machine.arch import number
 
 # What each level of x86-64 adds, by the names in /proc/cpuinfo.
 _LEVELS = {

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from .._module import Module
+from .._runtime.module import Module
 
 
 class UnavailableModule(Module):

@@ -7,10 +7,10 @@ import logging
 import os
 from contextlib import suppress
 
-from .. import _cuda_libraries
-from .._build import hardware
 from .._errors import BuildError, ToolchainError
-from .._module import Module, load_library
+from .._machine import hardware
+from .._runtime import cuda_libraries
+from .._runtime.module import Module, load_library
 from .parcel import Parcel, Target
 from .target import has_code_for, missing_features
 from .unavailable import UnavailableModule
@@ -63,7 +63,7 @@ def _load_binary(parcel: Parcel) -> Module:
             return load_library(path, name)
         except OSError:
             # It looks for CUDA where the sender had it. This machine's toolkit may be elsewhere.
-            _cuda_libraries.preload(path, _cuda_libraries.toolkit_folders)
+            cuda_libraries.preload(path, cuda_libraries.toolkit_folders)
             return load_library(path, name)
     except OSError as error:
         os.close(descriptor)

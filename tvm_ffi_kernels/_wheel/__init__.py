@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 from .._errors import ToolchainError
 
 if TYPE_CHECKING:
-    from .._module import Module
+    from .._runtime.module import Module
 
 
 def build_wheel(

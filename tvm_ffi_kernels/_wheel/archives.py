@@ -17,11 +17,11 @@ from hatchling.builders.sdist import SdistBuilder
 from hatchling.builders.wheel import WheelBuilder
 
 from .. import __version__
-from .._build.inputs import is_inside
+from .._build.cache.inputs import is_inside
 from .._build.spec import BuildSpec
+from .._installed.project import ModuleTable, check_import_name, read_project, read_pyproject
 from . import portable
 from .contents import Contents
-from .project import ModuleTable, check_import_name, read_project, read_pyproject
 from .repair import repair
 from .sources import project_files
 

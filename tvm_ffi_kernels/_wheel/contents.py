@@ -13,12 +13,12 @@ from pathlib import Path
 
 from .. import _installed
 from .._errors import BuildError
+from .._installed.project import ModuleTable
+from .._installed.stubs import stub_text
 from .._pickling.target import features_in_flags
 from .portable import Portable
-from .project import ModuleTable
 from .repair import DRIVER_LIBRARIES, needed_libraries
 from .sources import recipe_of
-from .stubs import stub_text
 
 # The project's own packages are imported from its folder, so a module inside one of them would
 # not be looked for where it is installed. This runs at each start of Python, and imports nothing.
@@ -109,7 +109,14 @@ class Contents:
             "LD_LIBRARY_PATH": ":".join(filter(None, search_path)),
             "PYTHONPATH": ":".join(sys.path),
         }
-        command = [sys.executable, "-P", "-m", f"{__package__}.stubs", str(library), str(stubs)]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            f"{_installed.__name__}.stubs",
+            str(library),
+            str(stubs),
+        ]
         run = subprocess.run(command, env=environment, capture_output=True, check=False)
         if run.returncode != 0:
             reason = os.fsdecode(run.stderr).strip() or f"it ended Python ({run.returncode})"

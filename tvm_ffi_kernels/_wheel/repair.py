@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._build.cache import copy_into_place
+from .._build.cache.entries import copy_into_place
 from .._errors import BuildError
 
 # They belong to the machine's driver, and a copy would not match it.

@@ -12,13 +12,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._build.arch import split_flags
-from .._build.commands import is_shared_library, library_names
+from .._build.cache.inputs import is_inside
+from .._build.compilers.commands import is_shared_library, library_names
 from .._build.flags import map_paths, paths_in, values_of
-from .._build.inputs import is_inside
 from .._build.library import Library
 from .._installed import IN_SOURCES
-from .project import FLAG_KEYS, SOURCE_KEYS, ModuleTable
+from .._installed.project import FLAG_KEYS, SOURCE_KEYS, ModuleTable
+from .._machine.arch import split_flags
 
 _INCLUDE = rb'(?:#[ \t]*include(?:_next)?[ \t]*|__has_include\s*\(\s*)(?:["<]([^">\n\0]+)|\w)'
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def")

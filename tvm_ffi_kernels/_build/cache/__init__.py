@@ -1,0 +1,1 @@
+"""Where built files are kept, and how they are known to be up to date."""

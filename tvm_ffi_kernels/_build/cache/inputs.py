@@ -1,0 +1,220 @@
+"""The files that shaped a binary, and whether they still are what they were.
+
+Content decides. The user's files are read on every load. Only for installed files (ours and the
+toolchain's) and for large ones does an unchanged stamp stand in for reading them. A stamp is the
+inode, size, mtime and ctime, and no program can set a ctime.
+"""
+
+import os
+import time
+from _blake2 import blake2b  # hashlib would load OpenSSL, which takes longer than a cached load
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, TypedDict
+
+from ..compilers.toolchain import which
+
+_LARGE = 1 << 20
+_PROGRAM_SAMPLE = 1 << 16
+
+
+def digest(data: bytes) -> str:
+    return blake2b(data, digest_size=16).hexdigest()
+
+
+def digest_of(*values: object) -> str:
+    """For strings, numbers, and lists or tuples of them."""
+    return digest(ascii(values).encode())
+
+
+def read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
+class Seen(NamedTuple):
+    digest: str
+    stamp: str
+    size: int
+    settled_ns: int  # a write after this moment must give the file another ctime
+    read_ns: int
+    content: bytes | None  # unless it is large, or a program
+
+    def record(self, is_installed: bool) -> list[str]:
+        """The digest, and the stamp too if that may stand in for the content."""
+        trusted = (is_installed or self.size > _LARGE) and self.settled_ns < self.read_ns
+        return [self.digest, self.stamp] if trusted else [self.digest]
+
+
+class Snapshot:
+    """Files as they were when first looked at, so that all of one load sees the same content."""
+
+    def __init__(self) -> None:
+        self.seen: dict[tuple[str, bool], Seen | None] = {}
+
+    def look(self, path: str, program: bool = False) -> Seen | None:
+        if (path, program) not in self.seen:
+            self.seen[path, program] = look(path, program)
+        return self.seen[path, program]
+
+
+def look(path: str, program: bool = False) -> Seen | None:
+    """None if there is no such file."""
+    now = time.time_ns()
+    try:
+        file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            status = os.fstat(file)
+            found, content = _digest_and_content(file, status.st_size, program)
+        finally:
+            os.close(file)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
+        return None
+    return Seen(found, _stamp(status), status.st_size, _settled_ns(status), now, content)
+
+
+def _settled_ns(status: os.stat_result) -> int:
+    # File times advance by the kernel's tick, or on some file systems by up to two seconds.
+    tick = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
+    return status.st_ctime_ns + tick
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _digest_and_content(file: int, size: int, program: bool) -> tuple[str, bytes | None]:
+    hasher, kept = blake2b(digest_size=16), []
+    if program and size > 2 * _PROGRAM_SAMPLE:
+        # Compilers run to hundreds of megabytes. The two ends hold the build ID, which is the
+        # linker's own hash of the content, and the section table.
+        for offset in (0, size - _PROGRAM_SAMPLE):
+            hasher.update(os.pread(file, _PROGRAM_SAMPLE, offset))
+        hasher.update(b"%d" % size)
+    else:
+        while chunk := os.read(file, min(size + 1, _LARGE)):
+            hasher.update(chunk)
+            if size <= _LARGE:
+                kept.append(chunk)
+    return hasher.hexdigest(), None if program or size > _LARGE else b"".join(kept)
+
+
+class Roots:
+    """Names for the folders that a project may be moved with, so that records hold no location.
+
+    A folder inside another is named through the outer one. Each file thus has one spelling, and
+    how the folders nest is part of any key that spells them.
+    """
+
+    def __init__(self, folders: Iterable[str], installed: Mapping[str, str]) -> None:
+        distinct = list(dict.fromkeys(folders))
+        outer = [f for f in distinct if not any(is_inside(f, o) for o in distinct if o != f)]
+        self.user = {f"<{index}>": folder for index, folder in enumerate(outer)}
+        self.paths = {**self.user, **installed}
+        self._longest_first = sorted(self.paths.items(), key=lambda root: -len(root[1]))
+
+    def name_of(self, path: str) -> str | None:
+        return next((name for name, root in self._longest_first if is_inside(path, root)), None)
+
+    def spell(self, path: str) -> str:
+        name = self.name_of(path)
+        return name + path[len(self.paths[name].rstrip("/")) :] if name else path
+
+    def locate(self, spelled: str) -> str:
+        if not spelled.startswith("<"):
+            return spelled
+        name, slash, rest = spelled.partition("/")
+        return self.paths.get(name, name).rstrip("/") + slash + rest or "/"
+
+
+def is_inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+class Section(TypedDict):
+    files: dict[str, list[str]]  # path: Seen.record
+    programs: dict[str, list[str]]  # a path, or a name to find on PATH: Seen.record
+    # folder: the paths that would have been used had they been in it, one a line, and then its
+    # stamp if that may stand in for a look
+    absent: dict[str, list[str]]
+    fixed: dict[str, str]  # path: where it must still be, as the binary holds its location
+
+
+class Inputs(TypedDict):
+    own: Section  # the user's files and our headers
+    toolchain: Section
+
+
+def no_inputs() -> Inputs:
+    return Inputs(
+        own=Section(files={}, programs={}, absent={}, fixed={}),
+        toolchain=Section(files={}, programs={}, absent={}, fixed={}),
+    )
+
+
+def add_inputs(total: Inputs, part: Inputs, rename: Callable[[str], str] = str) -> Inputs:
+    """Adds `part` to `total`, with each path passed through `rename`, and returns `total`."""
+    for into, section in ((total["own"], part["own"]), (total["toolchain"], part["toolchain"])):
+        for kind in ("files", "programs"):
+            for path, known in section[kind].items():
+                if into[kind].setdefault(path := rename(path), known)[0] != known[0]:
+                    into[kind][path] = ["two versions were used"]  # which no file will match
+        for folder, known in section["absent"].items():
+            other = into["absent"].setdefault(folder := rename(folder), known)
+            if other != known:
+                names = "\n".join(sorted({*other[0].split("\n"), *known[0].split("\n")}))
+                into["absent"][folder] = [names, *(known[1:] if known[1:] == other[1:] else [])]
+        into["fixed"].update((rename(path), place) for path, place in section["fixed"].items())
+    return total
+
+
+def difference(section: Section, roots: Roots, snapshot: Snapshot) -> str | None:
+    """The first way in which the files are not as recorded, in words."""
+    for spelled, place in section["fixed"].items():
+        if roots.locate(spelled) != place:
+            return f"it holds the path {place}, which is now {roots.locate(spelled)}"
+    for kind in ("files", "programs"):
+        for spelled, known in section[kind].items():
+            name = roots.locate(spelled)
+            path = locate_program(name)
+            if not has_stamp(path, known):
+                seen = snapshot.look(path, program=kind == "programs")
+                if seen is None or seen.digest != known[0]:
+                    return f"{name} {'has changed' if seen else 'is missing'}"
+    for spelled, known in section["absent"].items():
+        folder = roots.locate(spelled)
+        if not has_stamp(folder, known) and (found := present(folder, known[0].split("\n"))):
+            return f"{os.path.join(folder, found[0])} is new"
+    return None
+
+
+def has_stamp(path: str, known: list[str]) -> bool:
+    try:
+        return len(known) == 2 and _stamp(os.stat(path)) == known[1]
+    except OSError:
+        return False
+
+
+def settled_stamp(path: str) -> list[str]:
+    """The stamp, unless the next change might leave it as it is."""
+    now = time.time_ns()
+    try:
+        status = os.stat(path)
+    except OSError:
+        return []
+    return [_stamp(status)] if _settled_ns(status) < now else []
+
+
+def locate_program(name: str) -> str:
+    return name if "/" in name else which(name) or ""
+
+
+def present(folder: str, names: Iterable[str]) -> list[str]:
+    """Those of the relative paths that are files in the folder."""
+    try:
+        children = set(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except PermissionError:  # a folder can be searchable without being readable
+        children = {name.partition("/")[0] for name in names}
+    listed = (name for name in names if name.partition("/")[0] in children)
+    return [name for name in listed if os.path.isfile(f"{folder}/{name}")]

@@ -1,0 +1,86 @@
+"""The layout of the CUDA toolkit behind an nvcc, as nvcc itself reports it."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..._errors import ToolchainError
+from ..._machine import arch
+
+
+class Toolkit(NamedTuple):
+    nvcc: str  # what to run
+    major: int
+    programs: tuple[str, ...]  # what does the work
+    include_folders: tuple[str, ...]
+    library_folders: tuple[str, ...]
+    cudart: str
+
+
+def probe(nvcc: str, host_compiler: str, environment: Mapping[str, str]) -> Toolkit:
+    command = [nvcc, "-ccbin", host_compiler, "--dryrun", "-E", "-x", "cu", os.devnull]
+    status, output = _ask(command, environment)
+    settings = dict(re.findall(r"^#\$ (\w+)=(.*)$", output, re.MULTILINE))
+    version = re.search(r"-D__CUDACC_VER_MAJOR__=(\d+)", output)
+    if status != 0 or version is None or "_HERE_" not in settings:
+        said = "\n".join(line for line in output.splitlines() if not line.startswith("#$"))
+        raise ToolchainError(f"{nvcc} does not work with {host_compiler}:\n{said}".rstrip())
+    major = int(version[1])
+    if major < 12:
+        raise ToolchainError(
+            f"{nvcc} is CUDA {major}, and 12 or later is needed; "
+            'run pip install "tvm-ffi-kernels[cuda]", or set CUDA_HOME to a newer toolkit'
+        )
+
+    def folders(*names: str) -> list[str]:
+        words = shlex.split(" ".join(settings.get(name, "") for name in names))
+        return [re.sub("^-[IL]", "", word) for word in words if word != "-isystem"]
+
+    here = settings["_HERE_"]
+    cicc = settings.get("CICC_PATH", f"{here}/../nvvm/bin") + "/cicc"
+    programs = _existing([f"{here}/nvcc", f"{here}/cudafe++", f"{here}/ptxas", cicc])
+    # pip's toolkit has lib where nvcc expects lib64, and Debian's uses the system's folder.
+    guesses = [f"{here}/../lib64", f"{here}/../lib", f"/usr/lib/{os.uname().machine}-linux-gnu"]
+    libraries = _existing(folders("LIBRARIES") + guesses)
+    includes = _existing(folders("INCLUDES", "SYSTEM_INCLUDES"))
+    runtime = f"libcudart.so.{major}"
+    home = next((f for f in libraries if os.path.exists(f"{f}/{runtime}")), None)
+    if home is None:
+        raise ToolchainError(
+            f"the toolkit of {nvcc} has no {runtime} in {', '.join(libraries)}; "
+            'install its runtime: pip install "tvm-ffi-kernels[cuda]", or conda\'s cuda-cudart-dev'
+        )
+    return Toolkit(
+        nvcc=nvcc,
+        major=major,
+        programs=tuple(dict.fromkeys([nvcc, *programs])),
+        include_folders=tuple(folder for folder in includes if folder != "/usr/include"),
+        library_folders=(home, *_existing([f"{home}/stubs"])),
+        cudart=f"{home}/{runtime}",
+    )
+
+
+def known_archs(nvcc: str) -> tuple[str, ...]:
+    """The architectures that it can build for, oldest first."""
+    output = _ask([nvcc, "--list-gpu-code"], os.environ)[1]
+    if known := arch.parse(re.findall(r"^sm_\d+$", output, re.MULTILINE)):
+        return known
+    raise ToolchainError(
+        f"{nvcc} lists no architecture that it can build for; set CUDA_HOME to a toolkit that works"
+    )
+
+
+def _ask(command: list[str], environment: Mapping[str, str]) -> tuple[int, str]:
+    import subprocess
+
+    try:
+        run = subprocess.run(command, capture_output=True, env=environment, check=False)
+    except OSError as error:
+        raise ToolchainError(f"{command[0]} cannot be run: {error.strerror}") from None
+    return run.returncode, os.fsdecode(run.stderr + run.stdout)
+
+
+def _existing(paths: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(os.path.realpath(path) for path in paths if os.path.exists(path)))

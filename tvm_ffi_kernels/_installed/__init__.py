@@ -1,0 +1,190 @@
+"""What a module of an installed wheel runs as it is imported.
+
+Such a module is a folder that holds LOADER as `__init__.py`, a manifest and a library. Wheels
+outlive releases, so `load` keeps its name and its parameter, and reads every format, for ever.
+
+    format        1
+    dist_info     the name of the distribution's metadata folder
+    cuda_archs    what the library holds; empty without CUDA code
+    cpu_features  if the author's flags ask for any: their names in /proc/cpuinfo
+    recipe        with ship_sources: the arguments of `load` or `load_inline`
+    project       in an editable install, in place of those four: the folder of pyproject.toml
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from binascii import b2a_base64
+from contextlib import suppress
+from typing import Any
+
+from .._errors import BuildError, ToolchainError
+from .._runtime.module import Module, load_library
+
+FORMAT = 1
+LOADER = "from tvm_ffi_kernels._installed import load as _load\n\n_load(__name__)\n"
+MANIFEST = "tfk.json"
+LIBRARY = "library.tfk.so"  # With a second dot, tools do not take it for a Python extension.
+STUBS = "__init__.pyi"
+SOURCES = "tfk-sources"
+IN_SOURCES = "${SOURCES}"  # In a recipe, the path of that folder.
+
+_WITH_PATHS = ("cpp_files", "cuda_files", "extra_")
+_LARGEST_HASHED = 32 << 20  # Past this, an import would spend longer on the hash than on the rest.
+
+
+def load(name: str) -> None:
+    """Turns the package that is being imported into its kernels, in place, so that reload works."""
+    package = sys.modules[name]
+    folder = os.path.abspath(package.__path__[0])
+    manifest = _read_manifest(name, folder)
+    if "project" in manifest:
+        kernels = _from_project(name, folder, manifest["project"])
+    else:
+        _check_cpu(name, manifest.get("cpu_features"))
+        kernels = _from_recipe(name, folder, manifest) or _from_library(name, folder, manifest)
+
+    state = vars(package)
+    for stale in ("_load", *state.get("__all__", ())):
+        state.pop(stale, None)
+    for key, value in vars(kernels).items():
+        if key not in ("__name__", "__doc__", "__package__", "__loader__", "__spec__"):
+            state[key] = value
+    for function in kernels.__all__:
+        vars(state[function]).update(__module__=name, _module=package)
+    state.update(__doc__=f"The kernels of {name}.", __tfk_import__=name)
+    package.__class__ = Module
+
+
+def _read_manifest(name: str, folder: str) -> dict[str, Any]:
+    path = f"{folder}/{MANIFEST}"
+    try:
+        with open(path, "rb") as file:
+            manifest: dict[str, Any] = json.load(file)
+        is_later = manifest["format"] > FORMAT
+        if not is_later and "project" not in manifest and {"dist_info", "cuda_archs"} - {*manifest}:
+            raise LookupError
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise _refusal(name, f"{path} is missing or damaged; install the wheel again") from error
+    if is_later:
+        raise _refusal(
+            name,
+            f"its wheel has format {manifest['format']}, and this release reads up to format "
+            f"{FORMAT}; upgrade tvm-ffi-kernels",
+        )
+    return manifest
+
+
+def _check_cpu(name: str, features: list[str] | None) -> None:
+    """No wheel tag says this, and the process would die at the first such instruction."""
+    if not features:
+        return
+    from .._pickling.target import missing_features
+
+    if missing := missing_features(features):
+        raise _refusal(
+            name,
+            f"it is built for CPUs with {missing}, which this one lacks; build it without them",
+        )
+
+
+def _from_library(name: str, folder: str, manifest: dict[str, Any]) -> Module:
+    try:
+        _check_against_record(name, folder, manifest["dist_info"])
+        return load_library(f"{folder}/{LIBRARY}", name)
+    except FileNotFoundError as error:
+        raise _refusal(name, f"{error.filename} is missing; install the wheel again") from None
+    except OSError as error:
+        raise _refusal(name, str(error)) from None
+
+
+def _check_against_record(name: str, folder: str, dist_info: str) -> None:
+    """The system's loader would crash on a damaged library, or on one that is bundled with it."""
+    from hashlib import file_digest
+
+    inside = name.replace(".", "/")
+    root = folder.removesuffix(inside)
+    try:
+        with open(f"{root}{dist_info}/RECORD", encoding="utf-8") as file:
+            rows = file.read().splitlines()
+    except FileNotFoundError:  # A system's package manager, or a freezer, keeps none.
+        return
+    with suppress(FileNotFoundError), open(f"{root}{dist_info}/INSTALLER", "rb") as installer:
+        if installer.read().startswith(b"conda"):  # It edits libraries, and not their records.
+            return
+    libraries = (f"{inside}/{LIBRARY},", f"{dist_info.partition('-')[0]}.libs/")
+    for row in (row for row in rows if row.startswith(libraries)):
+        path, recorded, size = row.rsplit(",", 2)
+        algorithm, _, digest = recorded.partition("=")
+        if not digest or not size:
+            continue
+        with open(root + path, "rb") as library:
+            is_intact = os.fstat(library.fileno()).st_size == int(size)
+            if is_intact and int(size) <= _LARGEST_HASHED:
+                found = b2a_base64(file_digest(library, algorithm).digest()).decode()
+                is_intact = found.replace("+", "-").replace("/", "_").rstrip("=\n") == digest
+        if not is_intact:
+            raise OSError(
+                f"{root}{path} is damaged: it is not the file that was installed; install the "
+                f"wheel again, or remove {dist_info}/RECORD if the file was changed on purpose"
+            )
+
+
+def _from_recipe(name: str, folder: str, manifest: dict[str, Any]) -> Module | None:
+    """Builds the shipped sources, if a visible GPU has no code in the library."""
+    held = manifest["cuda_archs"]
+    if "recipe" not in manifest or not held:
+        return None
+    from .._machine.hardware import gpu_archs
+    from .._pickling.target import has_code_for
+
+    gpus = gpu_archs()
+    lacking = [gpu for gpu in gpus if not has_code_for(held, gpu)]
+    if not lacking:
+        return None
+    from .. import _loader
+
+    def place(item: object) -> object:
+        return item.replace(IN_SOURCES, f"{folder}/{SOURCES}") if isinstance(item, str) else item
+
+    arguments: dict[str, Any] = {
+        key: list(map(place, value)) if key.startswith(_WITH_PATHS) else value
+        for key, value in manifest["recipe"].items()
+    }
+    # Code that asked for one GPU's own instructions will want this one's too.
+    is_specific = any("a" in arch or "f" in arch for arch in held)
+    archs = [gpu + "a" * (is_specific and float(gpu) >= 9) for gpu in gpus]
+    try:
+        return _loader.load_for_gpus(archs, **arguments)
+    except (BuildError, ToolchainError, OSError) as error:
+        import warnings
+
+        warnings.warn(
+            f"{name} holds CUDA code for {';'.join(held)}, and none for this machine's GPU "
+            f"({';'.join(lacking)}). Its sources could not be built here, so its CUDA functions "
+            f"will fail on that GPU: {error}",
+            RuntimeWarning,
+            stacklevel=4,
+        )
+        return None
+
+
+def _from_project(name: str, folder: str, project: str) -> Module:
+    from .project import read_project
+    from .stubs import refresh_stubs
+
+    if not os.path.isfile(f"{project}/pyproject.toml"):
+        raise _refusal(name, f"its project is no longer at {project}; run pip install -e again")
+    table = read_project(project).get(name)
+    if table is None:
+        raise _refusal(name, f"{project}/pyproject.toml no longer has it; run pip install -e again")
+    kernels = table.load()
+    with suppress(OSError):
+        refresh_stubs(kernels, f"{folder}/{STUBS}")
+    return kernels
+
+
+def _refusal(name: str, reason: str) -> ImportError:
+    return ImportError(f"cannot import {name}: {reason}", name=name)

@@ -1,0 +1,126 @@
+"""The `[tool.tvm-ffi-kernels]` table of a project. An editable install reads it on each import."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from keyword import iskeyword
+from typing import Any, NamedTuple
+
+from .. import _loader
+from .._build.flags import map_paths
+from .._build.spec import BuildSpec, check_option_names
+from .._runtime.module import Module
+
+_TOOL = "tvm-ffi-kernels"
+SOURCE_KEYS = ("sources", "cpp_files", "cuda_files")
+FLAG_KEYS = ("extra_cflags", "extra_cuda_cflags", "extra_ldflags")
+_PATH_KEYS = (*SOURCE_KEYS, "extra_include_paths")
+_BOOLEAN_KEYS = ("openmp", "debug", "verbose", "ship_sources")
+_KEYS = (*SOURCE_KEYS, "functions", *_loader.Options.__annotations__, "ship_sources")
+
+
+class ModuleTable(NamedTuple):
+    name: str  # as it is imported
+    root: str
+    options: dict[str, Any]  # the keywords of `load`, with paths as they were written
+    ship_sources: bool
+
+    def arguments(self) -> dict[str, Any]:
+        """The keywords of `load`, for any current folder."""
+
+        def locate(path: str) -> str:
+            return os.path.join(self.root, path)
+
+        located = {**self.options, "name": self.name.rpartition(".")[2]}
+        for key, value in self.options.items():
+            if key in _PATH_KEYS:
+                located[key] = list(map(locate, value))
+            elif key in FLAG_KEYS:
+                located[key] = map_paths(value, locate, locate, self.root)
+            elif key == "build_directory":
+                located[key] = locate(os.path.expanduser(value))
+        return located
+
+    def spec(self) -> BuildSpec:
+        options: Any = self.arguments()
+        positional = [options.pop(key, None) for key in ("name", *SOURCE_KEYS, "functions")]
+        name, sources, cpp_files, cuda_files, functions = positional
+        with _blaming(self.root, self.name):
+            return _loader._file_spec(name, sources, cpp_files, cuda_files, functions, options)
+
+    def load(self) -> Module:
+        self.spec()  # Its errors say which table is at fault.
+        return _loader.load(**self.arguments())
+
+
+def read_pyproject(root: str) -> dict[str, Any]:
+    with open(f"{root}/pyproject.toml", "rb") as file, _blaming(root):
+        return tomllib.load(file)
+
+
+def read_project(root: str) -> dict[str, ModuleTable]:
+    tool = read_pyproject(root).get("tool", {}).get(_TOOL, {})
+    with _blaming(root):
+        check_option_names(tool, ["modules"])
+        modules = tool.get("modules")
+        if not modules or not isinstance(modules, dict):
+            raise ValueError(
+                f'there is no kernel module; add [tool.{_TOOL}.modules."my_package.ops"], '
+                'with sources = ["ops.cc"] and functions = ["my_function"]'
+            )
+    return {name: _table(root, name, modules[name]) for name in sorted(modules)}
+
+
+def check_import_name(name: str) -> None:
+    for part in name.split("."):
+        if not (part.isidentifier() and part.isascii()) or iskeyword(part):
+            raise ValueError(
+                f"{name!r} cannot be imported; a module's name is ASCII letters, digits and "
+                "underscores, does not start with a digit, and is no Python keyword"
+            )
+
+
+def _table(root: str, name: str, table: object) -> ModuleTable:
+    with _blaming(root, name):
+        check_import_name(name)
+        if not isinstance(table, dict):
+            raise TypeError(f"it must be a table of options, not {table!r:.60}")
+        _check_keys(name, table)
+        options = dict(table)
+        for key, value in table.items():
+            if key in _PATH_KEYS + FLAG_KEYS:
+                options[key] = _texts(key, value)
+            elif key in _BOOLEAN_KEYS and not isinstance(value, bool):
+                raise TypeError(f"{key} must be true or false, not {value!r:.60}")
+            elif key == "build_directory" and not isinstance(value, str):
+                raise TypeError(f"{key} must be a string, not {value!r:.60}")
+    ship_sources = options.pop("ship_sources", False)
+    return ModuleTable(name, root, options, ship_sources)
+
+
+def _check_keys(name: str, table: dict[str, Any]) -> None:
+    for key, value in table.items():
+        if key not in _KEYS and isinstance(value, dict) and value.keys() & SOURCE_KEYS:
+            raise ValueError(
+                f'a name with dots needs quotes: [tool.{_TOOL}.modules."{name}.{key}"]'
+            )
+    check_option_names(table, _KEYS)
+
+
+def _texts(key: str, value: object) -> list[str]:
+    items: list[Any] = value if isinstance(value, list) else [value]
+    if not all(isinstance(item, str) for item in items):
+        raise TypeError(f"{key} must be a string or a list of them, not {value!r:.60}")
+    return items
+
+
+@contextmanager
+def _blaming(root: str, module: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError, FileNotFoundError) as error:
+        table = "" if module is None else f', [tool.{_TOOL}.modules."{module}"]'
+        raise ValueError(f"{root}/pyproject.toml{table}: {error}") from None

@@ -1,0 +1,1 @@
+"""What this machine has: CPU features, GPUs, and room for compilers."""

@@ -1,0 +1,185 @@
+"""Puts one call of a kernel into a jax program, as a custom call to the handler in xla.cc."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.custom_batching import custom_vmap
+
+from ... import _core
+from .. import shapes
+from ..kernel import Argument, Kernel
+from ..naming import Names
+from . import xla_arguments
+
+# By name: an array, a list of them, or None.
+Arrays = dict[str, Any]
+
+_names = Names()
+
+
+class Scalars:
+    """A call's scalars. They compare by their bits, since to a kernel 0.0 is not -0.0."""
+
+    def __init__(self, kernel: Kernel, given: Mapping[str, Any]) -> None:
+        self.values: dict[str, Any] = {}
+        self.texts: dict[str, str] = {}
+        for each in kernel.inputs:
+            if each.role != "scalar":
+                continue
+            value = self.values[each.name] = given[each.name]
+            if is_traced(value):
+                raise TypeError(
+                    f"{kernel.name}(): {each.name} is being traced, but a scalar is compiled in; "
+                    'name it in static_argnames, or make it a 0-d tensor: In<float, "">'
+                )
+            self.texts[each.name] = xla_arguments.scalar(kernel.name, each, value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scalars) and self.texts == other.texts
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.texts.values()))
+
+
+class Launcher:
+    def __init__(self, kernel: Kernel, batched: bool) -> None:
+        _register_handlers()
+        entry = _core.entry_of(kernel.function)
+        self._name = _names.claim(kernel, None, entry)
+        _core.name_for_xla(self._name, entry)
+        self._kernel = kernel
+        self._batched = batched
+
+    def run(self, scalars: Scalars, arrays: Arrays) -> Arrays:
+        """Gives what is made and what is written."""
+        call = partial(self._call, scalars)
+        if not self._batched:
+            return call(arrays)
+        foldable = custom_vmap(lambda arrays: call(arrays))
+        foldable.def_vmap(partial(self._map_examples, scalars))
+        return foldable(arrays)  # type: ignore[no-any-return]
+
+    def _map_examples(
+        self, scalars: Scalars, size: int, in_batched: Sequence[Arrays], arrays: Arrays
+    ) -> tuple[Arrays, Arrays]:
+        kernel, (mapped,) = self._kernel, in_batched
+        if shapes.folds(kernel, {name: any(jax.tree.leaves(m)) for name, m in mapped.items()}):
+            for each in kernel.tensors:
+                array, parameter = arrays[each.name], kernel.signatures[0].parameters[each.position]
+                if array is not None and shapes.has_batch(parameter) and not mapped[each.name]:
+                    arrays = {**arrays, each.name: jnp.broadcast_to(array, (size, *array.shape))}
+            results = self.run(scalars, arrays)
+        else:
+            axes = jax.tree.map(lambda is_mapped: 0 if is_mapped else None, mapped)
+            results = jax.vmap(partial(self._call, scalars), (axes,), axis_size=size)(arrays)
+        return results, jax.tree.map(lambda _: True, results)
+
+    def _call(self, scalars: Scalars, arrays: Arrays) -> Arrays:
+        kernel = self._kernel
+        outlines = iter(self._outputs(scalars, arrays))
+        operands: list[Any] = []
+        results: list[shapes.Outline] = []
+        aliases: dict[int, int] = {}
+        places: Arrays = {}  # The index of each result.
+
+        def place(each: Argument, array: Any) -> str:
+            """A written array is an operand, and the result that XLA puts in the same memory."""
+            alignment = max(s.parameters[each.position].alignment or 1 for s in kernel.signatures)
+            if each.role == "written":
+                aliases[len(operands)] = len(results)
+            if each.role != "made":
+                operands.append(array)
+            if each.role == "read":
+                return xla_arguments.buffer(len(operands) - 1, False, alignment)
+            results.append(next(outlines) if each.role == "made" else _outline(array))
+            return xla_arguments.buffer(len(results) - 1, True, alignment)
+
+        texts = []
+        for each in kernel.parameters:
+            array, first = arrays.get(each.name), len(results)
+            if each.role == "scalar":
+                texts.append(scalars.texts[each.name])
+            elif array is None and each.role != "made":
+                texts.append(xla_arguments.NONE)
+                places[each.name] = None
+            elif isinstance(array, list):
+                texts.append(xla_arguments.sequence([place(each, item) for item in array]))
+                places[each.name] = list(range(first, len(results)))
+            else:
+                texts.append(place(each, array))
+                places[each.name] = first
+
+        values = jax.ffi.ffi_call(
+            xla_arguments.TARGET,
+            [_result_type(outline, operands) for outline in results],
+            vmap_method="sequential",
+            input_output_aliases=aliases,
+        )(*operands, arguments=xla_arguments.sequence(texts), kernel=self._name)
+        return {
+            each.name: jax.tree.map(values.__getitem__, places[each.name])
+            for each in kernel.results
+        }
+
+    def _outputs(self, scalars: Scalars, arrays: Arrays) -> list[shapes.Outline]:
+        kernel = self._kernel
+        given = scalars.values | {name: _outline(array) for name, array in arrays.items()}
+        device = "cpu" if jax.default_backend() == "cpu" else "cuda"
+        outlines = shapes.outputs(kernel, shapes.choose(kernel, given, device), given)
+        for each, outline in zip(kernel.made, outlines, strict=True):
+            if (narrowed := jax.dtypes.canonicalize_dtype(outline.dtype)) != outline.dtype:
+                raise TypeError(
+                    f"{kernel.name}(): {each.name} is {outline.dtype}, which jax would narrow to "
+                    f'{narrowed}; call jax.config.update("jax_enable_x64", True)'
+                )
+        return outlines
+
+
+def is_traced(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(is_traced, value))
+    return isinstance(value, jax.core.Tracer)
+
+
+def _outline(array: Any) -> Any:
+    if array is None or isinstance(array, list):
+        return array
+    return shapes.Outline(array.shape, str(array.dtype), None)
+
+
+def vary_alike(arrays: Arrays) -> Arrays:
+    """Under shard_map, marks a replicated array as varying, so that its gradient gets summed."""
+    varying = _varying(jax.tree.leaves(arrays))
+
+    def vary(array: Any) -> Any:
+        missing = tuple(sorted(varying - _varying([array]), key=str))
+        return jax.lax.pcast(array, missing, to="varying") if missing else array
+
+    return jax.tree.map(vary, arrays) if varying else arrays
+
+
+def _varying(arrays: Sequence[Any]) -> frozenset[Any]:
+    """The mesh axes along which any of the arrays differs from shard to shard."""
+    return frozenset().union(*(jax.typeof(each).manual_axis_type.varying for each in arrays))
+
+
+def _result_type(outline: shapes.Outline, operands: Sequence[Any]) -> jax.ShapeDtypeStruct:
+    varying = _varying(operands)
+    if not varying:
+        return jax.ShapeDtypeStruct(outline.shape, outline.dtype)
+    return jax.ShapeDtypeStruct(
+        outline.shape,
+        outline.dtype,
+        sharding=jax.NamedSharding(jax.sharding.get_abstract_mesh(), jax.P()),
+        manual_axis_type=jax.sharding.ManualAxisType(varying=varying),
+    )
+
+
+@cache
+def _register_handlers() -> None:
+    for platform, handler in zip(("cpu", "CUDA"), _core.xla_handlers(), strict=True):
+        jax.ffi.register_ffi_target(xla_arguments.TARGET, handler, platform=platform)

@@ -1,0 +1,150 @@
+"""A kernel as a jax function, with its backward as a custom VJP."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.custom_derivatives import SymbolicZero
+
+from ..backward import Backward, no_backward, not_given, not_taken
+from ..base import Operator
+from ..kernel import Argument, Kernel
+from .launch import Arrays, Launcher, Scalars, is_traced, vary_alike
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class _Inputs:
+    """What the backward needs to know of the inputs, whether or not it saves them."""
+
+    types: tuple[tuple[str, Any], ...]
+    needed: tuple[str, ...]
+
+
+class JaxOperator(Operator):
+    _framework = "jax"
+
+    def __init__(self, kernel: Kernel, backward: Backward | None, batched: bool) -> None:
+        super().__init__(kernel, backward, batched)
+        self._gradients = None
+        if backward and backward.kernel:
+            self._gradients = JaxOperator(backward.kernel, None, batched)
+        run = Launcher(kernel, batched).run
+        self._compiled = jax.jit(run, static_argnums=0)
+        self._differentiable: Any = jax.custom_vjp(run, nondiff_argnums=(0,))
+        self._differentiable.defvjp(self._record, self._pull_back, symbolic_zeros=True)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        results = self._results(self._kernel.bind(*args, **kwargs))
+        ordered = tuple(results[each.name] for each in self._kernel.results)
+        return ordered if len(ordered) > 1 else ordered[0]
+
+    def _results(self, inputs: Any) -> Arrays:
+        kernel = self._kernel
+        given = kernel.by_name(inputs)
+        arrays = {each.name: _as_arrays(kernel, each, given[each.name]) for each in kernel.tensors}
+        scalars = Scalars(kernel, given)
+        results: Arrays
+        if is_traced(list(arrays.values())):
+            results = self._differentiable(scalars, vary_alike(arrays))
+        else:
+            results = self._compiled(scalars, arrays)
+        return results
+
+    def _record(self, scalars: Scalars, primals: Arrays) -> tuple[Arrays, tuple[Arrays, _Inputs]]:
+        arrays = jax.custom_derivatives.custom_vjp_primal_tree_values(primals)
+        results = self._differentiable(scalars, arrays)
+        if not self._backward:
+            return results, ({}, _Inputs((), ()))
+        saved = {name: a for name, a in (arrays | results).items() if name in self._backward.named}
+        present = {name: primal for name, primal in primals.items() if primal is not None}
+        types = tuple((name, jax.typeof(primal.value)) for name, primal in present.items())
+        needed = tuple(
+            name
+            for name, primal in present.items()
+            if primal.perturbed and jnp.issubdtype(primal.value.dtype, jnp.inexact)
+        )
+        return results, (saved, _Inputs(types, needed))
+
+    def _pull_back(
+        self, scalars: Scalars, recorded: tuple[Arrays, _Inputs], cotangents: Arrays
+    ) -> tuple[Arrays | None]:
+        kernel, backward, (saved, inputs) = self._kernel, self._backward, recorded
+        arrived = [name for name, c in cotangents.items() if not all(map(_is_zero, _leaves(c)))]
+        if not arrived:
+            return (None,)
+        if not backward:
+            raise TypeError(no_backward(kernel))
+        if unfollowed := [name for name in arrived if name not in backward.follows]:
+            raise TypeError(not_taken(kernel, unfollowed[0]))
+        tape = _Tape(scalars.values | saved, cotangents, dict(inputs.types), self._gradients)
+        gradients = backward.run(tape, inputs.needed)
+        if missing := [name for name in inputs.needed if name not in gradients]:
+            raise TypeError(not_given(kernel, missing[0]))
+        return ({each.name: tape.fit(each.name, gradients) for each in kernel.tensors},)
+
+
+@dataclass
+class _Tape:
+    values: Mapping[str, Any]
+    cotangents: Arrays
+    types: Mapping[str, Any]
+    operator: JaxOperator | None
+
+    def value(self, name: str) -> Any:
+        return self.values[name]
+
+    def gradient(self, name: str) -> Any:
+        cotangent = self.cotangents[name]
+        if isinstance(cotangent, SymbolicZero):
+            return jnp.zeros(cotangent.shape, cotangent.dtype)
+        return cotangent
+
+    def blank(self, name: str, zeroed: bool) -> Any:
+        like = self.types.get(name)
+        return None if like is None else jnp.zeros(like.shape, like.dtype)
+
+    def copy(self, tensor: Any) -> Any:
+        return tensor  # XLA copies an aliased operand that is still needed.
+
+    def shape(self, name: str) -> tuple[Any, ...]:
+        return tuple(self.types[name].shape)
+
+    def launch(self, inputs: list[Any]) -> Mapping[str, Any]:
+        assert self.operator
+        return self.operator._results(inputs)
+
+    def fit(self, name: str, gradients: Arrays) -> Any:
+        """A gradient in its input's dtype, as torch has it; None for zero."""
+        gradient = gradients.get(name)
+        return None if gradient is None else gradient.astype(self.types[name].dtype)
+
+
+def _as_arrays(kernel: Kernel, argument: Argument, value: Any) -> Any:
+    if value is None and argument.optional:
+        return None
+    items = value if argument.is_list and isinstance(value, list | tuple) else [value]
+    if (argument.is_list and items is not value) or not all(
+        isinstance(item, jax.Array | np.ndarray | np.generic) for item in items
+    ):
+        wanted = "a list of arrays" if argument.is_list else "an array"
+        raise TypeError(
+            f"{kernel.name}(): {argument.name} must be {wanted}, got {type(value).__name__}"
+        )
+    arrays = [item if isinstance(item, jax.Array) else jnp.asarray(item) for item in items]
+    return arrays if argument.is_list else arrays[0]
+
+
+def _leaves(cotangent: Any) -> list[Any]:
+    return cotangent if isinstance(cotangent, list) else [cotangent]
+
+
+def _is_zero(cotangent: Any) -> bool:
+    if cotangent is None or isinstance(cotangent, SymbolicZero):
+        return True
+    return bool(cotangent.dtype == jax.dtypes.float0)

@@ -1,0 +1,1 @@
+"""A loaded library, and what the extension asks of Python. Nothing here builds."""

@@ -1,0 +1,122 @@
+"""How a module looks in a notebook and a terminal: its functions, and what its kernels use."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+import textwrap
+from typing import TYPE_CHECKING, NamedTuple
+
+from .._ui.tables import Table
+
+if TYPE_CHECKING:
+    from .._core import Function
+    from .module import Module
+
+
+class Resources(NamedTuple):
+    """What one `__global__` function needs on one architecture. Sizes are in bytes."""
+
+    kernel: str
+    arch: str
+    registers: int
+    shared_memory: int  # static: a launch may add more
+    stack: int
+    spill_stores: int
+    spill_loads: int
+
+
+def module_html(module: Module) -> str:
+    rows = [
+        (name, str(function.__signature__), runs_on(function), _summary(function))
+        for name in module.__all__
+        for function in [module[name]]
+    ]
+    functions = Table(("Function", "Signature", "Runs on", "Description"), rows, code=(0, 1))
+    kernels = _kernel_table(module)
+    caption = "Registers per thread; static shared memory, stack and spills in bytes"
+    return functions.html(_title(module)) + (kernels.html(caption) if kernels.rows else "")
+
+
+def module_text(module: Module) -> str:
+    kernels = _kernel_table(module)
+    lines = [_title(module), *function_lines(module)]
+    return "\n".join(lines + (["", kernels.text()] if kernels.rows else []))
+
+
+def function_lines(module: Module) -> list[str]:
+    lines = []
+    for name in module.__all__:
+        function = module[name]
+        lines.append(f"  {name}{function.__signature__}")
+        details = [f"on {place}" if (place := runs_on(function)) else "", _summary(function)]
+        lines += [f"      {detail}" for detail in details if detail]
+    return lines
+
+
+def runs_on(function: Function) -> str:
+    places = (
+        each.device + (f" ({', '.join(each.cuda_archs)})" if each.cuda_archs else "")
+        for each in function.signatures
+    )
+    return ", ".join(dict.fromkeys(places))
+
+
+def read_ptxas_report(report: str) -> list[Resources]:
+    found = []
+    for section in report.split("Compiling entry function ")[1:]:
+        _, symbol, _, arch, rest = section.split("'", 4)
+        # The device functions that a kernel calls are reported after its "Used" line.
+        own = "".join(re.split(r"(Used .*)", rest)[:2])
+        units = (
+            "registers",
+            "bytes smem",
+            "bytes stack",
+            "bytes spill stores",
+            "bytes spill loads",
+        )
+        amounts = [int(m[1]) if (m := re.search(rf"(\d+) {unit}", own)) else 0 for unit in units]
+        found.append(Resources(_kernel_name(symbol), arch, *amounts))
+    return sorted(found, key=lambda each: (each.kernel, len(each.arch.rstrip("af")), each.arch))
+
+
+def _title(module: Module) -> str:
+    count = len(module.__all__)
+    return f"Module {module.__name__}: {count or 'no'} function{'s' * (count != 1)}"
+
+
+def _summary(function: Function) -> str:
+    paragraph = (function.__doc__ or "").partition("\n\n")[0]
+    printable = "".join(each if each.isprintable() else " " for each in paragraph)
+    return textwrap.shorten(printable, 300, placeholder=" ...")
+
+
+def _kernel_table(module: Module) -> Table:
+    library = vars(module).get("__tfk_build__")  # only a build has ptxas's report
+    kernels = read_ptxas_report(library.ptxas_report if library else "")
+    header = ("Kernel", "Arch", "Registers", "Shared", "Stack", "Spill stores", "Spill loads")
+    return Table(header, [tuple(map(str, each)) for each in kernels], range(2, 7), code=(0,))
+
+
+def _kernel_name(symbol: str) -> str:
+    """`ns::scale<float, 4>`: the parameters' types, being spans, would fill the screen."""
+    name = _demangle(symbol).replace("(anonymous namespace)::", "").removeprefix("void ")
+    depth = 0
+    for at in reversed(range(len(name))):
+        depth += (name[at] == ")") - (name[at] == "(")
+        if depth == 0:
+            return name[:at] if name[at] == "(" else name
+    return name
+
+
+def _demangle(symbol: str) -> str:
+    if not symbol.startswith("_Z"):  # extern "C"; "f" would be read as the type float
+        return symbol
+    demangle = ctypes.CDLL("libstdc++.so.6").__cxa_demangle
+    demangle.restype = ctypes.POINTER(ctypes.c_char)
+    if not (text := demangle(symbol.encode(), None, None, None)):
+        return symbol
+    try:
+        return ctypes.string_at(text).decode(errors="replace")
+    finally:
+        ctypes.CDLL(None).free(text)

@@ -1,0 +1,145 @@
+"""A built library as a Python module. Nothing here imports the build side."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from keyword import iskeyword
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .. import _core
+from . import cuda_libraries
+from .library_file import LibraryFile
+
+_FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which the kernel dates changes to files
+
+
+class Export(NamedTuple):
+    """One implementation, as the library's table has it."""
+
+    name: str
+    doc: bytes | None
+    names: str | None
+    parameters: tuple[tuple[Any, ...], ...]
+    result: str
+    device: str
+    cuda_archs: str | None
+    first_default: int
+    handle: object
+
+    @property
+    def keywords(self) -> list[str | None]:
+        """Each parameter's name in Python, where `lambda` is `lambda_`; None if unknown."""
+        names = self.names.split(",") if self.names else []
+        if len(names) != len(self.parameters):
+            return [None] * len(self.parameters)
+        spelled = [name + "_" if iskeyword(name) else name for name in names]
+        return [
+            sys.intern(name) if name.isidentifier() and spelled.count(name) == 1 else None
+            for name in spelled
+        ]
+
+    @property
+    def may_hide_a_size(self) -> bool:
+        """Whether a dims string might name an integer parameter whose name the library lacks."""
+        if self.names is not None:
+            return False
+        has_integer = any(fields[0] in ("int", "int | None") for fields in self.parameters)
+        return has_integer and any(map(str.isalpha, "".join(f[1] or "" for f in self.parameters)))
+
+
+class Module(ModuleType):
+    """The functions of one kernel library."""
+
+    __all__: list[str]
+    __file__: str
+    __tfk_checksum__: int  # Of the code that was loaded, whatever `__file__` holds now.
+    __tfk_loaded_ns__: int
+
+    def __getitem__(self, name: str) -> _core.Function:
+        if name not in self.__all__:
+            raise KeyError(f"{self.__name__} has no function {name}; it has {self.__all__}")
+        function: _core.Function = getattr(self, name)
+        return function
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .._pickling import reduce_module
+
+        return reduce_module(self)
+
+    # A process has one copy of a library's code and statics, so a copy could be nothing else.
+    def __copy__(self) -> Module:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Module:
+        return self
+
+    def _repr_html_(self) -> str:
+        from .display import module_html
+
+        return module_html(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        from .display import module_text
+
+        printer.text(module_text(self))
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> _core.Function: ...
+
+
+def load_module(path: str | os.PathLike[str]) -> Module:
+    """Loads a library that `build`, or any build against our headers, has made.
+
+    Raises:
+        OSError: The file is missing, damaged, not such a library, or of a later ABI version.
+    """
+    path = os.path.abspath(path)
+    return load_library(path, os.path.basename(path).partition(".")[0])
+
+
+def load_library(path: str, name: str) -> Module:
+    module = Module(name, f"The kernels of {name}.")
+    module.__file__ = path
+    module.__tfk_loaded_ns__ = time.clock_gettime_ns(_FILE_CLOCK)
+    try:
+        file = LibraryFile(path)
+        cuda_libraries.preload(path)
+        handle, names, table = _core.open_library(file.name_to_open())
+        file.note_loaded()
+        exports: dict[str, list[Export]] = {name: [] for name in sorted(names)}
+        for export in map(Export._make, table):
+            exports.setdefault(export.name, []).append(export)
+        for function_name, implementations in exports.items():
+            _check_dispatch(function_name, implementations)
+            keywords = shared_keywords(implementations) if implementations else None
+            function = _core.function_of(handle, function_name, keywords)
+            vars(function).update(__module__=name, _module=module, _exports=(*implementations,))
+            setattr(module, function_name, function)
+    except OSError as error:
+        if error.errno is not None:
+            raise
+        raise OSError(f"cannot load {path}: {error}") from None
+    module.__all__ = list(exports)
+    module.__tfk_checksum__ = file.checksum
+    return module
+
+
+def shared_keywords(implementations: list[Export] | tuple[Export, ...]) -> tuple[str | None, ...]:
+    """The name of each position, where the implementations that name it all agree."""
+    lists = [export.keywords for export in implementations]
+    columns = [
+        {names[i] for names in lists if i < len(names)} - {None}
+        for i in range(max(map(len, lists)))
+    ]
+    agreed = [next(iter(column)) if len(column) == 1 else None for column in columns]
+    return tuple(name if sum(name in each for each in columns) == 1 else None for name in agreed)
+
+
+def _check_dispatch(name: str, implementations: list[Export]) -> None:
+    typed = [any(fields[1] is not None for fields in each.parameters) for each in implementations]
+    if len(typed) > 1 and not all(typed):
+        raise OSError(f"{name} has several implementations, and one has no typed parameter")

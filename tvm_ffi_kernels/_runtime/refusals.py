@@ -1,0 +1,66 @@
+"""The wording of a call's errors. The native side comes here only when a call fails."""
+
+from __future__ import annotations
+
+import builtins
+import os
+
+
+class Refusal(Exception):
+    """What is wrong with a value, worded to follow its name, which is added on the way out."""
+
+    def __init__(self, kind: type[Exception], reason: str) -> None:
+        super().__init__(kind, reason)
+        self.kind = kind
+        self.reason = reason
+
+
+def blame_argument(error: BaseException, function: str, name: str, value: object) -> BaseException:
+    if not isinstance(error, Exception) or isinstance(error, MemoryError):
+        return error
+    from .producers import explain
+
+    if isinstance(error, Refusal):
+        return error.kind(f"{function}(): {name} {explain(value) or error.reason}")
+    reason = explain(value) or f"cannot be passed: {_first_line(error)}"
+    kind = ValueError if isinstance(error, UnicodeError) else BufferError
+    blamed = kind(f"{function}(): {name} {reason}")
+    blamed.__cause__ = error
+    return blamed
+
+
+def blame_result(error: BaseException, function: str) -> BaseException:
+    """A framework's own error, such as its out-of-memory one, keeps its type."""
+    if isinstance(error, Refusal):
+        return error.kind(f"{function}(): the result {error.reason}")
+    error.add_note(f"while making the result of {function}()")
+    return error
+
+
+def keyword_error(
+    function: str, keyword: str, keywords: tuple[str | None, ...] | None
+) -> TypeError:
+    names = [name for name in keywords or () if name]
+    if keyword in names:
+        return TypeError(f"{function}(): {keyword} was given twice")
+    known = f"it has {', '.join(names)}" if names else "pass its arguments by position"
+    return TypeError(f"{function}(): there is no parameter {keyword}; {known}")
+
+
+def kernel_error(kind: bytes, message: bytes, file: bytes | None, line: int) -> BaseException:
+    name, text = kind.decode(errors="replace"), message.decode(errors="replace")
+    if file is not None:
+        text += f" ({os.fsdecode(file)}:{line})"
+    found = getattr(builtins, name, None)
+    # Not SystemExit and its like, which would end the program instead of failing the call.
+    if isinstance(found, type) and issubclass(found, Exception):
+        try:
+            return found(text)
+        except TypeError:
+            pass  # UnicodeDecodeError and a few others are not made from a message.
+    return RuntimeError(text if name == "InternalError" else f"{name}: {text}")
+
+
+def _first_line(error: Exception) -> str:
+    """torch appends a page of C++ frames."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,0 +1,1 @@
+"""Tables, the progress line, and the flags that `tfk build` and `%%kernel` share."""
