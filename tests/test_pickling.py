@@ -18,8 +18,9 @@ import pytest
 
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels import _pickling
-from tvm_ffi_kernels._machine import hardware
-from tvm_ffi_kernels._pickling import parcel, target
+from tvm_ffi_kernels._machine import cpu, devices
+from tvm_ffi_kernels._machine.arch import has_code_for
+from tvm_ffi_kernels._pickling import parcel
 
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="names x86 features")
 
@@ -72,14 +73,14 @@ def nothing_received(monkeypatch):
 @pytest.fixture
 def worker(monkeypatch, tmp_path):
     """Unpickles as another machine with an empty cache would."""
-    features = hardware.cpu_features()
+    features = cpu.cpu_features()
 
     def receive(blob, *, compiler=True, lacks=(), gpus=()):
         with monkeypatch.context() as patch:
             patch.setattr(_pickling, "_modules", {})
             patch.setenv("TFK_CACHE_DIR", str(tmp_path / "worker cache"))
-            patch.setattr(hardware, "cpu_features", lambda: tuple(sorted({*features} - {*lacks})))
-            patch.setattr(hardware, "gpu_archs", lambda: gpus)
+            patch.setattr(cpu, "cpu_features", lambda: tuple(sorted({*features} - {*lacks})))
+            patch.setattr(devices, "gpu_archs", lambda: gpus)
             if not compiler:
                 patch.setenv("CXX", "no-such-compiler")
             return pickle.loads(blob)
@@ -318,7 +319,7 @@ def test_flags_that_choose_the_cpu_decide_where_it_runs(worker, tmp_path):
     ],
 )
 def test_features_are_read_from_flags(flags, features):
-    assert target.features_in_flags(flags) == features
+    assert cpu.features_in_flags(flags) == features
 
 
 @pytest.mark.parametrize(
@@ -333,7 +334,7 @@ def test_features_are_read_from_flags(flags, features):
 )
 def test_which_gpus_an_architecture_serves(arch, serves):
     gpus = ["7.5", "8.0", "8.6", "9.0", "10.0", "10.3", "12.0"]
-    assert [gpu for gpu in gpus if target.has_code_for([arch], gpu)] == serves.split()
+    assert [gpu for gpu in gpus if has_code_for([arch], gpu)] == serves.split()
 
 
 @pytest.mark.nvcc

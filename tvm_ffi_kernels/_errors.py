@@ -1,4 +1,4 @@
-"""The exceptions of the build side."""
+"""The package's exceptions and warnings."""
 
 
 class BuildError(RuntimeError):
@@ -15,3 +15,12 @@ class ToolchainError(RuntimeError):
 
 class CompilerWarning(UserWarning):
     """A compiler's warning about the user's code."""
+
+
+class Refusal(Exception):
+    """What is wrong with a value, worded to follow its name, which is added on the way out."""
+
+    def __init__(self, kind: type[Exception], reason: str) -> None:
+        super().__init__(kind, reason)
+        self.kind = kind
+        self.reason = reason

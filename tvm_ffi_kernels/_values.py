@@ -1,4 +1,4 @@
-"""Dtypes, devices and pointers, as kernels return them."""
+"""Dtypes, devices and pointers, as kernels return them. Pickles name the classes in this file."""
 
 from __future__ import annotations
 

@@ -136,7 +136,7 @@ PyObject* Vectorcall(PyObject* callable, PyObject* const* args, size_t flags, Py
 
 // What describes a function is worked out in Python, and only when asked for.
 PyObject* Describe(PyObject* self, void* helper) {
-  return CallHelper("_signatures", static_cast<const char*>(helper), "(O)", self);
+  return CallHelper("_runtime.signatures", static_cast<const char*>(helper), "(O)", self);
 }
 
 PyObject* Name(PyObject* self, void*) { return Py_NewRef(Self(self).name); }

@@ -22,7 +22,7 @@ bool Refuse(PyObject* kind, const char* format, ...) {
   va_start(values, format);
   vsnprintf(reason, sizeof reason, format, values);
   va_end(values);
-  RaiseReturned(CallHelper("_runtime.refusals", "Refusal", "(ON)", kind,
+  RaiseReturned(CallHelper("_errors", "Refusal", "(ON)", kind,
                            PyUnicode_DecodeUTF8(reason, strlen(reason), "replace")));
   return false;
 }

@@ -10,7 +10,7 @@ from tvm_ffi_kernels._build.cache.inputs import Snapshot
 from tvm_ffi_kernels._build.compilers.toolkit import known_archs
 from tvm_ffi_kernels._build.request import Request
 from tvm_ffi_kernels._build.spec import inline_spec
-from tvm_ffi_kernels._machine import arch, hardware
+from tvm_ffi_kernels._machine import arch, devices
 
 from .support import call, returning
 
@@ -47,7 +47,7 @@ def test_anything_else_is_refused(typed):
 
 
 def test_the_most_specific_setting_wins(monkeypatch):
-    monkeypatch.setattr(hardware, "gpu_archs", lambda: ("7.5",))
+    monkeypatch.setattr(devices, "gpu_archs", lambda: ("7.5",))
     assert archs_for() == ("7.5",)
     for name, value in (
         ("TORCH_CUDA_ARCH_LIST", "8.0"),
@@ -107,7 +107,7 @@ def load_with(monkeypatch):
     builder._say_too_old.cache_clear()
 
     def load(*gpus, name="m", **options):
-        monkeypatch.setattr(hardware, "gpu_archs", lambda: gpus)
+        monkeypatch.setattr(devices, "gpu_archs", lambda: gpus)
         source = "#include <array>\nint count() { return std::array{__CUDA_ARCH_LIST__}.size(); }"
         return tfk.load_inline(name, None, source, "count", **options)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tvm_ffi_kernels._machine import hardware
+from tvm_ffi_kernels._machine import cpu
 
 from .support import run, shared_library
 
@@ -30,7 +30,7 @@ int nvmlDeviceGetCudaComputeCapability(long handle, int* major, int* minor) {
 """
 QUERY = """
 import ctypes, sys
-from tvm_ffi_kernels._machine.hardware import gpu_archs
+from tvm_ffi_kernels._machine.devices import gpu_archs
 archs = gpu_archs()
 assert ctypes.c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "started").value == 0
 print(*archs, "by a child" if "subprocess" in sys.modules else "here")
@@ -67,5 +67,5 @@ def test_no_instruction_set_is_left_out_of_the_cpus_features():
     instructions = """abm adx aes amx_bf16 amx_tile asimd asimddp atomics avx avx2 avx512_bf16
         avx512_fp16 avx512f avx_vnni bf16 bmi1 bmi2 cx16 f16c fma fphp gfni i8mm movbe pclmulqdq
         pmull popcnt rdrand sha_ni sme sme2 sse4_2 sse4a ssse3 sve sve2 svebf16 vaes vpclmulqdq"""
-    ignored = tuple(hardware._NOT_INSTRUCTIONS.split())
+    ignored = tuple(cpu._NOT_INSTRUCTIONS.split())
     assert [name for name in instructions.split() if name.startswith(ignored)] == []

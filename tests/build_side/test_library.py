@@ -10,7 +10,7 @@ import pytest
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._build.library import obtain
 from tvm_ffi_kernels._build.spec import file_spec
-from tvm_ffi_kernels._machine import hardware
+from tvm_ffi_kernels._machine import cpu
 
 from .support import (
     GXX,
@@ -179,8 +179,8 @@ def test_library_for_another_cpu_is_not_used(project, monkeypatch):
     }
     project.value()
     project.value(**chosen)
-    features = hardware.cpu_features()
-    monkeypatch.setattr(hardware, "cpu_features", lambda: features[1:])
+    features = cpu.cpu_features()
+    monkeypatch.setattr(cpu, "cpu_features", lambda: features[1:])
     monkeypatch.setenv("TFK_NO_JIT", "1")
     with pytest.raises(tfk.BuildError, match=f"another CPU, which differs in {features[0]}"):
         project.value()
@@ -192,7 +192,7 @@ def test_library_knows_the_users_files_and_what_it_needs(project):
     spec = file_spec("m", project.source, None, None, None, {})
     for library in (obtain(spec), obtain(spec)):
         assert library.user_files == [str(project.source), str(project.header)]
-        assert library.cpu_features == hardware.cpu_features() != ()
+        assert library.cpu_features == cpu.cpu_features() != ()
 
 
 def test_progress_is_reported_for_a_build_and_not_for_a_hit(project, monkeypatch):

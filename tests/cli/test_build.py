@@ -87,7 +87,7 @@ def test_a_cuda_file_gets_clangs_flags_rather_than_nvccs(cli, monkeypatch):
 def test_clangd_is_not_given_a_gpu_that_the_build_leaves_out(cli, monkeypatch):
     Path("ops.cu").write_text("void f() {}")
     monkeypatch.setenv("TFK_NO_JIT", "1")
-    monkeypatch.setattr("tvm_ffi_kernels._machine.hardware.gpu_archs", lambda: ("3.5", "8.0"))
+    monkeypatch.setattr("tvm_ffi_kernels._machine.devices.gpu_archs", lambda: ("3.5", "8.0"))
     monkeypatch.setattr("tvm_ffi_kernels._machine.arch.from_environment", tuple)
     cli("build", "ops.cu", "-f", "f", "--compile-commands")
     assert "--cuda-gpu-arch=sm_80" in entries()[0]["arguments"]

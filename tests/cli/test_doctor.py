@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 from tvm_ffi_kernels._cli import checks
-from tvm_ffi_kernels._machine import arch, hardware
+from tvm_ffi_kernels._machine import arch, devices
 
 
 @pytest.fixture(autouse=True)
@@ -108,7 +108,7 @@ def test_a_driver_older_than_the_toolkit_fails():
 def test_a_gpu_that_is_too_old_for_nvcc_fails_if_it_is_the_only_one(cli, monkeypatch):
     driver = checks.Driver((99, 0), ["Old (3.5)"], archs=["3.5"])
     monkeypatch.setattr(checks, "read_driver", lambda: driver)
-    monkeypatch.setattr(hardware, "gpu_archs", lambda: driver.archs)
+    monkeypatch.setattr(devices, "gpu_archs", lambda: driver.archs)
     monkeypatch.setattr(arch, "from_environment", tuple)
     found = by_name(cli("doctor", "--json"))["CUDA probe"]
     assert found["status"] == "failed"

@@ -62,8 +62,8 @@ def test_wheel_imports_and_runs(no_compiler, run_python, tmp_path):
 def test_wheel_builds_its_sources_for_another_gpu(run_python, tmp_path):
     install("released_cuda", tmp_path)
     script = """
-        from tvm_ffi_kernels._machine import hardware
-        hardware.gpu_archs = lambda: ("9.0",)
+        from tvm_ffi_kernels._machine import devices
+        devices.gpu_archs = lambda: ("9.0",)
         from released_cuda import answer
         print(answer(), *answer.signatures[0].cuda_archs)
     """

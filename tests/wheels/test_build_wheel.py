@@ -93,7 +93,7 @@ def test_unfit_name_or_version_is_refused(kernels, tmp_path, name, version, kind
 @pytest.mark.nvcc
 def test_default_architectures_cover_every_generation_and_not_the_builders_gpu(monkeypatch):
     from tvm_ffi_kernels._build.spec import inline_spec
-    from tvm_ffi_kernels._machine import arch, hardware
+    from tvm_ffi_kernels._machine import arch, devices
 
     class Asked(Exception):
         pass
@@ -102,7 +102,7 @@ def test_default_architectures_cover_every_generation_and_not_the_builders_gpu(m
         raise Asked(spec.cuda_archs)
 
     monkeypatch.setattr(portable, "obtain", obtain)
-    monkeypatch.setattr(hardware, "gpu_archs", lambda: ("8.6",))
+    monkeypatch.setattr(devices, "gpu_archs", lambda: ("8.6",))
     monkeypatch.setattr(arch, "from_environment", tuple)
     with pytest.raises(Asked) as caught:
         portable.build(inline_spec("ops", None, "// CUDA", None, {}))

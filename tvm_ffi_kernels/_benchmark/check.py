@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._signatures import Parameter, is_required_output
+from .._runtime.signatures import is_required_output
+from .._signatures import Parameter
 from . import arrays
 from .compare import default_rtol, mismatch, where
 

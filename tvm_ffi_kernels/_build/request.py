@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from .._errors import BuildError, ToolchainError
-from .._machine import arch, hardware
+from .._machine import arch, cpu, devices
 from .flags import map_paths, paths_in
 from .cache.inputs import Inputs, Roots, Snapshot, difference, digest, digest_of, read
 from .spec import BuildSpec, Source
@@ -35,7 +35,7 @@ class Request:
         self.cpu_features = _cpu_features(spec)
         named = _named_archs(spec) if spec.has_cuda else ()
         # Only nvcc can say what it builds for these, so an entry records them for the look-up.
-        self.gpus = arch.parse(spec.gpus or hardware.gpu_archs()) if spec.has_cuda and not named else ()
+        self.gpus = arch.parse(spec.gpus or devices.gpu_archs()) if spec.has_cuda and not named else ()
         self.archs_are_a_guess = spec.has_cuda and not named and not self.gpus
         self.cuda_archs = arch.FALLBACK if self.archs_are_a_guess else named or self.gpus
         self.include_variables = {
@@ -125,9 +125,9 @@ def _cpu_features(spec: BuildSpec) -> tuple[str, ...]:
                 "a library for other machines cannot be built with -march=native; "
                 "name a level that they all have, such as -march=x86-64-v3"
             )
-        return hardware.cpu_features()
+        return cpu.cpu_features()
     per_unit = (spec.cuda_cflags if s.language == "cuda" else spec.cflags for s in spec.sources)
-    return () if spec.portable or all(map(chooses_cpu, per_unit)) else hardware.cpu_features()
+    return () if spec.portable or all(map(chooses_cpu, per_unit)) else cpu.cpu_features()
 
 
 def _named_archs(spec: BuildSpec) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from .._build.compilers import toolchain
 from .._build.compilers.toolkit import probe
 from .._errors import BuildError, ToolchainError
 from .._machine import arch
-from .._pickling.target import has_code_for
+from .._machine.arch import has_code_for
 from .._runtime.module import Module
 from .cache import usage
 

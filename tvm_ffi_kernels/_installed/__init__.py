@@ -81,7 +81,7 @@ def _check_cpu(name: str, features: list[str] | None) -> None:
     """No wheel tag says this, and the process would die at the first such instruction."""
     if not features:
         return
-    from .._pickling.target import missing_features
+    from .._machine.cpu import missing_features
 
     if missing := missing_features(features):
         raise _refusal(
@@ -137,8 +137,8 @@ def _from_recipe(name: str, folder: str, manifest: dict[str, Any]) -> Module | N
     held = manifest["cuda_archs"]
     if "recipe" not in manifest or not held:
         return None
-    from .._machine.hardware import gpu_archs
-    from .._pickling.target import has_code_for
+    from .._machine.arch import has_code_for
+    from .._machine.devices import gpu_archs
 
     gpus = gpu_archs()
     lacking = [gpu for gpu in gpus if not has_code_for(held, gpu)]

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from .. import _core
 from .._runtime.module import Module, load_module
-from .._signatures import REQUIRED, Parameter, returned_type
+from .._runtime.signatures import REQUIRED, returned_type
+from .._signatures import Parameter
 from .._values import Device, DType
 
 _PREAMBLE = """\

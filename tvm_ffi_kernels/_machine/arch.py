@@ -5,7 +5,7 @@ The one spelling is "9.0", "9.0a" or "10.0f", with "+PTX" where PTX is embedded 
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 FALLBACK = ("8.0+PTX",)
 _VARIABLES = ("TFK_CUDA_ARCHS", "TVM_FFI_CUDA_ARCH_LIST", "TORCH_CUDA_ARCH_LIST")
@@ -98,3 +98,20 @@ def nvcc_flags(archs: Sequence[str]) -> list[str]:
         code = f"[sm_{number},compute_{number}]" if arch.endswith("+PTX") else f"sm_{number}"
         flags.append(f"-gencode=arch=compute_{number},code={code}")
     return flags
+
+
+def has_code_for(archs: Collection[str], gpu: str) -> bool:
+    """Whether code built for `archs`, such as "8.0+PTX", runs on a GPU such as "9.0"."""
+    major, minor = number(gpu)
+    for arch in archs:
+        name = arch.removesuffix("+PTX")
+        built = number(arch)
+        if name.endswith("a"):
+            runs = built == (major, minor)
+        elif name.endswith("f") or name == arch:
+            runs = built[0] == major and built[1] <= minor
+        else:
+            runs = built <= (major, minor)
+        if runs:
+            return True
+    return False

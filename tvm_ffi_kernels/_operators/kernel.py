@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from .. import _core
-from .._signatures import Signature, is_required_output
+from .._runtime.signatures import is_required_output
+from .._signatures import Signature
 
 Writes = str | int | Iterable[str | int]
 

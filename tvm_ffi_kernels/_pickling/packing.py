@@ -6,12 +6,12 @@ import os
 from pickle import PicklingError
 
 from .._build.library import Library
-from .._machine import hardware
+from .._machine import cpu
+from .._machine.cpu import features_in_flags
 from .._runtime.library_file import verify
 from .._runtime.module import Module
 from .parcel import Manifest, Parcel, Recipe, Target
 from .recipe import write_recipe
-from .target import features_in_flags
 
 
 def pack(module: Module) -> Parcel:
@@ -63,7 +63,7 @@ def _assumed_target(module: Module) -> Target:
     archs = {arch for each in exports if each.cuda_archs for arch in each.cuda_archs.split(";")}
     return Target(
         machine=os.uname().machine,
-        cpu_features=list(hardware.cpu_features()),
+        cpu_features=list(cpu.cpu_features()),
         fixed_cpu_features=[],
         cuda_archs=sorted(archs),
     )

@@ -8,18 +8,19 @@ import os
 from contextlib import suppress
 
 from .._errors import BuildError, ToolchainError
-from .._machine import hardware
+from .._machine import devices
+from .._machine.arch import has_code_for
+from .._machine.cpu import missing_features
 from .._runtime import cuda_libraries
 from .._runtime.module import Module, load_library
 from .parcel import Parcel, Target
-from .target import has_code_for, missing_features
 from .unavailable import UnavailableModule
 
 
 def unpack(parcel: Parcel) -> Module:
     name, target = parcel.manifest["name"], parcel.manifest["target"]
     archs = target["cuda_archs"]
-    gpus = hardware.gpu_archs() if archs else ()
+    gpus = devices.gpu_archs() if archs else ()
     unserved = [gpu for gpu in gpus if not has_code_for(archs, gpu)]
     if unserved:
         obstacle = f"it has code for CUDA {';'.join(archs)}, and a GPU here is {unserved[0]}"

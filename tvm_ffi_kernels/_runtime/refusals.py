@@ -5,14 +5,7 @@ from __future__ import annotations
 import builtins
 import os
 
-
-class Refusal(Exception):
-    """What is wrong with a value, worded to follow its name, which is added on the way out."""
-
-    def __init__(self, kind: type[Exception], reason: str) -> None:
-        super().__init__(kind, reason)
-        self.kind = kind
-        self.reason = reason
+from .._errors import Refusal
 
 
 def blame_argument(error: BaseException, function: str, name: str, value: object) -> BaseException:

@@ -37,7 +37,7 @@ def refuse_recording() -> None:
     import torch
     from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
-    from .refusals import Refusal
+    from .._errors import Refusal
 
     if torch._C._is_tracing() or get_proxy_mode() is not None:
         raise Refusal(

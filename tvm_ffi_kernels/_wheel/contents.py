@@ -15,7 +15,7 @@ from .. import _installed
 from .._errors import BuildError
 from .._installed.project import ModuleTable
 from .._installed.stubs import stub_text
-from .._pickling.target import features_in_flags
+from .._machine.cpu import features_in_flags
 from .portable import Portable
 from .repair import DRIVER_LIBRARIES, needed_libraries
 from .sources import recipe_of

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from ..._errors import Refusal
 from ..._runtime.producers.routes import device_value, dtype_value
-from ..._runtime.refusals import Refusal
 from ..._values import Device
 from ..kernel import Argument
 

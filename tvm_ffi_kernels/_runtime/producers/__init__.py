@@ -14,7 +14,7 @@ from types import ModuleType, NoneType
 
 from ... import _core
 from ..._values import Device
-from .routes import Adapter, Converter, Route, device_value, pointer_value, refuser
+from .routes import Adapter, Converter, Route, device_value, plain, pointer_value, refuser
 
 # By the top-level package of a type or of one of its bases.
 _FRAMEWORKS = {"torch": "torch", "numpy": "numpy", "cupy": "cupy", "jax": "jax", "jaxlib": "jax"}
@@ -51,7 +51,6 @@ class _Exchange(Adapter):
 
 
 _exchange = cache(_Exchange)
-plain = cache(Adapter)
 
 
 def adapter_for(cls: type) -> Adapter:

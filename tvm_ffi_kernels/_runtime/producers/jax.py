@@ -8,7 +8,7 @@ import jax
 import jax.dlpack
 
 from ... import _core
-from ..refusals import Refusal
+from ..._errors import Refusal
 from .numpy import SCALAR_TYPE, numpy_dtype
 from .routes import Adapter, Converter, Route, Tagged, device_value, refuser
 

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from ... import _core
+from ..._errors import Refusal
 from ..._values import Device, DType
-from ..refusals import Refusal
-from . import plain
-from .routes import Adapter, Converter, Route, Tagged, dtype_value, refuser
+from .routes import Adapter, Converter, Route, Tagged, dtype_value, plain, refuser
 
 
 def packed_dtype(dtype: np.dtype[Any]) -> int:

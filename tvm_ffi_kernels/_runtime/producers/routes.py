@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
 from ... import _core
+from ..._errors import Refusal
 from ..._values import Device, DType
-from ..refusals import Refusal
 
 # Keep in step with Route in csrc/python/routes.h.
 Route = IntEnum(
@@ -48,6 +49,9 @@ class Adapter:
     def stream(self, device_index: int) -> int:
         """The handle of the current CUDA stream."""
         return 0
+
+
+plain = cache(Adapter)  # for a route that needs nothing of Python
 
 
 class Converter(Adapter):

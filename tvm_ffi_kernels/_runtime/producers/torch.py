@@ -10,8 +10,8 @@ from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack
 
 from ... import _core
+from ..._errors import Refusal
 from ..._values import Device, DType
-from ..refusals import Refusal
 from .routes import Adapter, Converter, Route, Tagged, device_value, dtype_value, refuser
 from .torch_layout import find_cpu_allocator, find_layout
 

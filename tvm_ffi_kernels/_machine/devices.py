@@ -1,20 +1,8 @@
-"""What this machine's CPU and GPUs can run, learnt without starting CUDA in this process."""
+"""Which GPUs are visible, learnt without starting CUDA in this process."""
 
 import os
 import sys
 from functools import cache
-
-# Flags that describe the kernel, the hypervisor, clocks and power. They differ between machines
-# that run the same instructions. A flag that is not listed is taken to matter.
-_NOT_INSTRUCTIONS = """
-    acpi amd_ aperfmperf apic arat arch_ art avic bpext bts bus_lock cat_l cdp_ cmp_legacy constant_
-    cpb cppc cpuid cqm cr8_ dca debug_swap decodeassists ds_cpl dtes64 dtherm dts epb ept est
-    evtstrm extapic extd_ flexpriority flush hfi ht hw_pstate hwp hypervisor ibpb ibrs ibs ida
-    intel_ invpcid irperf lbrv mba mca mce md_clear monitor nonstop_ npt nrip_ ospke osvw overflow_
-    pausefilter pbe pcid pdcm pdpe1gb pebs perf pfthreshold pln pti pts rapl rdt_ rep_good sdbg sev
-    skinit smap smca sme_ smep smx split_lock ssbd stibp succor svm tce tm topoext tpr_ tsc_ umip
-    v_ vgif virt_ vmcb_ vmmcall vmx vnmi vpid wdt x2apic x2avic xtopology xtpr
-"""
 
 # Run as a script when only a started driver can say which GPUs are visible.
 _DRIVER_QUERY = """
@@ -26,18 +14,6 @@ if driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0:
             assert driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, device) == 0
             print(value.value, end=end)
 """
-
-
-@cache
-def cpu_features() -> tuple[str, ...]:
-    """The instruction sets that -march=native may use, by the kernel's names."""
-    ignored = tuple(_NOT_INSTRUCTIONS.split())
-    with open("/proc/cpuinfo", "rb") as info:
-        for line in info:
-            if line.startswith((b"flags", b"Features")):
-                flags = line.partition(b":")[2].decode().split()
-                return tuple(sorted(flag for flag in flags if not flag.startswith(ignored)))
-    return ()
 
 
 def gpu_archs() -> tuple[str, ...]:

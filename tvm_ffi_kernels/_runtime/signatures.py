@@ -1,0 +1,162 @@
+"""What a function says of itself: `signatures`, `inspect.signature`, its doc and its repr."""
+
+from __future__ import annotations
+
+import inspect
+import struct
+from collections.abc import Iterable
+from typing import Any
+
+from .. import _core
+from .._signatures import Access, Layout, Parameter, Signature, _Verbatim
+from .._values import DType
+from .dims import parse_dims
+from .module import Export, shared_keywords
+
+_EMPTY = inspect.Parameter.empty
+_ACCESS: tuple[Access | None, ...] = (None, "in", "out", "inout")
+_LAYOUTS: tuple[Layout, ...] = ("contiguous", "rows", "strided")
+_TYPE_NAMES = {"in": "In", "out": "Out", "inout": "InOut"}
+
+
+REQUIRED = _Verbatim("<required>")
+
+
+def signatures_of(function: _core.Function) -> tuple[Signature, ...]:
+    cached = vars(function)
+    if "_signatures" not in cached:
+        cached["_signatures"] = tuple(map(_signature, function._exports))
+    signatures: tuple[Signature, ...] = cached["_signatures"]
+    return signatures
+
+
+def doc_of(function: _core.Function) -> str | None:
+    docs = (export.doc.decode(errors="replace") for export in function._exports if export.doc)
+    return "\n\n".join(dict.fromkeys(docs)) or None
+
+
+def repr_of(function: _core.Function) -> str:
+    devices = _any_of((each.device for each in function.signatures), " and ")
+    place = f" on {devices}" if devices else ""
+    return f"<kernel {function.__name__}{python_signature_of(function)}{place}>"
+
+
+def python_signature_of(function: _core.Function) -> inspect.Signature:
+    signatures = function.signatures
+    if not signatures:
+        return inspect.Signature([inspect.Parameter("args", inspect.Parameter.VAR_POSITIONAL)])
+    keywords = shared_keywords(function._exports)
+    last_unnamed = max((i for i, name in enumerate(keywords) if name is None), default=-1)
+    shown: list[inspect.Parameter] = []
+    for i, keyword in enumerate(keywords):
+        having = [each for each in signatures if i < len(each.parameters)]
+        default = _shared_default([_python_default(each, i) for each in having])
+        follows_default = bool(shown) and shown[-1].default is not _EMPTY
+        if default is _EMPTY and (follows_default or len(having) < len(signatures)):
+            default = REQUIRED
+        name = keyword or f"arg{i + 1}"
+        while keyword is None and name in keywords:
+            name += "_"
+        shown.append(
+            inspect.Parameter(
+                name,
+                inspect.Parameter.POSITIONAL_ONLY
+                if i <= last_unnamed
+                else inspect.Parameter.POSITIONAL_OR_KEYWORD,
+                default=default,
+                annotation=_annotation([each.parameters[i] for each in having]),
+            )
+        )
+    return inspect.Signature(shown, return_annotation=_any_of(map(returned_type, signatures)))
+
+
+def returned_type(signature: Signature) -> str:
+    """What a call returns: the function's own result if it has one, then each output."""
+    types = [] if signature.result == "None" else [signature.result]
+    types += [each.type for each in signature.parameters if each.access == "out"]
+    return f"tuple[{', '.join(types)}]" if len(types) > 1 else types[0] if types else "None"
+
+
+def is_required_output(signature: Signature, index: int) -> bool:
+    """Whether an Out must be passed, because the arguments that must be cannot give its shape."""
+    known: set[str | None] = {None}
+    for each in signature.parameters:
+        if each.type == "int":
+            known.add(each.name)
+        elif each.access in ("in", "inout") and not each.optional:
+            known |= _size_names(each)
+    for i, each in enumerate(signature.parameters):
+        if each.access != "out" or each.optional:
+            continue
+        required = "_" in _size_names(each) or not _size_names(each) <= known
+        if i == index:
+            return required
+        if required:
+            known |= _size_names(each)
+    return False
+
+
+def _size_names(parameter: Parameter) -> set[str | None]:
+    return {axis.name for axis in parse_dims(parameter.dims or "")}
+
+
+def _python_default(signature: Signature, index: int) -> Any:
+    parameter = signature.parameters[index]
+    if parameter.access == "out":
+        return _EMPTY if is_required_output(signature, index) else None
+    return parameter.default
+
+
+def _shared_default(defaults: list[Any]) -> Any:
+    if any(default is _EMPTY for default in defaults):
+        return _EMPTY
+    return defaults[0] if len(set(map(repr, defaults))) == 1 else _any_of(map(repr, defaults))
+
+
+def _annotation(parameters: list[Parameter]) -> str:
+    """Like `In[float32 | float16, "n"]`."""
+    dtypes: dict[str, list[str]] = {}
+    for each in parameters:
+        form = each.type
+        if each.access:
+            options = [f'"{each.dims}"'] + [str(each.layout)] * (each.layout != "contiguous")
+            form = f"{_TYPE_NAMES[each.access]}[%s, {', '.join(options)}]"
+            form += " | None" * each.optional
+        dtypes.setdefault(form, []).append(each.dtype or "")
+    return _any_of(form.replace("%s", _any_of(names)) for form, names in dtypes.items())
+
+
+def _any_of(texts: Iterable[str], separator: str = " | ") -> str:
+    return _Verbatim(separator.join(dict.fromkeys(texts)))
+
+
+def _signature(export: Export) -> Signature:
+    parameters = tuple(_parameter(export, i, name) for i, name in enumerate(export.keywords))
+    archs = tuple(export.cuda_archs.split(";")) if export.cuda_archs else ()
+    return Signature(parameters, export.result, export.device, archs)
+
+
+def _parameter(export: Export, index: int, name: str | None) -> Parameter:
+    kind, dims, dtype, device, alignment, access, layout, optional, inplace = export.parameters[
+        index
+    ]
+    default: Any = _EMPTY
+    if index >= export.first_default and _ACCESS[access] != "out":
+        default = _core.default_of(export.handle, index)
+        if default is NotImplemented:
+            default = _Verbatim("<cannot be evaluated>")
+        elif dtype == "float32" and isinstance(default, float):
+            default = _shortest_float32(default)
+    if not access:
+        return Parameter(name, kind, None, None, None, None, None, None, optional, False, default)
+    typed = (_ACCESS[access], DType(dtype), dims, _LAYOUTS[layout], device, alignment)
+    return Parameter(name, kind, *typed, optional, inplace, default)
+
+
+def _shortest_float32(value: float) -> float:
+    """1e-6f is 9.999999974752427e-07 as a double; 1e-06 gives the same float and reads better."""
+    for digits in range(1, 10):
+        short = float(f"{value:.{digits}g}")
+        if abs(short) < 3.4028235e38 and struct.unpack("f", struct.pack("f", short))[0] == value:
+            return short
+    return value
