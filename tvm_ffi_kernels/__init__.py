@@ -5,12 +5,16 @@ from ._core import Tensor, from_dlpack
 from ._errors import BuildError, CompilerWarning, ToolchainError
 from ._loader import build, build_inline, load, load_inline
 from ._notebook import load_ipython_extension
+from ._package import __version__ as __version__
 from ._package import cmake_dir, compile_flags, include_dir, link_flags
+from ._pickling import reduce_module as _reduce_module
+from ._runtime.module import Module as _Module
 from ._runtime.module import load_module
 from ._runtime.streams import use_stream
 from ._wheel import build_wheel
 
-__version__ = "0.1.0"
+# Pickling needs the build side, which a module itself knows nothing of.
+_Module.__reduce__ = _reduce_module  # type: ignore[assignment, method-assign]
 
 __all__ = [
     "BuildError",

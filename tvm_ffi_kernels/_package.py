@@ -1,24 +1,35 @@
-"""What a build of your own needs in order to make a library that `load_module` opens."""
+"""This installation: its version, its folders, and the flags that a kernel library needs."""
 
 import os
 
-_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+__version__ = "0.1.0"
+
+PACKAGE = os.path.dirname(os.path.abspath(__file__))
+STANDARD = "-std=c++20"
+CODE_FLAGS = ("-fPIC", "-fvisibility=hidden")
+WRAPPED_LAUNCHES = (
+    "__cudaPushCallConfiguration",
+    "cudaLaunchKernel",
+    "cudaLaunchKernelExC",
+    "cudaLaunchCooperativeKernel",
+    "cudaLaunchKernel_ptsz",
+    "cudaLaunchKernelExC_ptsz",
+    "cudaLaunchCooperativeKernel_ptsz",
+)
 
 
 def include_dir() -> str:
     """The folder that holds tfk/, tvm/ffi/ and dlpack/."""
-    return os.path.join(_PACKAGE, "include")
+    return os.path.join(PACKAGE, "include")
 
 
 def cmake_dir() -> str:
     """The value of `tvm_ffi_kernels_DIR`, for CMake's `find_package(tvm_ffi_kernels)`."""
-    return os.path.join(_PACKAGE, "cmake")
+    return os.path.join(PACKAGE, "cmake")
 
 
 def compile_flags(cuda: bool = False) -> list[str]:
     """Arguments for g++ or clang++, or with `cuda` for nvcc. Optimisation is yours to choose."""
-    from ._build.flags import CODE_FLAGS, STANDARD
-
     code = [f"-Xcompiler={flag}" if cuda else flag for flag in CODE_FLAGS]
     return [STANDARD, *code, f"-I{include_dir()}"]
 
@@ -28,8 +39,6 @@ def link_flags(cuda: bool = False) -> list[str]:
 
     With `cuda`, a failed launch raises. The CUDA runtime is not among them: nvcc adds its own.
     """
-    from ._build.flags import WRAPPED_LAUNCHES
-
     options = ["-Bsymbolic", "--no-undefined"]
     options += [f"--wrap={name}" for name in WRAPPED_LAUNCHES] if cuda else []
     return ["-shared", *(word for option in options for word in ("-Xlinker", option)), "-ldl"]

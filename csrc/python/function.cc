@@ -153,7 +153,7 @@ PyGetSetDef properties[] = {
 
 PyMethodDef methods[] = {{"__reduce__",
                           [](PyObject* self, PyObject*) {
-                            return CallHelper("_pickling", "reduce_function", "(O)", self);
+                            return CallHelper("_runtime.module", "reduce_function", "(O)", self);
                           },
                           METH_NOARGS, nullptr},
                          {}};

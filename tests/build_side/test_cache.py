@@ -99,6 +99,8 @@ def test_cache_that_is_a_file_is_a_clear_error(project, cache):
 
 def test_key_covers_every_file_that_the_build_side_imports():
     graph = grimp.build_graph("tvm_ffi_kernels", cache_dir=None)
+    for importer in graph.find_modules_that_directly_import("tvm_ffi_kernels"):  # for _core
+        graph.remove_import(importer=importer, imported="tvm_ffi_kernels")
     used = graph.find_upstream_modules("tvm_ffi_kernels._build", as_package=True)
     used |= graph.find_descendants("tvm_ffi_kernels._build")
     shape_no_binary = ("_errors", "library_file", "progress")

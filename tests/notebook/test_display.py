@@ -1,7 +1,8 @@
 import pytest
+from IPython.lib.pretty import pretty
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._runtime.display import Resources, module_text, read_ptxas_report
+from tvm_ffi_kernels._runtime.display import Resources, read_ptxas_report
 
 CUDA = """
 template <int N> __global__ void tiled(float* x) {
@@ -42,7 +43,7 @@ def test_the_users_text_stays_text():
     html = module._repr_html_()
     assert "&lt;img src=x&gt;" in html and "&lt;b&gt;a&lt;/b&gt; &amp;" in html
     assert "<img" not in html and "<b>" not in html and "Registers" not in html
-    assert module_text(module).split("\n") == [
+    assert pretty(module).split("\n") == [
         "Module shown: 1 function",
         "  tag(text: str = '<img src=x>') -> int",
         "      on cpu",
@@ -54,7 +55,7 @@ def test_the_users_text_stays_text():
 def test_a_cuda_module_shows_what_each_kernel_uses_also_when_cached():
     for _ in range(2):
         module = tfk.load_inline("uses", None, CUDA, "run", cuda_archs="8.0;9.0")
-    rows = [line.split() for line in module_text(module).partition("Spill loads\n")[2].split("\n")]
+    rows = [line.split() for line in pretty(module).partition("Spill loads\n")[2].split("\n")]
     names = ("crowded", "f", "tiled<256>")
     assert [row[:2] for row in rows] == [[n, arch] for n in names for arch in ("sm_80", "sm_90")]
     crowded, tiled = (Resources(*rows[i][:2], *map(int, rows[i][2:])) for i in (0, 4))

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import Any
 
 from matplotlib import get_backend, pyplot, ticker
 from matplotlib.figure import Figure
-
-if TYPE_CHECKING:
-    from .report import Report
 
 _OURS = {"color": "#0072B2", "marker": "o", "markersize": 5, "zorder": 3}
 _THEIRS = {"color": "#D55E00", "marker": "s", "markersize": 4, "linestyle": "--"}
@@ -23,15 +21,14 @@ class ReportFigure(Figure):
             pyplot.close(self)
 
 
-def draw(report: Report) -> Figure:
-    rows = list(report.rows)
+def draw(title: str, name: str, reference_name: str, rows: Sequence[Any]) -> Figure:
     is_numeric = all(isinstance(row.size, Real) and float(row.size) > 0 for row in rows)
     if is_numeric:
-        rows.sort(key=lambda row: float(row.size))
+        rows = sorted(rows, key=lambda row: float(row.size))
     x = [float(row.size) if is_numeric else place for place, row in enumerate(rows)]
 
     figure = pyplot.figure(figsize=(11, 3.6), layout="constrained", FigureClass=ReportFigure)
-    figure.suptitle(report._title, parse_math=False)
+    figure.suptitle(title, parse_math=False)
     time, bandwidth, speedup = panels = figure.subplots(1, 3, sharex=True)
 
     lines = time.plot(x, [row.seconds for row in rows], **_OURS)
@@ -44,8 +41,7 @@ def draw(report: Report) -> Figure:
         time.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     time.yaxis.set_major_formatter(ticker.EngFormatter("s"))
     time.yaxis.set_minor_formatter(ticker.NullFormatter())
-    is_ambiguous = report.name == report.reference_name
-    time.legend(lines, [report.name, "reference" if is_ambiguous else report.reference_name])
+    time.legend(lines, [name, "reference" if name == reference_name else reference_name])
 
     bandwidth.plot(x, [row.gb_per_s for row in rows], **_OURS)
     bandwidth.plot(x, [row.reference_gb_per_s for row in rows], **_THEIRS)

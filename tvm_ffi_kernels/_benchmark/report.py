@@ -1,4 +1,4 @@
-"""What a benchmark found."""
+"""What a benchmark found. Pickles name these classes, so they may not move."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Report:
             from .plot import draw
         except ModuleNotFoundError as error:
             raise ModuleNotFoundError(f"{error}; plot() needs: pip install matplotlib") from None
-        return draw(self)
+        return draw(self._title, self.name, self.reference_name, self.rows)
 
     def __repr__(self) -> str:
         return f"{self._title}\n{self._table().text()}"

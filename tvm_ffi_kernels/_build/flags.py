@@ -1,4 +1,4 @@
-"""The flags that every kernel library takes, and the paths in the user's own.
+"""The paths in the user's flags.
 
 Compilers run in a private folder, so those paths must be made absolute; and the cache must know
 them, to watch the files and to leave their location out of the key.
@@ -8,17 +8,6 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
-STANDARD = "-std=c++20"
-CODE_FLAGS = ("-fPIC", "-fvisibility=hidden")
-WRAPPED_LAUNCHES = (
-    "__cudaPushCallConfiguration",
-    "cudaLaunchKernel",
-    "cudaLaunchKernelExC",
-    "cudaLaunchCooperativeKernel",
-    "cudaLaunchKernel_ptsz",
-    "cudaLaunchKernelExC_ptsz",
-    "cudaLaunchCooperativeKernel_ptsz",
-)
 INCLUDE_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
 _FOLDER_OPTIONS = (*INCLUDE_OPTIONS, "-L")
 

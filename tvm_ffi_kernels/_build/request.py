@@ -8,6 +8,7 @@ import os
 from collections.abc import Sequence
 from functools import cache
 
+from .._package import PACKAGE
 from .._errors import BuildError, ToolchainError
 from .._machine import arch, cpu, devices
 from .flags import map_paths, paths_in
@@ -19,7 +20,7 @@ INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # Under these, the headers' code is compiled with the user's, instead of linked prebuilt.
 _CHANGES_THE_ABI = ("-fsanitize", "-m32", "-mx32", "-mabi", "-fshort-", "-fpack-struct", "--target")
 # The parts of this package whose code shapes a binary.
-_BUILDER = ("_build", "_codegen", "_machine")
+_BUILDER = ("_build", "_codegen", "_machine", "_package.py")
 
 
 class Request:
@@ -142,8 +143,7 @@ def _builder_digest() -> str:
 
 
 def builder_files() -> list[str]:
-    package = os.path.dirname(os.path.dirname(__file__))
-    paths = [f"{package}/{name}" for name in _BUILDER]
+    paths = [f"{PACKAGE}/{name}" for name in _BUILDER]
     for path in paths:  # grows as folders are opened
         if not path.endswith((".py", "/__pycache__")):
             with os.scandir(path) as children:

@@ -14,8 +14,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from .. import __version__
 from .._errors import BuildError, ToolchainError
+from .._package import __version__
 from .._ui.option_flags import respelled
 from . import build, cache, doctor, flags, inspect, new
 

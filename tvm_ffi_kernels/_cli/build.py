@@ -17,6 +17,7 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 from .. import _loader
 from .._errors import BuildError
@@ -46,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     name = arguments.name or re.sub(r"\W|^(?=\d)", "_", Path(arguments.sources[0]).stem)
-    options = options_of(arguments)
+    options: Any = options_of(arguments)
     spec = _loader._file_spec(name, arguments.sources, None, None, arguments.functions, options)
     if arguments.compile_commands:
         from .compile_commands import update

@@ -15,14 +15,15 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple
 
-from .. import __version__, load_inline
 from .._build.cache.entries import Cache
 from .._build.cache.prune import list_items
 from .._build.compilers import toolchain
 from .._build.compilers.toolkit import probe
 from .._errors import BuildError, ToolchainError
+from .._loader import load_inline
 from .._machine import arch
 from .._machine.arch import has_code_for
+from .._package import __version__
 from .._runtime.module import Module
 from .cache import usage
 

@@ -13,20 +13,21 @@ from __future__ import annotations
 import argparse
 import ctypes
 import dataclasses
+import inspect
 import json
 import math
 import os
 import tempfile
 import zipfile
 import zlib
-from inspect import Parameter
 from pathlib import Path
 from typing import Any
 
 from .._core import Function
 from .._machine import arch
 from .._runtime.display import function_lines
-from .._runtime.module import Module, load_library, load_module
+from .._runtime.module import Module, functions_of, load_library, load_module
+from .._signatures import Parameter
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +46,8 @@ def run(arguments: argparse.Namespace) -> None:
     for index, (module, facts) in enumerate(zip(modules, described, strict=True)):
         archs = f", CUDA {', '.join(facts['cuda_archs'])}" if facts["cuda_archs"] else ""
         title = f"{facts['name']}: ABI version {facts['abi_version']}, {facts['machine']}{archs}"
-        print("\n" * bool(index) + title, *function_lines(module) or ["  no functions"], sep="\n")
+        lines = function_lines(functions_of(module)) or ["  no functions"]
+        print("\n" * bool(index) + title, *lines, sep="\n")
 
 
 def _load_wheel(path: str, folder: Path) -> list[Module]:
@@ -66,7 +68,7 @@ def _load_wheel(path: str, folder: Path) -> list[Module]:
 
 
 def _describe(module: Module) -> dict[str, Any]:
-    functions = [module[name] for name in module.__all__]
+    functions = functions_of(module)
     table = ctypes.CDLL(module.__file__)["__tfk_library"]
     table.restype = ctypes.POINTER(ctypes.c_uint32)  # its first field is the version
     archs = {name for f in functions for each in f.signatures for name in each.cuda_archs}
@@ -91,10 +93,10 @@ def _describe_function(function: Function) -> dict[str, Any]:
     }
 
 
-def _describe_parameter(parameter: Any) -> dict[str, Any]:
+def _describe_parameter(parameter: Parameter) -> dict[str, Any]:
     facts = {field.name: getattr(parameter, field.name) for field in dataclasses.fields(parameter)}
     default = facts.pop("default")
-    if default is not Parameter.empty:
+    if default is not inspect.Parameter.empty:
         is_number = isinstance(default, int | float) and math.isfinite(default)
         is_json = is_number or isinstance(default, str | None)
         facts["default"] = default if is_json else repr(default)

@@ -17,18 +17,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .._core import Function
     from .._runtime.module import Module
 
 Reduced = tuple[Callable[..., object], tuple[Any, ...]]
 
 # By the digest of its parcel. A worker is sent the same one with every task.
 _modules: dict[str, Module] = {}
-
-
-def reduce_function(function: Function) -> Reduced:
-    """Through its module, so that a pickle of many functions holds one copy of the library."""
-    return getattr, (function._module, function.__name__)
 
 
 def reduce_module(module: Module) -> Reduced:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ctypes
 import re
 import textwrap
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._ui.tables import Table
 
 if TYPE_CHECKING:
     from .._core import Function
-    from .module import Module
 
 
 class Resources(NamedTuple):
@@ -26,29 +26,27 @@ class Resources(NamedTuple):
     spill_loads: int
 
 
-def module_html(module: Module) -> str:
+def module_html(name: str, functions: Sequence[Function], ptxas_report: str) -> str:
     rows = [
-        (name, str(function.__signature__), runs_on(function), _summary(function))
-        for name in module.__all__
-        for function in [module[name]]
+        (each.__name__, str(each.__signature__), runs_on(each), _summary(each))
+        for each in functions
     ]
-    functions = Table(("Function", "Signature", "Runs on", "Description"), rows, code=(0, 1))
-    kernels = _kernel_table(module)
+    table = Table(("Function", "Signature", "Runs on", "Description"), rows, code=(0, 1))
+    kernels = _kernel_table(ptxas_report)
     caption = "Registers per thread; static shared memory, stack and spills in bytes"
-    return functions.html(_title(module)) + (kernels.html(caption) if kernels.rows else "")
+    return table.html(_title(name, len(rows))) + (kernels.html(caption) if kernels.rows else "")
 
 
-def module_text(module: Module) -> str:
-    kernels = _kernel_table(module)
-    lines = [_title(module), *function_lines(module)]
+def module_text(name: str, functions: Sequence[Function], ptxas_report: str) -> str:
+    kernels = _kernel_table(ptxas_report)
+    lines = [_title(name, len(functions)), *function_lines(functions)]
     return "\n".join(lines + (["", kernels.text()] if kernels.rows else []))
 
 
-def function_lines(module: Module) -> list[str]:
+def function_lines(functions: Sequence[Function]) -> list[str]:
     lines = []
-    for name in module.__all__:
-        function = module[name]
-        lines.append(f"  {name}{function.__signature__}")
+    for function in functions:
+        lines.append(f"  {function.__name__}{function.__signature__}")
         details = [f"on {place}" if (place := runs_on(function)) else "", _summary(function)]
         lines += [f"      {detail}" for detail in details if detail]
     return lines
@@ -80,9 +78,8 @@ def read_ptxas_report(report: str) -> list[Resources]:
     return sorted(found, key=lambda each: (each.kernel, len(each.arch.rstrip("af")), each.arch))
 
 
-def _title(module: Module) -> str:
-    count = len(module.__all__)
-    return f"Module {module.__name__}: {count or 'no'} function{'s' * (count != 1)}"
+def _title(name: str, count: int) -> str:
+    return f"Module {name}: {count or 'no'} function{'s' * (count != 1)}"
 
 
 def _summary(function: Function) -> str:
@@ -91,9 +88,8 @@ def _summary(function: Function) -> str:
     return textwrap.shorten(printable, 300, placeholder=" ...")
 
 
-def _kernel_table(module: Module) -> Table:
-    library = vars(module).get("__tfk_build__")  # only a build has ptxas's report
-    kernels = read_ptxas_report(library.ptxas_report if library else "")
+def _kernel_table(ptxas_report: str) -> Table:
+    kernels = read_ptxas_report(ptxas_report)
     header = ("Kernel", "Arch", "Registers", "Shared", "Stack", "Spill stores", "Spill loads")
     return Table(header, [tuple(map(str, each)) for each in kernels], range(2, 7), code=(0,))
 

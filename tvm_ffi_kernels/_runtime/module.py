@@ -51,7 +51,7 @@ class Export(NamedTuple):
 
 
 class Module(ModuleType):
-    """The functions of one kernel library."""
+    """The functions of one kernel library. The package's `__init__` gives it `__reduce__`."""
 
     __all__: list[str]
     __file__: str
@@ -64,11 +64,6 @@ class Module(ModuleType):
         function: _core.Function = getattr(self, name)
         return function
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from .._pickling import reduce_module
-
-        return reduce_module(self)
-
     # A process has one copy of a library's code and statics, so a copy could be nothing else.
     def __copy__(self) -> Module:
         return self
@@ -79,16 +74,25 @@ class Module(ModuleType):
     def _repr_html_(self) -> str:
         from .display import module_html
 
-        return module_html(self)
+        return module_html(self.__name__, functions_of(self), _ptxas_report(self))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         from .display import module_text
 
-        printer.text(module_text(self))
+        printer.text(module_text(self.__name__, functions_of(self), _ptxas_report(self)))
 
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> _core.Function: ...
+
+
+def functions_of(module: Module) -> list[_core.Function]:
+    return [module[name] for name in module.__all__]
+
+
+def _ptxas_report(module: Module) -> str:
+    library = vars(module).get("__tfk_build__")
+    return library.ptxas_report if library else ""
 
 
 def load_module(path: str | os.PathLike[str]) -> Module:
@@ -143,3 +147,8 @@ def _check_dispatch(name: str, implementations: list[Export]) -> None:
     typed = [any(fields[1] is not None for fields in each.parameters) for each in implementations]
     if len(typed) > 1 and not all(typed):
         raise OSError(f"{name} has several implementations, and one has no typed parameter")
+
+
+def reduce_function(function: _core.Function) -> tuple[object, ...]:
+    """Through its module, so that a pickle of many functions holds one copy of the library."""
+    return getattr, (function._module, function.__name__)

@@ -5,9 +5,7 @@ from __future__ import annotations
 import argparse
 import shlex
 from collections.abc import Sequence
-from typing import cast
-
-from .._loader import Options
+from typing import Any
 
 _PASSED_ON = {
     "--extra-cflags": "arguments for the C and C++ compiler, such as '-O2 -Wall'",
@@ -41,6 +39,8 @@ def respelled(words: Sequence[str]) -> list[str]:
     return result
 
 
-def options_of(arguments: argparse.Namespace) -> Options:
+def options_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The loader's keywords, for the flags that were given."""
+    add_options(parser := argparse.ArgumentParser())
     given = vars(arguments)
-    return cast(Options, {name: given[name] for name in Options.__annotations__ if given.get(name)})
+    return {name: given[name] for name in vars(parser.parse_args([])) if given[name]}

@@ -16,10 +16,10 @@ from hatchling.builders.plugin.interface import BuilderInterface, IncludedFile
 from hatchling.builders.sdist import SdistBuilder
 from hatchling.builders.wheel import WheelBuilder
 
-from .. import __version__
 from .._build.cache.inputs import is_inside
 from .._build.spec import BuildSpec
 from .._installed.project import ModuleTable, check_import_name, read_project, read_pyproject
+from .._package import __version__
 from . import portable
 from .contents import Contents
 from .repair import repair

@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 
 from ..._machine import arch
-from ..flags import CODE_FLAGS, STANDARD, WRAPPED_LAUNCHES, paths_in, values_of
+from ..._package import CODE_FLAGS, STANDARD, WRAPPED_LAUNCHES
+from ..flags import paths_in, values_of
 from ..cache.inputs import Roots, digest_of
 from .nvcc_quoting import SHELL_CHARACTERS, check_path, for_host, quote_flags
 from ..request import Request, chooses_cpu

@@ -5,11 +5,12 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..._package import PACKAGE, include_dir
 from ..._errors import ToolchainError
 
-_PACKAGE = os.path.realpath(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
-INCLUDE_FOLDER = os.path.realpath(f"{_PACKAGE}/include")
-SUPPORT_ARCHIVE = f"{_PACKAGE}/libtfk_support.a"  # the headers' non-template code, prebuilt
+INCLUDE_FOLDER = os.path.realpath(include_dir())
+# The headers' non-template code, prebuilt.
+SUPPORT_ARCHIVE = f"{os.path.realpath(PACKAGE)}/libtfk_support.a"
 LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 _SYSTEM_TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
 
