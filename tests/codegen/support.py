@@ -29,7 +29,7 @@ def declaration(source, name="f", **options):
 
 
 def parameters(found):
-    return [(p["name"], p["default"]) for p in found["signature"]["parameters"]]
+    return [(p["name"], p["default"]) for p in found["prototype"]["parameters"]]
 
 
 def bindings(sources, *functions, flags=()):

@@ -40,7 +40,7 @@ def test_default_is_copied_whole(default):
 def test_unnamed_parameter_may_have_a_default():
     found = declaration("void f(int = 1, const char* = nullptr, const T& = {}, int x = 2);")
     assert parameters(found) == [("", "1"), ("", "nullptr"), ("", "{}"), ("x", "2")]
-    assert found["signature"]["parameters"][1]["text"] == "const char*"
+    assert found["prototype"]["parameters"][1]["text"] == "const char*"
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_result_type(source, result):
     found = declaration(source)
     assert found["kind"] == "host"
     assert parameters(found) == [("x", None)]
-    spelled = found["signature"]["result"]
+    spelled = found["prototype"]["result"]
     assert (spelled and spelled.replace(" ", "")) == (result and result.replace(" ", ""))
 
 
@@ -93,4 +93,4 @@ def test_template_arguments_are_counted():
 )
 def test_unreadable_parameters_give_no_names(source):
     found = declaration(source)
-    assert (found["kind"], found["has_body"], found["signature"]) == ("host", True, None)
+    assert (found["kind"], found["has_body"], found["prototype"]) == ("host", True, None)

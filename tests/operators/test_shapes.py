@@ -20,7 +20,7 @@ def assert_foreseen(function, **arguments):
     """The library is the reference, for shapes and for the wording of errors."""
     kernel = Kernel(function)
     known = {
-        name: shapes.Outline(value.shape, "float32", "cpu") if hasattr(value, "shape") else value
+        name: shapes.TensorType(value.shape, "float32", "cpu") if hasattr(value, "shape") else value
         for name, value in arguments.items()
     }
 
@@ -49,6 +49,9 @@ def test_arithmetic_on_sizes_agrees_with_the_library(mod, x, extra):
 
 
 def test_a_dtype_that_no_implementation_takes_is_named(mod):
-    given = {"x": shapes.Outline((2,), "float64", None), "w": shapes.Outline((2,), "int8", None)}
+    given = {
+        "x": shapes.TensorType((2,), "float64", None),
+        "w": shapes.TensorType((2,), "int8", None),
+    }
     with pytest.raises(TypeError, match=r"^scale\(\): w is int8, but must be float64 on cpu$"):
         shapes.choose(Kernel(mod.scale), given, "cpu")

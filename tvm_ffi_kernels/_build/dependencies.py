@@ -25,7 +25,7 @@ _INCLUDE = (
 _COMPILER_NAME = rb"(?<![\w./+$-])[\w./+-]*(?:\+\+|nvcc|gcc|clang)[\w.-]*"
 
 
-class Report:
+class Invocation:
     """What `-v` prints."""
 
     def __init__(self, output: str) -> None:
@@ -53,7 +53,7 @@ class Watch:
         self._unsteady: list[str] = []
 
     def compiled(
-        self, source: Source, roots: Roots, report: Report, files: Iterable[str]
+        self, source: Source, roots: Roots, invocation: Invocation, files: Iterable[str]
     ) -> tuple[Inputs, list[str]]:
         """The inputs, and those among them that may have changed under the compiler."""
         request, inputs = self._request, no_inputs()
@@ -62,7 +62,7 @@ class Watch:
         flag_folders, flag_files = paths_in(flags)
         own_folders = {INCLUDE_FOLDER, *request.spec.include_paths, *flag_folders}
         own_folders.update(*request.include_variables.values())
-        spellings = [{folder, os.path.realpath(folder)} for folder in report.search_path]
+        spellings = [{folder, os.path.realpath(folder)} for folder in invocation.search_path]
         owners = {name: name in own_folders for names in spellings for name in names}
         owners |= dict.fromkeys(roots.user.values(), True)
         innermost_first = sorted(owners, key=len, reverse=True)
@@ -82,13 +82,13 @@ class Watch:
         for path in files:
             self._add_file(section(path), path, is_installed(path))
 
-        wanted: dict[str, set[str]] = {folder: set() for folder in report.search_path}
+        wanted: dict[str, set[str]] = {folder: set() for folder in invocation.search_path}
         every_name = set()
         for index, names in enumerate(spellings):
             prefixes = [name.rstrip("/") + "/" for name in names]
             found = {path[len(p) :] for p in prefixes for path in files if path.startswith(p)}
             every_name |= found
-            for earlier in report.search_path[:index]:
+            for earlier in invocation.search_path[:index]:
                 wanted[earlier] |= found
 
         own_files = [p for p in inputs["own"]["files"] if not is_inside(p, INCLUDE_FOLDER)]
@@ -102,7 +102,7 @@ class Watch:
                     wanted.setdefault(folder, set()).update([name] if name else every_name)
                 if not name:
                     continue
-                for folder in ["/"] if name.startswith("/") else near + report.search_path:
+                for folder in ["/"] if name.startswith("/") else near + invocation.search_path:
                     path = os.path.join(folder, name)
                     if os.path.isfile(path):
                         # g++ may list a system header by the target of its symlink alone.
@@ -124,7 +124,7 @@ class Watch:
                 inputs["own"]["fixed"][root] = root
 
         toolkit = self._commands.toolkit if source.language == "cuda" else None
-        programs = [*self._toolchain.programs, *report.programs]
+        programs = [*self._toolchain.programs, *invocation.programs]
         self._add_programs(inputs["toolchain"], [*programs, *(toolkit.programs if toolkit else ())])
         return inputs, self._unsteady
 

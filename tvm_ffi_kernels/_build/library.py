@@ -4,6 +4,7 @@ import os
 import sys
 from typing import NamedTuple
 
+from .._codegen import Omission
 from .._errors import BuildError, ToolchainError
 from .cache.entries import Cache, Entry, key_name
 from .cache.inputs import Snapshot
@@ -41,6 +42,10 @@ class Library(NamedTuple):
     def ptxas_report(self) -> str:
         """What `ptxas -v` said of each kernel's registers, shared memory and spills."""
         return str(self.entry.record["ptxas_report"])
+
+    @property
+    def omissions(self) -> dict[str, Omission]:
+        return {name: Omission(*each) for name, each in self.entry.record["offered"].items()}
 
     @property
     def user_files(self) -> list[str]:

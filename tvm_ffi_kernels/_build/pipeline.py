@@ -13,7 +13,7 @@ from .._errors import BuildError
 from .._runtime.library_file import seal
 from .cache.entries import Cache, Entry, key_name
 from .compilers.commands import FIRST_HEADER, FIRST_HEADER_TEXT, Commands
-from .dependencies import Report, Watch, read_depfile
+from .dependencies import Invocation, Watch, read_depfile
 from .flags import paths_in
 from .guess import guess_generated
 from .cache.inputs import add_inputs, digest, digest_of, no_inputs, read
@@ -62,7 +62,7 @@ class _Unit:
         self.scan_key = key_name("unit", digest_of(self.key, request.spec.exports))
         self.object_key = ""
         self.scan: _codegen.Scan | None = None
-        self.report: Report | None = None  # set once it is preprocessed
+        self.invocation: Invocation | None = None  # set once it is preprocessed
         self.is_clang = False
         self.generated = Generated()
         self.files_read: set[str] = set()
@@ -107,7 +107,7 @@ class Pipeline:
         if not self._compile_from_a_guess():
             self._scan()
             stale = [unit for unit in self._units if not self._fetch_object(unit)]
-            self._preprocess([unit for unit in stale if unit.report is None])
+            self._preprocess([unit for unit in stale if unit.invocation is None])
             self._compile(stale)
         return self._link()
 
@@ -193,8 +193,8 @@ class Pipeline:
         changed = []
         for unit, outcome in zip(units, outcomes, strict=True):
             if outcome and outcome.succeeded:
-                unit.report = Report(outcome.output)
-                unit.is_clang = unit.report.is_clang
+                unit.invocation = Invocation(outcome.output)
+                unit.is_clang = unit.invocation.is_clang
                 changed += self._note_inputs(unit, watch, unit.bare_file + ".i.d")
         self._check(changed)
         results = list(zip(units, outcomes, strict=True))
@@ -321,12 +321,12 @@ class Pipeline:
         return Watch(self._request, self._toolchain, self._commands)
 
     def _note_inputs(self, unit: _Unit, watch: Watch, depfile: str) -> list[str]:
-        assert unit.report
+        assert unit.invocation
         files = read_depfile(self._workspace.path(depfile), unit.roots)
         if unit.files_read.issuperset(files):
             return watch.changed(unit.inputs)
         unit.files_read.update(files)
-        inputs, changed = watch.compiled(unit.source, unit.roots, unit.report, files)
+        inputs, changed = watch.compiled(unit.source, unit.roots, unit.invocation, files)
         add_inputs(unit.inputs, inputs)
         return changed
 

@@ -25,15 +25,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .exports import EVERY_FUNCTION, Export, docstrings, export_name
+from .exports import EVERY_FUNCTION, Omission, Requested, docstrings, export_name
 
 if TYPE_CHECKING:
     from .records import Scan
 
-__all__ = ["EVERY_FUNCTION", "Export", "Scan", "export_code", "export_name", "offered", "scan"]
+__all__ = [
+    "EVERY_FUNCTION",
+    "Omission",
+    "Requested",
+    "Scan",
+    "export_code",
+    "export_name",
+    "offered",
+    "scan",
+]
 
 
-def scan(preprocessed: bytes, exports: Sequence[Export], *, is_c: bool = False) -> Scan:
+def scan(preprocessed: bytes, exports: Sequence[Requested], *, is_c: bool = False) -> Scan:
     """Reads a unit's `-E -C` output. Bad source is no error here: the compiler reports it."""
     from .scanning import scan_unit
 
@@ -41,7 +50,7 @@ def scan(preprocessed: bytes, exports: Sequence[Export], *, is_c: bool = False) 
 
 
 def export_code(
-    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Export]
+    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Requested]
 ) -> list[str]:
     """The C++ to append to each unit; `labels` name the units in errors."""
     from .emit import docstring_code, unit_code
@@ -59,8 +68,8 @@ def export_code(
 
 
 def offered(
-    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Export]
-) -> dict[str, str]:
+    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Requested]
+) -> dict[str, Omission]:
     """For each function that EVERY_FUNCTION stands for, why the library would lack it."""
     from .offers import offers
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .declarations import path_of
-from .records import Declaration, Parameter, Scan
+from .records import Declaration, DeclaredParameter, Scan
 
 
 class Binding(NamedTuple):
@@ -27,8 +27,8 @@ class Binding(NamedTuple):
 
 def is_overloaded(name: str, scan: Scan) -> bool:
     functions = [d for d in scan["declarations"] if d["name"] == name and d["kind"] != "other"]
-    signatures = [function["signature"] for function in functions]
-    return len({signature and signature["key"] for signature in signatures}) > 1
+    prototypes = [function["prototype"] for function in functions]
+    return len({prototype and prototype["key"] for prototype in prototypes}) > 1
 
 
 def is_within(declaration: Declaration, namespaces: list[str]) -> bool:
@@ -42,7 +42,7 @@ def is_within(declaration: Declaration, namespaces: list[str]) -> bool:
 def fits(declaration: Declaration, arguments: str | None, scan: Scan) -> bool:
     template = declaration["template"]
     if template is None:
-        return arguments is None or declaration["signature"] is None
+        return arguments is None or declaration["prototype"] is None
     if arguments is None:
         return False
     count = scan["argument_counts"].get(arguments)
@@ -75,7 +75,7 @@ def _merged(declarations: list[Declaration]) -> Declaration:
     merged = first.copy()
     if others and others[0]["has_body"]:
         # Templates told apart by constraints: which one an instance means is not for us to say.
-        merged.update({"signature": None, "doc": None})
+        merged.update({"prototype": None, "doc": None})
         return merged
     for other in others:
         merged["doc"] = merged["doc"] or other["doc"]
@@ -84,18 +84,18 @@ def _merged(declarations: list[Declaration]) -> Declaration:
         ours, theirs = merged["template"], other["template"]
         if ours and theirs and theirs["fewest"] < ours["fewest"]:
             merged["template"] = theirs
-        if merged["signature"] and other["signature"]:
-            known = merged["signature"]["parameters"]
+        if merged["prototype"] and other["prototype"]:
+            known = merged["prototype"]["parameters"]
             taken = {parameter["name"] for parameter in known}
             parameters = [
-                Parameter(
+                DeclaredParameter(
                     name=a["name"] or ("" if b["name"] in taken else b["name"]),
                     text=a["text"],
                     default=a["default"] or b["default"],
                 )
-                for a, b in zip(known, other["signature"]["parameters"], strict=True)
+                for a, b in zip(known, other["prototype"]["parameters"], strict=True)
             ]
-            merged["signature"] = {**merged["signature"], "parameters": parameters}
+            merged["prototype"] = {**merged["prototype"], "parameters": parameters}
     return merged
 
 
@@ -150,7 +150,7 @@ def descriptions(declared: list[Binding], defined: list[Binding]) -> list[Bindin
     return [
         binding._replace(implements=False)
         for binding in declared
-        if binding.declaration["signature"]
+        if binding.declaration["prototype"]
         and any(
             (binding.unit == other.unit or not other.declaration["internal"])
             and (binding.unit == other.unit or not binding.declaration["internal"])
@@ -164,10 +164,10 @@ def descriptions(declared: list[Binding], defined: list[Binding]) -> list[Bindin
 
 
 def _key(binding: Binding) -> str | None:
-    signature = binding.declaration["signature"]
-    return signature["key"] if signature else None
+    prototype = binding.declaration["prototype"]
+    return prototype["key"] if prototype else None
 
 
 def _arity(binding: Binding) -> int | None:
-    signature = binding.declaration["signature"]
-    return len(signature["parameters"]) if signature else None
+    prototype = binding.declaration["prototype"]
+    return len(prototype["parameters"]) if prototype else None

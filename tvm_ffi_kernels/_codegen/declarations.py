@@ -8,7 +8,7 @@ from bisect import bisect_right
 
 from .comments import doc_comment
 from .outline import Outline, Statement, split_attributes
-from .parsing import Function, parse_functions
+from .parsing import ParsedFunction, parse_functions
 from .records import Declaration, Kind, Namespace
 from .text import UserText
 
@@ -78,7 +78,7 @@ class Finder:
                 return []
             if functions is not None or not _looks_declared(word, bare):
                 kind = "other"
-            functions = [Function([], name, mention, None, None, False, None)]
+            functions = [ParsedFunction([], name, mention, None, None, False, None)]
         return [
             self._record(statement, function, scope, kind, bare)
             for function in functions
@@ -89,7 +89,7 @@ class Finder:
     def _record(
         self,
         statement: Statement,
-        function: Function,
+        function: ParsedFunction,
         scope: list[Namespace],
         kind: Kind,
         head: bytes,
@@ -110,7 +110,7 @@ class Finder:
             global_name=self._is_global_name(path_of(scope), function.name),
             using_follows=self._using_follows(statement, path_of(scope)),
             doc=doc_comment(self._source, statement),
-            signature=function.signature,
+            prototype=function.prototype,
             template=function.template,
             arguments=function.arguments,
         )

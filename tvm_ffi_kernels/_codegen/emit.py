@@ -58,9 +58,9 @@ def _undefine_later_macros(bindings: list[Binding]) -> list[str]:
         copied += [declaration["name"], *(space["name"] for space in declaration["scope"])]
         if template := declaration["template"]:
             copied.append(template["parameters"])
-        if signature := declaration["signature"]:
-            copied.append(signature["result"])
-            copied += [p[part] for p in signature["parameters"] for part in ("text", "default")]
+        if prototype := declaration["prototype"]:
+            copied.append(prototype["result"])
+            copied += [p[part] for p in prototype["parameters"] for part in ("text", "default")]
     code = re.sub(r'"(?:[^"\\]|\\.)*"', " ", " ".join(filter(None, copied)))
     words = set(re.findall(r"(?<![\w\\])[A-Za-z][A-Za-z0-9_]*+(?![\w\\])", code))
     return [f"#undef {word}" for word in sorted(words.difference(_NEVER_MACROS.split()))]
@@ -69,14 +69,14 @@ def _undefine_later_macros(bindings: list[Binding]) -> list[str]:
 def _binding_lines(binding: Binding, struct: str, index: int) -> list[str]:
     """A struct in the function's own namespace, where its types and defaults mean the same."""
     declaration = binding.declaration
-    signature, template = declaration["signature"], declaration["template"]
+    prototype, template = declaration["prototype"], declaration["template"]
     instance = struct
     opening, closing = _reopen(declaration["scope"])
     header = ""
-    if template and signature:
+    if template and prototype:
         header = f"template {template['parameters']} "
         instance += f"<{binding.arguments}>"
-    parameters = signature["parameters"] if signature else []
+    parameters = prototype["parameters"] if prototype else []
     names = ",".join(parameter["name"] for parameter in parameters) if parameters else None
     # As a template, a default is compiled only if its function is exported.
     lazy = "template <class TfkFunction = decltype(tfk_function)> " if binding.is_offered else ""
@@ -110,11 +110,11 @@ def _binding_lines(binding: Binding, struct: str, index: int) -> list[str]:
 
 def _pointer(binding: Binding) -> str:
     """The pointer's declarator. Its type picks the user's `tanh` from among the library's."""
-    signature = binding.declaration["signature"]
-    if signature is None or (binding.declaration["using_follows"] and not binding.is_overloaded):
+    prototype = binding.declaration["prototype"]
+    if prototype is None or (binding.declaration["using_follows"] and not binding.is_overloaded):
         return "tfk_function"
-    parameters = ", ".join(parameter["text"] for parameter in signature["parameters"])
-    result = f" -> {signature['result']}" if signature["result"] else ""
+    parameters = ", ".join(parameter["text"] for parameter in prototype["parameters"])
+    result = f" -> {prototype['result']}" if prototype["result"] else ""
     return f"(*tfk_function)({parameters}){result}"
 
 

@@ -3,9 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-Export = tuple[str, str | None]
+Requested = tuple[str, str | None]
 """An entry, and the docstring that overrides the function's comment."""
+
+
+class Omission(NamedTuple):
+    """Why the library would lack a function that EVERY_FUNCTION stands for."""
+
+    reason: str  # worded to follow the function's name
+    remedy: str | None = None  # what to name in `functions` instead
+
 
 EVERY_FUNCTION = "*"
 """The entry that a notebook cell is built with; see `offers`."""
@@ -16,7 +25,7 @@ def export_name(function: str) -> str:
     return function if function == EVERY_FUNCTION else split_entry(function)[1]
 
 
-def docstrings(exports: Sequence[Export]) -> dict[str, str]:
+def docstrings(exports: Sequence[Requested]) -> dict[str, str]:
     """The overrides, by Python name."""
     return {export_name(function): doc for function, doc in exports if doc is not None}
 

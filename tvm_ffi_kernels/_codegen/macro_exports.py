@@ -19,7 +19,7 @@ from .bindings import (
 )
 from .declarations import path_of
 from .exports import split_entry
-from .records import Declaration, MacroExport, Parameter, Scan
+from .records import Declaration, DeclaredParameter, MacroExport, Scan
 
 
 def bind_macro_export(export: MacroExport, unit: int, scans: Sequence[Scan]) -> list[Binding]:
@@ -34,7 +34,7 @@ def bind_macro_export(export: MacroExport, unit: int, scans: Sequence[Scan]) -> 
         [
             Binding(export["name"], unit, d, arguments, overloaded, implements=False)
             for d in _looked_up(visible, path_of(export["scope"]), namespaces)
-            if d["kind"] == "host" and d["signature"] and fits(d, arguments, scan)
+            if d["kind"] == "host" and d["prototype"] and fits(d, arguments, scan)
         ],
         scans,
     )
@@ -49,19 +49,19 @@ def bind_macro_export(export: MacroExport, unit: int, scans: Sequence[Scan]) -> 
 def _safe_to_repeat(binding: Binding) -> Binding | None:
     """The binding less whatever a later `using` could make ambiguous if we wrote it again."""
     declaration = binding.declaration
-    signature, template = declaration["signature"], declaration["template"]
-    if signature is None or (declaration["using_follows"] and binding.is_overloaded):
+    prototype, template = declaration["prototype"], declaration["template"]
+    if prototype is None or (declaration["using_follows"] and binding.is_overloaded):
         return None
     if not declaration["using_follows"]:
         return binding
     settled = {"true", "false", "nullptr", "__null", "std"}
     settled |= _unqualified_names(template["parameters"] if template else "")
-    parameters: list[Parameter] = [
+    parameters: list[DeclaredParameter] = [
         p if _unqualified_names(p["default"] or "") <= settled else {**p, "default": None}
-        for p in signature["parameters"]
+        for p in prototype["parameters"]
     ]
     return binding._replace(
-        declaration={**declaration, "signature": {**signature, "parameters": parameters}}
+        declaration={**declaration, "prototype": {**prototype, "parameters": parameters}}
     )
 
 

@@ -8,15 +8,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .bindings import Binding, is_overloaded, merge_redeclarations, qualified
-from .exports import EVERY_FUNCTION, Export, export_name
+from .exports import EVERY_FUNCTION, Omission, Requested, export_name
 from .records import Scan
 
 _CANNOT_CROSS = "has a parameter or a result that cannot cross the ABI"
+_UNREADABLE = "has parameters that are `auto` or `...`, or that could not be read"
+_UNTYPED = "is overloaded, and no overload has In, Out or InOut parameters"
 
 
 def offers(
-    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Export]
-) -> tuple[list[Binding], dict[str, str]]:
+    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Requested]
+) -> tuple[list[Binding], dict[str, Omission]]:
     """The bindings, and for each function the reason why the library would lack it."""
     taken = {export_name(function) for function, _ in exports}
     if EVERY_FUNCTION not in taken:
@@ -36,17 +38,17 @@ def offers(
             by_name.setdefault(binding.name, []).append(binding)
     bindings, reasons = [], {}
     for name, group in by_name.items():
-        plain = [b for b in group if b.declaration["signature"] and not b.declaration["template"]]
+        plain = [b for b in group if b.declaration["prototype"] and not b.declaration["template"]]
         if not plain and any(each.declaration["template"] for each in group):
-            reasons[name] = f"is a template; export an instance, such as {name}<float>"
+            reasons[name] = Omission("is a template", f"an instance, such as {name}<float>")
         elif not plain:
-            reasons[name] = "has parameters that are `auto` or `...`, or that could not be read"
+            reasons[name] = Omission(_UNREADABLE)
         elif len({qualified(each.declaration) for each in plain}) > 1:
-            reasons[name] = f"is in several namespaces; export {qualified(plain[0].declaration)}"
+            reasons[name] = Omission("is in several namespaces", qualified(plain[0].declaration))
         elif len(plain) > 1:
-            reasons[name] = "is overloaded, and no overload has In, Out or InOut parameters"
-            bindings += [each._replace(unless_typed=reasons[name]) for each in plain]
+            reasons[name] = Omission(_UNTYPED)
+            bindings += [each._replace(unless_typed=_UNTYPED) for each in plain]
         else:
-            reasons[name] = _CANNOT_CROSS
+            reasons[name] = Omission(_CANNOT_CROSS)
             bindings += plain
     return bindings, reasons

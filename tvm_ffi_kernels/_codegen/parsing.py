@@ -14,7 +14,7 @@ import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
 
 from .outline import block_end, split_attributes
-from .records import Parameter, Signature, Template
+from .records import DeclaredParameter, Prototype, Template
 from .text import UserText
 
 _LANGUAGE = Language(tree_sitter_cuda.language())
@@ -31,17 +31,17 @@ _TYPE_WORDS = frozenset({"__int128", "_Complex", "__complex__", "__const", "__vo
 _DECLARATIONS = ("declaration", "function_definition")
 
 
-class Function(NamedTuple):
+class ParsedFunction(NamedTuple):
     qualifiers: list[str]  # of its name; the first is "" after a leading `::`
     name: str
     offset: int
-    signature: Signature | None
+    prototype: Prototype | None
     template: Template | None
     is_specialization: bool
     arguments: str | None
 
 
-def parse_functions(source: UserText, start: int, end: int) -> list[Function] | None:
+def parse_functions(source: UserText, start: int, end: int) -> list[ParsedFunction] | None:
     """The functions that a statement's head declares, or None if it cannot be read."""
     root = Parser(_LANGUAGE).parse(_simplified(source.code[start:end]) + b";").root_node
     if root.has_error or root.named_child_count != 1:
@@ -124,7 +124,9 @@ class _Reader:
     def _text(self, node: Node) -> str:
         return self._between(node.start_byte, node.end_byte)
 
-    def function(self, declaration: Node, outer: Node, header: Node | None) -> Function | None:
+    def function(
+        self, declaration: Node, outer: Node, header: Node | None
+    ) -> ParsedFunction | None:
         *wrappers, name = _declarator_chain(outer)
         while wrappers and wrappers[-1].type == "parenthesized_declarator":
             wrappers.pop()
@@ -140,11 +142,11 @@ class _Reader:
             name, argument_list = name.named_children[0], name.named_children[-1]
             arguments = self._text(argument_list)[1:-1]
         is_template = header is not None and header.named_child_count > 0
-        return Function(
+        return ParsedFunction(
             qualifiers,
             self._text(name),
             self._base + name.start_byte,
-            self._signature(declaration, wrappers),
+            self._prototype(declaration, wrappers),
             self._template(header) if header and is_template else None,
             header is not None and not is_template,
             arguments,
@@ -163,7 +165,7 @@ class _Reader:
             most=None if packs else len(kinds),
         )
 
-    def _signature(self, declaration: Node, wrappers: list[Node]) -> Signature | None:
+    def _prototype(self, declaration: Node, wrappers: list[Node]) -> Prototype | None:
         listed = wrappers[-1].child_by_field_name("parameters")
         assert listed is not None
         parameters, types = [], []
@@ -184,12 +186,12 @@ class _Reader:
                 spelled_type = self._between(start, last[0].start_byte) + self._between(
                     last[0].end_byte, end
                 )
-            parameters.append(Parameter(name=name, text=text, default=default))
+            parameters.append(DeclaredParameter(name=name, text=text, default=default))
             types.append(re.sub(r'("[^"]*"|\b\s+\b)|\s+', lambda m: m[1] or "", spelled_type))
         if types == ["void"]:
             parameters, types = [], []
         result = self._result(declaration, wrappers)
-        return Signature(parameters=parameters, result=result, key=",".join(types))
+        return Prototype(parameters=parameters, result=result, key=",".join(types))
 
     def _result(self, declaration: Node, wrappers: list[Node]) -> str | None:
         function = wrappers[-1]

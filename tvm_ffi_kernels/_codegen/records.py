@@ -13,14 +13,14 @@ class Namespace(TypedDict):
     inline: bool
 
 
-class Parameter(TypedDict):
+class DeclaredParameter(TypedDict):
     name: str  # empty if it has none
     text: str  # as declared, less the default
     default: str | None
 
 
-class Signature(TypedDict):
-    parameters: list[Parameter]
+class Prototype(TypedDict):
+    parameters: list[DeclaredParameter]
     result: str | None  # None where it is deduced
     key: str  # the parameter types as spelled: equal keys in one scope are one function
 
@@ -43,7 +43,7 @@ class Declaration(TypedDict):
     global_name: bool  # its bare name finds it from global scope
     using_follows: bool  # a later `using` may change what its parameter types name
     doc: str | None
-    signature: Signature | None  # None where the parser could not read it
+    prototype: Prototype | None  # None where the parser could not read it
     template: Template | None
     arguments: str | None  # a specialization's, where it spells them
 

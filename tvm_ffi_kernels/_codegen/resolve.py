@@ -14,14 +14,14 @@ from .bindings import (
     merge_redeclarations,
     qualified,
 )
-from .exports import EVERY_FUNCTION, Export, docstrings, export_name, split_entry
+from .exports import EVERY_FUNCTION, Requested, docstrings, export_name, split_entry
 from .macro_exports import bind_macro_export
 from .offers import offers
 from .records import Scan
 
 
 def resolve(
-    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Export]
+    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Requested]
 ) -> list[Binding]:
     own_exports = {name for scan in scans for name in scan["own_exports"]}
     by_macro = [

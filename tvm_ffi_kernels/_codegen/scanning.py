@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from .declarations import Finder
-from .exports import EVERY_FUNCTION, Export, split_entry
+from .exports import EVERY_FUNCTION, Requested, split_entry
 from .outline import read_outline
 from .parsing import count_template_arguments
 from .records import MacroExport, Scan
@@ -17,7 +17,7 @@ _SYMBOL = re.compile(rb"__tvm_ffi_(\w+)\s*\(")
 _MACRO_TRACE = re.compile(rb'tfk::detail::Exported\(\s*"( *)"\s*,')
 
 
-def scan_unit(preprocessed: bytes, exports: Sequence[Export], is_c: bool) -> Scan:
+def scan_unit(preprocessed: bytes, exports: Sequence[Requested], is_c: bool) -> Scan:
     source = UserText(preprocessed)
     outline = read_outline(source.code)
     finder = Finder(source, outline)

@@ -119,11 +119,10 @@ class _Magic:
 
     def _define(self, module: Module, name: str | None) -> None:
         namespace = self._shell.user_ns
-        offered = vars(module)["__tfk_build__"].entry.record["offered"]
-        for function, reason in offered.items():
+        for function, (reason, remedy) in vars(module)["__tfk_build__"].omissions.items():
             if function not in module.__all__:
-                flag = ", with -f" if "; export " in reason else ""
-                print(f"note: {function} is skipped: it {reason}{flag}")
+                way_out = f"; export {remedy}, with -f" if remedy else ""
+                print(f"note: {function} is skipped: it {reason}{way_out}")
                 # An earlier version must not pass for the one in the cell.
                 if isinstance(namespace.get(function), _core.Function):
                     del namespace[function]

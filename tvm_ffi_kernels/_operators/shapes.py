@@ -14,7 +14,7 @@ from .._signatures import Parameter, Signature
 from .kernel import Kernel
 
 
-class Outline(NamedTuple):
+class TensorType(NamedTuple):
     """All that is known of a tensor being traced."""
 
     shape: tuple[Any, ...]
@@ -23,7 +23,7 @@ class Outline(NamedTuple):
 
 
 def choose(kernel: Kernel, given: Mapping[str, Any], preferred_device: str) -> Signature:
-    """The implementation for these inputs, where each typed tensor is an Outline or None."""
+    """The implementation for these inputs, where each typed tensor is a TensorType or None."""
     candidates = sorted(kernel.signatures, key=lambda each: each.device != preferred_device)
     tensors = [(each, given[each.name]) for each in kernel.tensors if each.access]
     tensors = [(each, tensor) for each, tensor in tensors if tensor is not None]
@@ -46,7 +46,7 @@ def choose(kernel: Kernel, given: Mapping[str, Any], preferred_device: str) -> S
     return candidates[0]
 
 
-def outputs(kernel: Kernel, signature: Signature, given: Mapping[str, Any]) -> list[Outline]:
+def outputs(kernel: Kernel, signature: Signature, given: Mapping[str, Any]) -> list[TensorType]:
     sizes = _Sizes(kernel.name)
     for each in kernel.inputs:
         if each.type.startswith("int") and given[each.name] is not None:
@@ -55,7 +55,7 @@ def outputs(kernel: Kernel, signature: Signature, given: Mapping[str, Any]) -> l
         if each.access and given[each.name] is not None:
             sizes.learn(each.name, signature.parameters[each.position], given[each.name].shape)
     made = [(each.name, signature.parameters[each.position]) for each in kernel.made]
-    return [Outline(sizes.infer(name, out), str(out.dtype), out.device) for name, out in made]
+    return [TensorType(sizes.infer(name, out), str(out.dtype), out.device) for name, out in made]
 
 
 def has_batch(parameter: Parameter) -> bool:

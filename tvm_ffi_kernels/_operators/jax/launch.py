@@ -81,9 +81,9 @@ class Launcher:
 
     def _call(self, scalars: Scalars, arrays: Arrays) -> Arrays:
         kernel = self._kernel
-        outlines = iter(self._outputs(scalars, arrays))
+        types = iter(self._outputs(scalars, arrays))
         operands: list[Any] = []
-        results: list[shapes.Outline] = []
+        results: list[shapes.TensorType] = []
         aliases: dict[int, int] = {}
         places: Arrays = {}  # The index of each result.
 
@@ -96,7 +96,7 @@ class Launcher:
                 operands.append(array)
             if each.role == "read":
                 return xla_arguments.buffer(len(operands) - 1, False, alignment)
-            results.append(next(outlines) if each.role == "made" else _outline(array))
+            results.append(next(types) if each.role == "made" else _tensor_type(array))
             return xla_arguments.buffer(len(results) - 1, True, alignment)
 
         texts = []
@@ -116,7 +116,7 @@ class Launcher:
 
         values = jax.ffi.ffi_call(
             xla_arguments.TARGET,
-            [_result_type(outline, operands) for outline in results],
+            [_result_type(each, operands) for each in results],
             vmap_method="sequential",
             input_output_aliases=aliases,
         )(*operands, arguments=xla_arguments.sequence(texts), kernel=self._name)
@@ -125,18 +125,18 @@ class Launcher:
             for each in kernel.results
         }
 
-    def _outputs(self, scalars: Scalars, arrays: Arrays) -> list[shapes.Outline]:
+    def _outputs(self, scalars: Scalars, arrays: Arrays) -> list[shapes.TensorType]:
         kernel = self._kernel
-        given = scalars.values | {name: _outline(array) for name, array in arrays.items()}
+        given = scalars.values | {name: _tensor_type(array) for name, array in arrays.items()}
         device = "cpu" if jax.default_backend() == "cpu" else "cuda"
-        outlines = shapes.outputs(kernel, shapes.choose(kernel, given, device), given)
-        for each, outline in zip(kernel.made, outlines, strict=True):
-            if (narrowed := jax.dtypes.canonicalize_dtype(outline.dtype)) != outline.dtype:
+        types = shapes.outputs(kernel, shapes.choose(kernel, given, device), given)
+        for each, made in zip(kernel.made, types, strict=True):
+            if (narrowed := jax.dtypes.canonicalize_dtype(made.dtype)) != made.dtype:
                 raise TypeError(
-                    f"{kernel.name}(): {each.name} is {outline.dtype}, which jax would narrow to "
+                    f"{kernel.name}(): {each.name} is {made.dtype}, which jax would narrow to "
                     f'{narrowed}; call jax.config.update("jax_enable_x64", True)'
                 )
-        return outlines
+        return types
 
 
 def is_traced(value: Any) -> bool:
@@ -145,10 +145,10 @@ def is_traced(value: Any) -> bool:
     return isinstance(value, jax.core.Tracer)
 
 
-def _outline(array: Any) -> Any:
+def _tensor_type(array: Any) -> Any:
     if array is None or isinstance(array, list):
         return array
-    return shapes.Outline(array.shape, str(array.dtype), None)
+    return shapes.TensorType(array.shape, str(array.dtype), None)
 
 
 def vary_alike(arrays: Arrays) -> Arrays:
@@ -167,13 +167,13 @@ def _varying(arrays: Sequence[Any]) -> frozenset[Any]:
     return frozenset().union(*(jax.typeof(each).manual_axis_type.varying for each in arrays))
 
 
-def _result_type(outline: shapes.Outline, operands: Sequence[Any]) -> jax.ShapeDtypeStruct:
+def _result_type(result: shapes.TensorType, operands: Sequence[Any]) -> jax.ShapeDtypeStruct:
     varying = _varying(operands)
     if not varying:
-        return jax.ShapeDtypeStruct(outline.shape, outline.dtype)
+        return jax.ShapeDtypeStruct(result.shape, result.dtype)
     return jax.ShapeDtypeStruct(
-        outline.shape,
-        outline.dtype,
+        result.shape,
+        result.dtype,
         sharding=jax.NamedSharding(jax.sharding.get_abstract_mesh(), jax.P()),
         manual_axis_type=jax.sharding.ManualAxisType(varying=varying),
     )

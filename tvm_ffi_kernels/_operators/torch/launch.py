@@ -70,7 +70,7 @@ class Launcher:
         return pack(self._allocate(inputs, aligned=False))
 
     def _choose(self, inputs: Sequence[Any]) -> tuple[Signature, dict[str, Any]]:
-        given = self._kernel.by_name([_outline(value) for value in inputs])
+        given = self._kernel.by_name([_tensor_type(value) for value in inputs])
         return shapes.choose(self._kernel, given, torch.get_default_device().type), given
 
     def _allocate(self, inputs: Sequence[Any], aligned: bool) -> list[torch.Tensor]:
@@ -78,8 +78,8 @@ class Launcher:
         items = (item for value in inputs for item in unpack(value))
         devices = [item.device for item in items if isinstance(item, torch.Tensor)]
         made = []
-        outlines = shapes.outputs(self._kernel, signature, given)
-        for each, (shape, dtype, kind) in zip(self._kernel.made, outlines, strict=True):
+        types = shapes.outputs(self._kernel, signature, given)
+        for each, (shape, dtype, kind) in zip(self._kernel.made, types, strict=True):
             device = next((one for one in devices if one.type in (kind, "meta")), kind)
             tensor = torch.empty(shape, dtype=getattr(torch, dtype), device=device)
             alignment = signature.parameters[each.position].alignment
@@ -114,11 +114,11 @@ def unpack(result: Any) -> tuple[Any, ...]:
     )
 
 
-def _outline(value: Any) -> Any:
+def _tensor_type(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
     device = None if value.device.type == "meta" else value.device.type
-    return shapes.Outline(tuple(value.shape), str(value.dtype).removeprefix("torch."), device)
+    return shapes.TensorType(tuple(value.shape), str(value.dtype).removeprefix("torch."), device)
 
 
 def _extra_alignment(kernel: Kernel, position: int) -> int:

@@ -20,7 +20,7 @@ _OBJECT_WORDS, _IMPL_WORDS, _STORAGE_WORDS = 5, 26, 8
 Reader = Callable[[int, int], tuple[int, ...]]
 
 
-class Layout(NamedTuple):
+class Offsets(NamedTuple):
     """Byte offsets, in the order of Layout in csrc/python/torch.cc."""
 
     impl: int
@@ -39,7 +39,7 @@ class Layout(NamedTuple):
     version: int
 
 
-def find_layout() -> Layout | None:
+def find_layout() -> Offsets | None:
     try:
         # The first call may come under any mode, and the probes must be ordinary tensors.
         with (
@@ -72,7 +72,7 @@ def find_cpu_allocator(dtype: torch.dtype) -> Callable[..., torch.Tensor] | None
     return allocate
 
 
-def _probe(read: Reader) -> Layout:
+def _probe(read: Reader) -> Offsets:
     def impl_of(tensor: torch.Tensor) -> tuple[int, ...]:
         return read(tensor._cdata, _IMPL_WORDS)
 
@@ -142,7 +142,7 @@ def _probe(read: Reader) -> Layout:
     guarded = 8 * (size + 1) + _only(set.intersection(*map(flags_set_by, reasons)))
 
     found = (impl, storage, autograd, extra, counter, sizes, offset, element, keys, data, data + 1)
-    return Layout._make([*(8 * word for word in (*found, size)), guarded, 8 * version])
+    return Offsets._make([*(8 * word for word in (*found, size)), guarded, 8 * version])
 
 
 def _places(words: Iterable[int], value: int) -> list[int]:
