@@ -21,6 +21,7 @@ from typing import Any
 
 from .. import _loader
 from .._errors import BuildError
+from .._runtime.library_file import Elf
 from .._ui.option_flags import add_options, options_of
 
 
@@ -65,6 +66,6 @@ def run(arguments: argparse.Namespace) -> None:
                 f"{error}\nhint: -f names a function, and brings in our headers"
             ) from None
         raise
-    if not arguments.functions and b"__tvm_ffi_" not in Path(path).read_bytes():
+    if not arguments.functions and not Elf.open(path).exports_a_function():
         print(f"warning: {name} exports nothing; name its functions with -f", file=sys.stderr)
     print(json.dumps({"name": name, "path": path}, indent=2) if arguments.json else path)

@@ -8,7 +8,7 @@ from pickle import PicklingError
 from .._build.library import Library
 from .._machine import cpu
 from .._machine.cpu import features_in_flags
-from .._runtime.library_file import verify
+from .._runtime.library_file import Elf
 from .._runtime.module import Module
 from .parcel import Manifest, Parcel, Recipe, Target
 from .recipe import write_recipe
@@ -40,7 +40,7 @@ def _binary(module: Module) -> bytes | None:
     try:
         with open(module.__file__, "rb") as file:
             content = file.read()
-        return content if verify(content) == module.__tfk_checksum__ else None
+        return content if Elf(content).verify() == module.__tfk_checksum__ else None
     except OSError:
         return None
 

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from .library_file import Linkage
+from .library_file import Elf
 
 # Not libcuda, which belongs to the driver.
 _STEMS = """cublas cudart cudnn cudss cufft cufile cupti curand cusolver cusparse cutensor nccl npp
@@ -47,16 +47,17 @@ def preload(path: str, folders: Callable[[], list[str]] = environment_folders) -
                 _load(copy)
 
 
-def _survey(path: str, folders: Callable[[], list[str]]) -> tuple[list[Linkage], dict[str, str]]:
+def _survey(path: str, folders: Callable[[], list[str]]) -> tuple[list[Elf], dict[str, str]]:
     """A library with those on its run path, which may use CUDA too, and the copies to load."""
     paths, users, copies = [path], [], {}
     for each in paths:
-        users.append(user := Linkage(each))
-        for name in user.needed:
+        users.append(user := Elf.open(each))
+        run_path = user.run_path(os.path.dirname(each))
+        for name in user.linked():
             if name.startswith(_PREFIXES) and (copy := _find(name, folders())):
                 if not _is_loaded(name):
                     copies[name] = copy
-            elif (own := _find(name, user.run_path)) and os.path.realpath(own) not in paths:
+            elif (own := _find(name, run_path)) and os.path.realpath(own) not in paths:
                 paths.append(os.path.realpath(own))
     return users, copies
 
@@ -75,19 +76,15 @@ def _is_loaded(name: str) -> bool:
     return True
 
 
-def _serves(name: str, copy: str, users: list[Linkage]) -> bool:
-    """A symbol's version names its library. NCCL has no versions, but its names start alike."""
-    stem = name.removeprefix("lib").partition(".")[0]
-    return (
-        Linkage(copy)
-        .defined()
-        .issuperset(
-            symbol
-            for user in users
-            for symbol, library in user.undefined()
-            if (library == name if library else symbol.startswith(stem))
-        )
-    )
+def _serves(name: str, copy: str, users: list[Elf]) -> bool:
+    """Whether `copy` has every symbol that `users` take from the library called `name`.
+
+    A symbol's version says which library it is from. NCCL has no versions, so its prefix does.
+    """
+    stem = os.fsencode(name.removeprefix("lib").partition(".")[0])
+    wanted = (each for user in users for each in user.undefined())
+    ours = {s for s, library in wanted if (library == name if library else s.startswith(stem))}
+    return ours <= Elf.open(copy).defined()
 
 
 def _load(path: str) -> None:

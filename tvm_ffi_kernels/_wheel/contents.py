@@ -16,8 +16,9 @@ from .._errors import BuildError
 from .._installed.project import ModuleTable
 from .._installed.stubs import stub_text
 from .._machine.cpu import features_in_flags
+from .._runtime.library_file import Elf
 from .portable import Portable
-from .repair import DRIVER_LIBRARIES, needed_libraries
+from .repair import DRIVER_LIBRARIES
 from .sources import recipe_of
 
 # The project's own packages are imported from its folder, so a module inside one of them would
@@ -94,7 +95,7 @@ class Contents:
         """In another process, since only a search path given at its start finds what is linked."""
         stand_ins = self._scratch / "stand-ins"
         stand_ins.mkdir(exist_ok=True)
-        for driver in needed_libraries(library).intersection(DRIVER_LIBRARIES):
+        for driver in set(DRIVER_LIBRARIES).intersection(Elf.open(str(library)).linked()):
             warnings.warn(
                 f"{name} links {driver}, so it cannot be imported on a machine with no driver; "
                 "cudaGetDriverEntryPoint finds the driver's functions without that",

@@ -8,7 +8,6 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
 from .._build.cache.entries import copy_into_place
 from .._errors import BuildError
@@ -41,9 +40,3 @@ def repair(wheel: str, library_folders: Sequence[str], out_dir: str) -> str:
         target = os.path.abspath(os.path.join(out_dir, name))
         copy_into_place(f"{scratch}/{name}", target)
     return target
-
-
-def needed_libraries(library: Path) -> set[str]:
-    from auditwheel.elfutils import elf_read_dt_needed  # type: ignore[import-untyped]
-
-    return set(elf_read_dt_needed(library))
