@@ -15,7 +15,7 @@ from report import draw_chart, table
 from timing import Row
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._build.compilers.toolkit import probe
+from tvm_ffi_kernels._machine.toolkit import probe
 
 SECTIONS = ("calls", "builds", "kernels", "operators", "gpu")
 

@@ -1,10 +1,15 @@
 """The package's exceptions and warnings."""
 
+from typing import TypeVar
+
+_Error = TypeVar("_Error", bound=Exception)
+
 
 class BuildError(RuntimeError):
     """The sources did not compile or link, or do not hold the functions asked for."""
 
     __module__ = "tvm_ffi_kernels"
+    diagnostic = ""  # the compiler's own words, without their place
 
 
 class ToolchainError(RuntimeError):
@@ -24,3 +29,14 @@ class Refusal(Exception):
         super().__init__(kind, reason)
         self.kind = kind
         self.reason = reason
+
+
+def with_remedy(kind: type[_Error], problem: str, remedy: str) -> _Error:
+    """An error that ends with the way out, and keeps the two apart for `tfk doctor`."""
+    error = kind(f"{problem}; {remedy}")
+    vars(error).update(problem=problem, remedy=remedy)
+    return error
+
+
+def problem_and_remedy(error: Exception) -> tuple[str, str | None]:
+    return vars(error).get("problem", str(error)), vars(error).get("remedy")

@@ -5,6 +5,10 @@ import os
 __version__ = "0.1.0"
 
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
+INCLUDE_FOLDER = os.path.realpath(f"{PACKAGE}/include")
+# The headers' non-template code, prebuilt.
+SUPPORT_ARCHIVE = f"{os.path.realpath(PACKAGE)}/libtfk_support.a"
+
 STANDARD = "-std=c++20"
 CODE_FLAGS = ("-fPIC", "-fvisibility=hidden")
 WRAPPED_LAUNCHES = (

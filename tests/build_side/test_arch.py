@@ -7,10 +7,10 @@ from optional_programs import path_of
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._build import builder
 from tvm_ffi_kernels._build.cache.inputs import Snapshot
-from tvm_ffi_kernels._build.compilers.toolkit import known_archs
 from tvm_ffi_kernels._build.request import Request
 from tvm_ffi_kernels._build.spec import inline_spec
 from tvm_ffi_kernels._machine import arch, devices
+from tvm_ffi_kernels._machine.toolkit import known_archs
 
 from .support import call, returning
 

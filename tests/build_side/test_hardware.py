@@ -14,6 +14,8 @@ int started;
 static int digit(long gpu, int which) { return getenv("GPUS")[2 * gpu + which] - '0'; }
 static char* visible(void) { return getenv("CUDA_VISIBLE_DEVICES"); }
 int cuInit(unsigned flags) { started = 1; return 0; }
+int cuDriverGetVersion(int* version) { return *version = 13000, 0; }
+int cuDeviceGetName(char* name, int size, int gpu) { return 0; }
 int cuDeviceGetCount(int* n) { *n = visible() ? 1 : strlen(getenv("GPUS")) / 2; return 0; }
 int cuDeviceGetAttribute(int* value, int attribute, int gpu) {
   *value = digit(visible() ? atoi(visible()) : gpu, attribute - 75);

@@ -7,15 +7,15 @@ import pytest
 from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._build.compilers import toolchain
-from tvm_ffi_kernels._build.compilers.toolkit import probe
+from tvm_ffi_kernels._machine import programs
+from tvm_ffi_kernels._machine.toolkit import probe
 
 from .support import GXX, call, dynamic_section, returning, value_of, write, write_program
 
 
 @pytest.fixture
 def toolkit():
-    return probe(toolchain.find_toolchain(with_nvcc=True).nvcc, GXX, os.environ)
+    return probe(programs.find_toolchain(with_nvcc=True).nvcc, GXX, os.environ)
 
 
 def real_root(toolkit):
@@ -35,7 +35,7 @@ def test_ninja_is_found_from_where_its_package_is(tmp_path, monkeypatch):
     program = write_program(tmp_path / "bin/ninja", "")
     monkeypatch.setattr(sys, "executable", "/no/such/python")
     monkeypatch.setattr(sys, "path", [str(packages.parent)])
-    assert toolchain.find_ninja() == str(program)
+    assert programs.find_ninja() == str(program)
 
 
 @pytest.mark.needs("ccache")
@@ -52,7 +52,7 @@ def test_ccache_works_and_hides_no_change(tmp_path, monkeypatch, masquerade):
         write(tmp_path / folder / "v.h", f"#define VALUE {value}")
         assert value_of(source, extra_include_paths=tmp_path / "b") == value
     assert any((tmp_path / "ccache").rglob("*R"))
-    assert os.path.realpath(GXX) in toolchain.find_toolchain(with_nvcc=False).programs
+    assert os.path.realpath(GXX) in programs.find_toolchain(with_nvcc=False).programs
 
 
 def test_cxx_may_hold_flags_or_a_path_with_spaces(tmp_path, monkeypatch):
@@ -78,7 +78,7 @@ def test_only_cuda_sources_need_nvcc(project, tmp_path, monkeypatch):
 
 def test_nvcc_is_looked_for_in_order(tmp_path, monkeypatch):
     def found():
-        return Path(toolchain.find_toolchain(with_nvcc=True).nvcc).relative_to(tmp_path).parts[0]
+        return Path(programs.find_toolchain(with_nvcc=True).nvcc).relative_to(tmp_path).parts[0]
 
     for name in ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
@@ -86,7 +86,7 @@ def test_nvcc_is_looked_for_in_order(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "path/bin"))
     monkeypatch.setattr(sys, "prefix", str(tmp_path / "conda"))
     monkeypatch.setattr(sys, "path", [str(tmp_path / "pip")])
-    monkeypatch.setattr(toolchain, "_SYSTEM_TOOLKITS", [str(tmp_path / "system")])
+    monkeypatch.setattr(programs, "_SYSTEM_TOOLKITS", [str(tmp_path / "system")])
     with pytest.raises(tfk.ToolchainError, match=r'pip install "tvm-ffi-kernels\[cuda\]"'):
         found()
     for place in ("system", "conda", "path"):

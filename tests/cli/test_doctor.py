@@ -17,7 +17,7 @@ def only_numpy(monkeypatch):
 
 @pytest.fixture
 def no_toolkit(monkeypatch):
-    monkeypatch.setattr(checks.toolchain, "_nvcc_candidates", lambda: iter(()))
+    monkeypatch.setattr(checks.programs, "_nvcc_candidates", lambda: iter(()))
     for name in ("CUDA_HOME", "CUDA_PATH"):
         monkeypatch.delenv(name, raising=False)
 
@@ -106,7 +106,7 @@ def test_a_driver_older_than_the_toolkit_fails():
 
 @pytest.mark.nvcc
 def test_a_gpu_that_is_too_old_for_nvcc_fails_if_it_is_the_only_one(cli, monkeypatch):
-    driver = checks.Driver((99, 0), ["Old (3.5)"], archs=["3.5"])
+    driver = checks.Driver((99, 0), ["Old"], archs=["3.5"])
     monkeypatch.setattr(checks, "read_driver", lambda: driver)
     monkeypatch.setattr(devices, "gpu_archs", lambda: driver.archs)
     monkeypatch.setattr(arch, "from_environment", tuple)
@@ -119,7 +119,7 @@ def test_a_gpu_that_is_too_old_for_nvcc_fails_if_it_is_the_only_one(cli, monkeyp
 def test_the_probe_runs_on_the_first_gpu_that_it_has_code_for(monkeypatch, tmp_path):
     twice = Mock(return_value=42, signatures=[Mock(cuda_archs=("8.0",))])
     monkeypatch.setattr(checks, "load_inline", Mock(return_value=Mock(twice=twice)))
-    driver = checks.Driver((99, 0), ["Old (3.5)", "New (8.0)"], archs=["3.5", "8.0"])
+    driver = checks.Driver((99, 0), ["Old", "New"], archs=["3.5", "8.0"])
     _, finding = checks._cuda_probe(str(tmp_path), driver)
     twice.assert_called_once_with(21, 1)
     detail = "built for 8.0 and run on GPU 1; it has no code for GPU 0 (3.5)"

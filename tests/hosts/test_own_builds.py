@@ -12,7 +12,7 @@ from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels import cmake_dir, compile_flags, include_dir, link_flags
-from tvm_ffi_kernels._build.compilers.toolchain import find_toolchain
+from tvm_ffi_kernels._machine.programs import find_toolchain
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PROJECT = EXAMPLES / "cmake_project"

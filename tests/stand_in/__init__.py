@@ -20,8 +20,8 @@ GPUS, GPU_BYTES = 4, 16 << 30
 
 def build(folder):
     """Gives the paths of the driver and the runtime."""
-    from tvm_ffi_kernels._build.compilers.toolchain import find_toolchain
-    from tvm_ffi_kernels._build.compilers.toolkit import probe
+    from tvm_ffi_kernels._machine.programs import find_toolchain
+    from tvm_ffi_kernels._machine.toolkit import probe
 
     toolkit = probe(find_toolchain(True).nvcc, "c++", os.environ)
     includes = [f"-isystem{each}" for each in toolkit.include_folders]

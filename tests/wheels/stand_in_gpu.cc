@@ -8,6 +8,8 @@ static int Major() { return atoi(getenv("STAND_IN_MAJOR")); }
 
 extern "C" {
 int cuInit(unsigned) { return 0; }
+int cuDriverGetVersion(int* version) { return *version = 13000, 0; }
+int cuDeviceGetName(char*, int, int) { return 0; }
 int cuDeviceGetCount(int* count) { return *count = 1, 0; }
 int cuDeviceGetAttribute(int* value, int which, int) {
   return *value = which == 75 ? Major() : 0, 0;

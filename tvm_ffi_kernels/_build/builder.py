@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from .._errors import ToolchainError
+from .._errors import with_remedy, ToolchainError
 from .cache.entries import Cache, key_name, modified
 from .cache.inputs import Snapshot, read
 from .library import Library, Progress, look_up
@@ -31,10 +31,9 @@ def build(
     except OSError as error:
         if error.errno is None or not str(error.filename or cache.folder).startswith(cache.folder):
             raise
-        raise ToolchainError(
-            f"{request.spec.name} cannot be built in the cache at {cache.folder}: "
-            f"{error.strerror}; mend that, or choose another folder with TFK_CACHE_DIR"
-        ) from error
+        problem = f"{request.spec.name} cannot be built in the cache at {cache.folder}"
+        remedy = "mend that, or choose another folder with TFK_CACHE_DIR"
+        raise with_remedy(ToolchainError, f"{problem}: {error.strerror}", remedy) from error
 
 
 def _build(

@@ -16,7 +16,8 @@ from .flags import paths_in
 from .cache.inputs import Inputs, Roots, Section, Seen, has_stamp, is_inside, locate_program, look, no_inputs, present, read, settled_stamp
 from .request import Request
 from .spec import Source
-from .compilers.toolchain import INCLUDE_FOLDER, SUPPORT_ARCHIVE, Toolchain
+from .._package import INCLUDE_FOLDER, SUPPORT_ARCHIVE
+from .._machine.programs import Toolchain
 
 _INCLUDE = (
     rb"(?:#[ \t]*(?:include(?:_next)?|import)[ \t]*|(__has_include)\w*\s*\(\s*)"

@@ -11,7 +11,7 @@ from .. import _codegen
 from .._errors import BuildError
 from .cache.inputs import read
 from .request import Request
-from .compilers.toolchain import Toolchain
+from .._machine.programs import Toolchain
 from .unit_text import Generated, generated_for
 
 _LONGEST = 1 << 16  # a longer source takes so long to compile that the head start is nothing

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .._errors import BuildError, ToolchainError
-from .compilers.toolchain import find_ninja
+from .._machine.programs import find_ninja
 
 _FINISHED = b"\x1etfk-step "  # ninja prints this and the step's number as each one ends
 _TICK_MS = 200

@@ -23,7 +23,8 @@ from .ninja import Outcome
 from .compilers.nvcc_quoting import check_path
 from .request import Request
 from .spec import Source
-from .compilers.toolchain import INCLUDE_FOLDER, Toolchain
+from .._package import INCLUDE_FOLDER
+from .._machine.programs import Toolchain
 from .unit_text import LIBSTDCXX, Generated, generated_for, has_prelude, unit_text
 from .workspace import Workspace
 

@@ -10,11 +10,12 @@ from functools import cache
 
 from .._package import PACKAGE
 from .._errors import BuildError, ToolchainError
-from .._machine import arch, cpu, devices
+from .._machine import arch, cpu
 from .flags import map_paths, paths_in
 from .cache.inputs import Inputs, Roots, Snapshot, difference, digest, digest_of, read
 from .spec import BuildSpec, Source
-from .compilers.toolchain import INCLUDE_FOLDER, SUPPORT_ARCHIVE, Toolchain, find_toolchain
+from .._package import INCLUDE_FOLDER, SUPPORT_ARCHIVE
+from .._machine.programs import Toolchain, find_toolchain
 
 INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # Under these, the headers' code is compiled with the user's, instead of linked prebuilt.
@@ -36,7 +37,7 @@ class Request:
         self.cpu_features = _cpu_features(spec)
         named = _named_archs(spec) if spec.has_cuda else ()
         # Only nvcc can say what it builds for these, so an entry records them for the look-up.
-        self.gpus = arch.parse(spec.gpus or devices.gpu_archs()) if spec.has_cuda and not named else ()
+        self.gpus = arch.parse(spec.gpus or _visible_gpus()) if spec.has_cuda and not named else ()
         self.archs_are_a_guess = spec.has_cuda and not named and not self.gpus
         self.cuda_archs = arch.FALLBACK if self.archs_are_a_guess else named or self.gpus
         self.include_variables = {
@@ -63,7 +64,7 @@ class Request:
         """Makes the GPUs' architectures ones that nvcc knows. Gives the GPUs that are too old."""
         if not self.gpus or isinstance(self.toolchain, ToolchainError):
             return []
-        from .compilers.toolkit import known_archs
+        from .._machine.toolkit import known_archs
 
         assert self.toolchain.nvcc
         known = known_archs(self.toolchain.nvcc)
@@ -129,6 +130,12 @@ def _cpu_features(spec: BuildSpec) -> tuple[str, ...]:
         return cpu.cpu_features()
     per_unit = (spec.cuda_cflags if s.language == "cuda" else spec.cflags for s in spec.sources)
     return () if spec.portable or all(map(chooses_cpu, per_unit)) else cpu.cpu_features()
+
+
+def _visible_gpus() -> tuple[str, ...]:
+    from .._machine import devices
+
+    return devices.gpu_archs()
 
 
 def _named_archs(spec: BuildSpec) -> tuple[str, ...]:

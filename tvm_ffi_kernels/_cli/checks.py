@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import importlib
 import os
 import platform
@@ -17,12 +16,12 @@ from typing import Any, Literal, NamedTuple
 
 from .._build.cache.entries import Cache
 from .._build.cache.prune import list_items
-from .._build.compilers import toolchain
-from .._build.compilers.toolkit import probe
-from .._errors import BuildError, ToolchainError
+from .._errors import ToolchainError, problem_and_remedy, with_remedy
 from .._loader import load_inline
-from .._machine import arch
+from .._machine import arch, programs
 from .._machine.arch import has_code_for
+from .._machine.devices import Driver, read_driver
+from .._machine.toolkit import probe
 from .._package import __version__
 from .._runtime.module import Module
 from .cache import usage
@@ -53,8 +52,6 @@ void add_one(tfk::cuda::In<float, "n"> x, tfk::cuda::Out<float, "n"> y) {
 }
 """
 _OLDEST_DRIVERS = {12: 525, 13: 580}  # by the toolkit's major version
-_NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
-_CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 
 
 class Finding(NamedTuple):
@@ -62,13 +59,6 @@ class Finding(NamedTuple):
     status: Literal["ok", "absent", "warning", "failed"]
     detail: str
     remedy: str | None = None
-
-
-class Driver(NamedTuple):
-    version: tuple[int, int]  # the newest CUDA that it runs
-    gpus: list[str]
-    error: str | None = None
-    archs: Sequence[str] = ()  # of each GPU, as "9.0"
 
 
 class CudaProbe(NamedTuple):
@@ -104,27 +94,22 @@ def _attempt(name: str, check: Callable[[], str]) -> Finding:
 
 
 def _failure(name: str, error: Exception) -> Finding:
-    """Our errors end with the way out."""
-    cause, _, remedy = str(error).rpartition("; ")
-    return Finding(name, "failed", cause, remedy) if cause else Finding(name, "failed", remedy)
+    return Finding(name, "failed", *problem_and_remedy(error))
 
 
 def _cache() -> str:
     cache = Cache()
+    remedy = "choose a folder with TFK_CACHE_DIR"
     try:
         cache.create()
         with tempfile.TemporaryFile(dir=cache.root + "/work", buffering=0) as file:
             file.write(b"probe")
     except OSError as error:
-        raise ToolchainError(
-            f"{cache.folder} cannot be written: {error.strerror}; "
-            "choose a folder with TFK_CACHE_DIR"
-        ) from None
+        problem = f"{cache.folder} cannot be written: {error.strerror}"
+        raise with_remedy(ToolchainError, problem, remedy) from None
     if os.statvfs(cache.root).f_flag & os.ST_NOEXEC:
-        raise ToolchainError(
-            f"{cache.folder} is mounted noexec, so no library loads from it; "
-            "choose a folder with TFK_CACHE_DIR"
-        )
+        problem = f"{cache.folder} is mounted noexec, so no library loads from it"
+        raise with_remedy(ToolchainError, problem, remedy)
     return usage(cache, list_items(cache))
 
 
@@ -132,48 +117,26 @@ def _version_of(command: Sequence[str], remedy: str) -> str:
     try:
         done = subprocess.run([*command, "--version"], capture_output=True, check=True, timeout=60)
     except (OSError, subprocess.SubprocessError):
-        raise ToolchainError(f"{shlex.join(command)} --version fails; {remedy}") from None
+        problem = f"{shlex.join(command)} --version fails"
+        raise with_remedy(ToolchainError, problem, remedy) from None
     return os.fsdecode(done.stdout)
 
 
 def _compiler() -> str:
     remedy = "set CXX to a compiler that works, or unset it"
     try:
-        command = toolchain.find_toolchain(with_nvcc=False).cxx
+        command = programs.find_toolchain(with_nvcc=False).cxx
     except ToolchainError as error:
-        raise ToolchainError(f"{error}; {remedy}") if os.environ.get("CXX") else error from None
+        if not os.environ.get("CXX"):
+            raise
+        raise with_remedy(ToolchainError, str(error), remedy) from None
     version = _version_of(command, remedy).partition("\n")[0]
     return f"{shlex.join(command)}: {version}"
 
 
 def _ninja() -> str:
-    path = toolchain.find_ninja()
+    path = programs.find_ninja()
     return f"{path}: {_version_of([path], 'run pip install --force-reinstall ninja').strip()}"
-
-
-def read_driver() -> Driver | None:
-    try:
-        cuda = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return None
-    number, count = ctypes.c_int(), ctypes.c_int()
-    cuda.cuDriverGetVersion(ctypes.byref(number))
-    version = (number.value // 1000, number.value % 1000 // 10)
-    status = cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count))
-    if status not in (0, _NO_DEVICE):
-        text = ctypes.c_char_p()
-        cuda.cuGetErrorString(status, ctypes.byref(text))
-        return Driver(version, [], f"{(text.value or b'unknown error').decode()} (error {status})")
-    gpus, archs = [], []
-    for device in range(count.value):
-        name, capability = ctypes.create_string_buffer(256), []
-        cuda.cuDeviceGetName(name, len(name), device)
-        for attribute in _CAPABILITY:
-            cuda.cuDeviceGetAttribute(ctypes.byref(number), attribute, device)
-            capability.append(str(number.value))
-        archs.append(".".join(capability))
-        gpus.append(f"{name.value.decode(errors='replace')} ({archs[-1]})")
-    return Driver(version, gpus, archs=archs)
 
 
 def driver_findings(driver: Driver | None) -> Iterator[Finding]:
@@ -184,8 +147,9 @@ def driver_findings(driver: Driver | None) -> Iterator[Finding]:
         yield Finding("CUDA driver", "warning", f"it does not start: {driver.error}", remedy)
     else:
         yield Finding("CUDA driver", "ok", "for CUDA {}.{}".format(*driver.version))
-    if driver and driver.gpus:
-        yield Finding("GPUs", "ok", "\n".join(f"{i}: {gpu}" for i, gpu in enumerate(driver.gpus)))
+    if driver and driver.names:
+        lines = (f"{i}: {name} ({driver.archs[i]})" for i, name in enumerate(driver.names))
+        yield Finding("GPUs", "ok", "\n".join(lines))
     else:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         setting = "" if visible is None else f" (CUDA_VISIBLE_DEVICES is {visible!r})"
@@ -241,9 +205,9 @@ def _cuda_probe(folder: str, driver: Driver | None) -> Generator[Finding, None, 
 
 
 def toolkit_finding(driver: Driver | None) -> Finding:
-    name, has_gpu = "CUDA toolkit", bool(driver and driver.gpus)
+    name, has_gpu = "CUDA toolkit", bool(driver and driver.names)
     try:
-        tools = toolchain.find_toolchain(with_nvcc=True)
+        tools = programs.find_toolchain(with_nvcc=True)
     except ToolchainError as error:
         if os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
             return _failure(name, error)
@@ -264,9 +228,8 @@ def toolkit_finding(driver: Driver | None) -> Finding:
 
 
 def _probe_failure(name: str, error: Exception, remedy: str) -> Finding:
-    if not isinstance(error, BuildError) and "; " in str(error):
-        return _failure(name, error)
-    return Finding(name, "failed", str(error).partition("\n")[0], remedy)
+    problem, own_remedy = problem_and_remedy(error)
+    return Finding(name, "failed", problem.partition("\n")[0], own_remedy or remedy)
 
 
 def _expect(got: object, expected: object) -> None:

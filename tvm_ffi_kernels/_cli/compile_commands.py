@@ -8,13 +8,12 @@ from pathlib import Path
 
 from .._build.cache.inputs import Snapshot
 from .._build.compilers.commands import Commands
-from .._build.compilers.toolchain import INCLUDE_FOLDER
 from .._build.flags import values_of
 from .._build.request import Request
 from .._build.spec import BuildSpec
 from .._build.unit_text import has_prelude
 from .._errors import ToolchainError
-from .._package import STANDARD
+from .._package import INCLUDE_FOLDER, STANDARD
 
 
 def update(path: Path, spec: BuildSpec) -> None:

@@ -7,6 +7,8 @@ import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 
+from .._errors import with_remedy
+
 FALLBACK = ("8.0+PTX",)
 _VARIABLES = ("TFK_CUDA_ARCHS", "TVM_FFI_CUDA_ARCH_LIST", "TORCH_CUDA_ARCH_LIST")
 _NVCC_OPTIONS = (
@@ -44,10 +46,9 @@ def parse(value: object, origin: str = "cuda_archs") -> tuple[str, ...]:
             for spelling in word.split():
                 match = re.fullmatch(_SPELLING, spelling)
                 if match is None or int(match[2]) < 3:
-                    raise ValueError(
-                        f"{origin} holds {typed!r}, which is no CUDA architecture; "
-                        'write one as "9.0", "90", "sm_90", "9.0a" or "9.0+PTX"'
-                    )
+                    problem = f"{origin} holds {typed!r}, which is no CUDA architecture"
+                    remedy = 'write one as "9.0", "90", "sm_90", "9.0a" or "9.0+PTX"'
+                    raise with_remedy(ValueError, problem, remedy)
                 arch = int(match[2]), int(match[3]), match[4]
                 has_ptx[arch] = has_ptx.get(arch) or bool(match[5]) or match[1] == "compute_"
     return tuple(

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from .._build.cache.inputs import Snapshot, difference
 from .._build.compilers.commands import Commands
-from .._build.compilers.toolchain import find_toolchain
-from .._build.compilers.toolkit import known_archs
 from .._build.flags import paths_in
 from .._build.library import Library, obtain
 from .._build.spec import BuildSpec
 from .._errors import BuildError, CompilerWarning, ToolchainError
 from .._machine import arch
+from .._machine.programs import find_toolchain
+from .._machine.toolkit import known_archs
 
 # Code for one of these runs on the rest of its generation, and the last one's PTX on later ones.
 _GENERATIONS = ("7.5", "8.0", "9.0", "10.0", "12.0")

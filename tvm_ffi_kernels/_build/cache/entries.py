@@ -18,7 +18,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..._errors import ToolchainError
+from ..._errors import with_remedy, ToolchainError
 from .inputs import digest, look, read
 from .locks import Locks
 
@@ -129,7 +129,8 @@ def _default_folder() -> str:
     if not os.path.isabs(base):  # XDG says to ignore a relative one
         base = os.path.expanduser("~/.cache")
     if not os.path.isabs(base):
-        raise ToolchainError("this user has no home folder for the cache; set TFK_CACHE_DIR")
+        problem = "this user has no home folder for the cache"
+        raise with_remedy(ToolchainError, problem, "set TFK_CACHE_DIR")
     return os.path.join(base, "tvm-ffi-kernels")
 
 
@@ -144,7 +145,5 @@ def _check_private(folder: str) -> None:
         reason, remedy = "can be written by other users", "remove it, or run chmod 700 on it"
     else:
         return
-    raise ToolchainError(
-        f"the cache folder {folder} {reason}, who could make this process run their code; "
-        f"{remedy}, or choose a folder with TFK_CACHE_DIR"
-    )
+    problem = f"the cache folder {folder} {reason}, who could make this process run their code"
+    raise with_remedy(ToolchainError, problem, f"{remedy}, or choose a folder with TFK_CACHE_DIR")

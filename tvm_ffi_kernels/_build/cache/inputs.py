@@ -11,7 +11,7 @@ from _blake2 import blake2b  # hashlib would load OpenSSL, which takes longer th
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypedDict
 
-from ..compilers.toolchain import which
+from ..._machine.programs import which
 
 _LARGE = 1 << 20
 _PROGRAM_SAMPLE = 1 << 16

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..._errors import with_remedy
+
 from .entries import SUFFIXES, Cache, Entry, modified
 from ..workspace import remove_folder
 
@@ -34,7 +36,8 @@ def size_limit() -> int:
 def parse_size(text: str, origin: str) -> int:
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([KMGT])I?)?B?", text.upper())
     if match is None:
-        raise ValueError(f"{origin} is {text!r}, which is no size; write one as 500M or 20G")
+        problem = f"{origin} is {text!r}, which is no size"
+        raise with_remedy(ValueError, problem, "write one as 500M or 20G")
     return int(float(match[1]) * (1 << 10 * " KMGT".index(match[2] or " ")))
 
 

@@ -10,8 +10,9 @@ from ..cache.inputs import Roots, digest_of
 from .nvcc_quoting import SHELL_CHARACTERS, check_path, for_host, quote_flags
 from ..request import Request, chooses_cpu
 from ..spec import Language
-from .toolchain import INCLUDE_FOLDER, LAUNCHERS, SUPPORT_ARCHIVE, Toolchain, which
-from .toolkit import Toolkit, probe
+from ..._package import INCLUDE_FOLDER, SUPPORT_ARCHIVE
+from ..._machine.programs import LAUNCHERS, Toolchain, which
+from ..._machine.toolkit import Toolkit, probe
 
 # Included first. A compiler takes a precompiled header only before any code, and does not check
 # that it is up to date.

@@ -11,7 +11,7 @@ from .hints import hint_for, rejected_host_compiler
 from ..cache.inputs import is_inside, read
 from ..request import Request
 from ..spec import Source
-from .toolchain import INCLUDE_FOLDER
+from ..._package import INCLUDE_FOLDER
 
 _LONGEST = 400
 _GNU = re.compile(r"(.+?):(\d+):(?:(\d+):)? (?:fatal )?(error|warning|note): (.*)", re.IGNORECASE)

@@ -4,9 +4,7 @@ import os
 import re
 
 from ..request import Request
-from .toolchain import which
-
-_CUDA_EXTRA = 'pip install "tvm-ffi-kernels[cuda]"'
+from ..._machine.programs import INSTALL_CUDA, which
 
 # (a pattern for the error as we show it, the hint, which may use the pattern's groups)
 _HINTS = (
@@ -16,7 +14,7 @@ _HINTS = (
     ),
     (
         r"Unsupported \.version",
-        f"this toolkit mixes versions of nvcc and nvvm; {_CUDA_EXTRA} installs a matched set",
+        f"this toolkit mixes versions of nvcc and nvvm; {INSTALL_CUDA} installs a matched set",
     ),
     (
         r"(?:requires|needs) \.target sm_(\d+)(\d)([af]?)",

@@ -5,12 +5,9 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._package import PACKAGE, include_dir
-from ..._errors import ToolchainError
+from .._errors import ToolchainError, with_remedy
 
-INCLUDE_FOLDER = os.path.realpath(include_dir())
-# The headers' non-template code, prebuilt.
-SUPPORT_ARCHIVE = f"{os.path.realpath(PACKAGE)}/libtfk_support.a"
+INSTALL_CUDA = 'pip install "tvm-ffi-kernels[cuda]"'
 LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 _SYSTEM_TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
 
@@ -82,7 +79,8 @@ def find_ninja() -> str:
                     return path
     if found := which("ninja"):
         return found
-    raise ToolchainError(f"ninja was not found; run: {sys.executable} -m pip install ninja")
+    remedy = f"run: {sys.executable} -m pip install ninja"
+    raise with_remedy(ToolchainError, "ninja was not found", remedy)
 
 
 def which(name: str) -> str | None:
@@ -108,9 +106,11 @@ def _host_compiler() -> tuple[str, ...]:
         for name in ("c++", "g++", "clang++"):
             if path := which(name):
                 return (path,)
-        raise ToolchainError(
-            "no C++ compiler was found: none of c++, g++ and clang++ is on PATH; install one "
-            "(apt install g++, dnf install gcc-c++ or conda install cxx-compiler), or set CXX"
+        raise with_remedy(
+            ToolchainError,
+            "no C++ compiler was found: none of c++, g++ and clang++ is on PATH",
+            "install one (apt install g++, dnf install gcc-c++ or conda install cxx-compiler), "
+            "or set CXX",
         )
     if path := which(setting):
         return (path,)
@@ -134,18 +134,15 @@ def _nvcc() -> str:
     for variable in ("CUDA_HOME", "CUDA_PATH"):
         if home := os.environ.get(variable):
             if not _is_program(path := os.path.join(home, "bin", "nvcc")):
-                raise ToolchainError(
-                    f"{variable} is {home}, which has no bin/nvcc; "
-                    "point it at a CUDA toolkit, or unset it to have one found"
-                )
+                problem = f"{variable} is {home}, which has no bin/nvcc"
+                remedy = "point it at a CUDA toolkit, or unset it to have one found"
+                raise with_remedy(ToolchainError, problem, remedy)
             return os.path.realpath(path)
     for path in _nvcc_candidates():
         if _is_program(path):
             return os.path.realpath(path)
-    raise ToolchainError(
-        'CUDA sources need nvcc, and none was found; run pip install "tvm-ffi-kernels[cuda]", '
-        "or set CUDA_HOME to a CUDA toolkit"
-    )
+    remedy = f"run {INSTALL_CUDA}, or set CUDA_HOME to a CUDA toolkit"
+    raise with_remedy(ToolchainError, "CUDA sources need nvcc, and none was found", remedy)
 
 
 def _nvcc_candidates() -> Iterator[str]:

@@ -6,8 +6,9 @@ import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..._errors import ToolchainError
-from ..._machine import arch
+from .._errors import ToolchainError, with_remedy
+from . import arch
+from .programs import INSTALL_CUDA
 
 
 class Toolkit(NamedTuple):
@@ -29,10 +30,9 @@ def probe(nvcc: str, host_compiler: str, environment: Mapping[str, str]) -> Tool
         raise ToolchainError(f"{nvcc} does not work with {host_compiler}:\n{said}".rstrip())
     major = int(version[1])
     if major < 12:
-        raise ToolchainError(
-            f"{nvcc} is CUDA {major}, and 12 or later is needed; "
-            'run pip install "tvm-ffi-kernels[cuda]", or set CUDA_HOME to a newer toolkit'
-        )
+        problem = f"{nvcc} is CUDA {major}, and 12 or later is needed"
+        remedy = f"run {INSTALL_CUDA}, or set CUDA_HOME to a newer toolkit"
+        raise with_remedy(ToolchainError, problem, remedy)
 
     def folders(*names: str) -> list[str]:
         words = shlex.split(" ".join(settings.get(name, "") for name in names))
@@ -48,10 +48,9 @@ def probe(nvcc: str, host_compiler: str, environment: Mapping[str, str]) -> Tool
     runtime = f"libcudart.so.{major}"
     home = next((f for f in libraries if os.path.exists(f"{f}/{runtime}")), None)
     if home is None:
-        raise ToolchainError(
-            f"the toolkit of {nvcc} has no {runtime} in {', '.join(libraries)}; "
-            'install its runtime: pip install "tvm-ffi-kernels[cuda]", or conda\'s cuda-cudart-dev'
-        )
+        problem = f"the toolkit of {nvcc} has no {runtime} in {', '.join(libraries)}"
+        remedy = f"install its runtime: {INSTALL_CUDA}, or conda's cuda-cudart-dev"
+        raise with_remedy(ToolchainError, problem, remedy)
     return Toolkit(
         nvcc=nvcc,
         major=major,
@@ -67,9 +66,8 @@ def known_archs(nvcc: str) -> tuple[str, ...]:
     output = _ask([nvcc, "--list-gpu-code"], os.environ)[1]
     if known := arch.parse(re.findall(r"^sm_\d+$", output, re.MULTILINE)):
         return known
-    raise ToolchainError(
-        f"{nvcc} lists no architecture that it can build for; set CUDA_HOME to a toolkit that works"
-    )
+    problem = f"{nvcc} lists no architecture that it can build for"
+    raise with_remedy(ToolchainError, problem, "set CUDA_HOME to a toolkit that works")
 
 
 def _ask(command: list[str], environment: Mapping[str, str]) -> tuple[int, str]:
