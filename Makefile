@@ -28,10 +28,10 @@ test-sanitize: .venv/built
 	tests/sanitize.sh $(BIN)/python
 
 test-stress: .venv/built
-	$(BIN)/python tests/build_side/stress.py --seconds 120
+	$(BIN)/python tests/build/stress.py --seconds 120
 
 test-ecosystem: .venv/built
-	$(PYTEST) -m network tests/test_ecosystem.py
+	$(PYTEST) -m network tests/headers/test_ecosystem.py
 
 test-network: .venv/built
 	$(PYTEST) -m network
@@ -60,7 +60,7 @@ bench-gpu:
 	$(PYTHON) tests/gpu/run.py benchmark
 
 test-cuda-torch: .venv-cuda/installed
-	PYTHONPATH=tests .venv-cuda/bin/python -m stand_in \
+	.venv-cuda/bin/python -m tests.stand_in \
 		.venv-cuda/bin/python tests/gpu/run.py tests --report .venv-cuda/report.md
 
 clean:

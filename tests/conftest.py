@@ -5,7 +5,8 @@ import textwrap
 
 import pytest
 from hypothesis import HealthCheck, settings
-from optional_programs import Guard
+
+from tests.optional_programs import Guard
 
 settings.register_profile(
     "seeded",

@@ -4,12 +4,12 @@
 set -euo pipefail
 python=$(realpath --no-symlinks "$1")
 cd "$(dirname "$0")/.."
-root=$PWD
 
 flags="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 site=$(mktemp -d)
 trap 'rm -rf "$site"' EXIT
-cp -rL tvm_ffi_kernels "$site"
+# The tests are copied too, because pytest imports the package that lies beside them.
+cp -rL tvm_ffi_kernels tests pyproject.toml "$site"
 rm -f "$site"/tvm_ffi_kernels/*.so
 
 include=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
@@ -31,5 +31,6 @@ assert core.__file__.startswith(os.getcwd()), "the sanitized extension is not th
 # clang's sanitizer runtime is not g++'s, and a second import of torch under ASan is slow.
 # Python ends a daemon thread with pthread_exit, after which ASan trips over its own stack marks.
 LD_PRELOAD=$preload "$python" -m pytest --quiet --capture=sys -p no:cacheprovider \
-  "$root/tests/calls" \
+  tests/extension tests/headers/test_{headers,spans,typed}.py \
+  tests/runtime/test_{producers,signatures}.py \
   -k "not (clang or stands_alone or torch_of_another_kind or with_daemon_threads)"

@@ -1,5 +1,6 @@
 import pytest
-from optional_programs import HOST_COMPILERS
+
+from tests.optional_programs import HOST_COMPILERS
 
 from .support import declaration
 

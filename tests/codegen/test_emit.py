@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
+from tests.optional_programs import HOST_COMPILERS
 
 DECLARATIONS = Path(__file__).with_name("declarations.cc").read_text(encoding="utf-8")
 NAMES = """nested versioned hidden internal trailing deduced tanh norm helped defaults branch made

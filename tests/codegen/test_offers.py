@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels as tfk
+from tests.optional_programs import HOST_COMPILERS
 from tvm_ffi_kernels._codegen import EVERY_FUNCTION
 
 SOURCE = Path(__file__).with_name("offers.cc").read_text()

@@ -2,9 +2,9 @@ import json
 from pathlib import Path
 
 import pytest
-from optional_programs import HOST_COMPILERS
 
 import tvm_ffi_kernels
+from tests.optional_programs import HOST_COMPILERS
 from tvm_ffi_kernels._codegen.text import UserText
 
 from .support import declaration, parameters, preprocess, scan

@@ -7,7 +7,8 @@ use cupy or jax.
 import os
 
 import pytest
-import stand_in
+
+from tests import stand_in
 
 OVER_STAND_IN = stand_in.VARIABLE in os.environ
 
@@ -30,7 +31,7 @@ def stand_ins(shared_cache):
         pytest.fail(f"torch {torch.__version__} sees no GPU", pytrace=False)
     if not OVER_STAND_IN:
         return None
-    from stand_in import bodies
+    from tests.stand_in import bodies
 
     bodies.install(found := stand_in.StandIns())
     return found
@@ -67,9 +68,8 @@ def gpu_jax():
 
 @pytest.fixture(scope="session")
 def examples():
-    from example_checks import FUNCTIONS, sources
-
     import tvm_ffi_kernels as tfk
+    from tests.examples.checks import FUNCTIONS, sources
 
     return tfk.load("examples", sources(".cc", ".cu"), FUNCTIONS)
 

@@ -1,10 +1,10 @@
 """Runs each example kernel on a few awkward shapes, for compute-sanitizer to watch."""
 
 import torch
-from example_checks import FUNCTIONS, ROW_SHAPES, sources
-from operators.rms_norm_cases import load_rms_norm
 
 import tvm_ffi_kernels as tfk
+from tests.examples.checks import FUNCTIONS, ROW_SHAPES, sources
+from tests.operators.rms_norm_cases import load_rms_norm
 
 examples, norm = tfk.load("examples", sources(".cu"), FUNCTIONS), load_rms_norm(".cu")
 for shape in [*ROW_SHAPES, (68, 36), (33, 65)]:

@@ -1,4 +1,4 @@
-"""The kernels of the GPU tests. A machine with no GPU builds them too, in ../cuda."""
+"""The kernels of the GPU tests. A machine with no GPU builds them too, in ../examples."""
 
 from pathlib import Path
 

@@ -55,7 +55,7 @@ def main() -> int:
         parser.error(f"there is no part {', '.join(unknown)}")
 
     deadline = time.monotonic() + 60 * options.minutes
-    paths = [ROOT, ROOT / "tests", *([DEPS] if DEPS.exists() else [])]
+    paths = [ROOT, *([DEPS] if DEPS.exists() else [])]
     paths += filter(None, [os.environ.get("PYTHONPATH")])
     os.environ["PYTHONPATH"] = os.pathsep.join(map(str, paths))
     with tempfile.TemporaryDirectory() as cache:

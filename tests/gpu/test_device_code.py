@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from example_checks import ExampleChecks, TileChecks
 from torch.testing import assert_close
+
+from tests.examples.checks import ExampleChecks, TileChecks
 
 pytestmark = [pytest.mark.gpu, pytest.mark.real_gpu]
 SMALL_FLOATS = pytest.mark.parametrize(

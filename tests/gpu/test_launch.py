@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from example_checks import EXAMPLES
 
 import tvm_ffi_kernels as tfk
+from tests.examples.checks import EXAMPLES
 
 pytestmark = pytest.mark.gpu
 
@@ -56,13 +56,13 @@ def test_debug_build_stops_at_an_index_out_of_bounds():
     # The trap spoils the context, so it gets its own process.
     script = """if True:
         import torch
-        from gpu import library
+        from tests.gpu import library
         read_at, x = library.load(debug=True).read_at, torch.arange(4.0, device="cuda")
         print("inside", read_at(x, 3).item(), flush=True)
         print("outside", read_at(x, 4).item())
     """
-    command, tests = [sys.executable, "-c", script], Path(__file__).parents[1]
-    done = subprocess.run(command, cwd=tests, capture_output=True, text=True, timeout=240)
+    command, root = [sys.executable, "-c", script], Path(__file__).parents[2]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=240)
     assert "inside 3.0" in done.stdout, done.stderr
     assert "IndexError: index 4 is out of bounds for axis 0 with size 4" in done.stdout
     assert done.returncode != 0

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from operators import rms_norm_cases as cases
 from torch.testing import assert_close
 
 import tvm_ffi_kernels as tfk
+from tests.operators import rms_norm_cases as cases
 from tvm_ffi_kernels.torch import op
 
 pytestmark = pytest.mark.gpu

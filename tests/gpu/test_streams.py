@@ -9,9 +9,9 @@ from contextlib import contextmanager, nullcontext
 
 import pytest
 import torch
-from stand_in.producers import framework
 
 import tvm_ffi_kernels as tfk
+from tests.stand_in.producers import framework
 
 pytestmark = pytest.mark.gpu
 SIZE = 1024

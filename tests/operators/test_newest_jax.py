@@ -4,7 +4,8 @@ import shutil
 import subprocess
 
 import pytest
-from optional_programs import path_of
+
+from tests.optional_programs import path_of
 
 from .support import HERE
 

@@ -23,7 +23,7 @@ def test_gradients_match_torchs(norm, shape, dtype):
 
 @pytest.fixture(scope="module")
 def emulated():
-    parts = [(cases.EXAMPLES.parent / "tests/cuda/emulator.h").read_text()]
+    parts = [(cases.EXAMPLES.parent / "tests/examples/emulator.h").read_text()]
     parts += ["#define __launch_bounds__(n)\n#define cudaGetDevice(id)\n#define kDLCUDA kDLCPU"]
     names = ["rms_norm", "rms_norm_backward"]
     # Their helpers share names, so each gets a namespace.

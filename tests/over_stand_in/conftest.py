@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
-import stand_in
+
+from tests import stand_in
 
 from . import library
 

@@ -3,10 +3,10 @@ driver, so its current stream, its device switch and its allocator are replaced 
 
 import numpy as np
 import pytest
-from stand_in.producers import CUDA, framework
-from threads import on_new_thread
 
 import tvm_ffi_kernels as tfk
+from tests.stand_in.producers import CUDA, framework
+from tests.threads import on_new_thread
 
 from .conftest import CUPY_STREAM as STREAM
 

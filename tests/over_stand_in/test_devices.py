@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from stand_in.producers import Streamless, framework
-from threads import on_new_thread
 
 import tvm_ffi_kernels as tfk
+from tests.stand_in.producers import Streamless, framework
+from tests.threads import on_new_thread
 from tvm_ffi_kernels._notebook import native_output
 
 pytestmark = pytest.mark.nvcc

@@ -5,9 +5,9 @@ import warnings
 
 import numpy as np
 import pytest
-from stand_in.producers import CUDA, MANAGED, PINNED, Streamless, framework
 
 import tvm_ffi_kernels as tfk
+from tests.stand_in.producers import CUDA, MANAGED, PINNED, Streamless, framework
 
 from . import library
 

@@ -4,12 +4,12 @@ import ctypes
 from types import SimpleNamespace
 
 import pytest
-import stand_in
 import torch
-from stand_in.producers import Streamless, framework
-from threads import on_new_thread
 
 import tvm_ffi_kernels as tfk
+from tests import stand_in
+from tests.stand_in.producers import Streamless, framework
+from tests.threads import on_new_thread
 
 pytestmark = pytest.mark.nvcc
 A, B = 0xA00, 0xB00

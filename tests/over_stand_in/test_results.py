@@ -1,9 +1,9 @@
 """Outputs on the device, and tfk.Tensor there."""
 
 import pytest
-from stand_in.producers import CUDA, Streamless, framework
 
 import tvm_ffi_kernels as tfk
+from tests.stand_in.producers import CUDA, Streamless, framework
 
 pytestmark = pytest.mark.nvcc
 

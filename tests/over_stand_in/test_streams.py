@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from stand_in.producers import Streamless, framework
 
 import tvm_ffi_kernels as tfk
+from tests.stand_in.producers import Streamless, framework
 
 pytestmark = pytest.mark.nvcc
 

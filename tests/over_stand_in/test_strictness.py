@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from stand_in.producers import framework
-from threads import on_new_thread
 
 import tvm_ffi_kernels as tfk
+from tests.stand_in.producers import framework
+from tests.threads import on_new_thread
 
 pytestmark = pytest.mark.nvcc
 A, B = 0xA00, 0xB00

@@ -1,6 +1,6 @@
 """Builds the stand-ins for libcuda and libcudart, and reads what they have seen.
 
-To run a program over them:  PYTHONPATH=tests python -m stand_in COMMAND...
+To run a program over them:  python -m tests.stand_in COMMAND...
 """
 
 import ctypes as c

@@ -37,7 +37,7 @@ bool SetBody(const char* name, void (*)(Parameters...)) {
 def install(stand_ins):
     parts = [
         "#include <functional>\n#include <tuple>",
-        (TESTS / "cuda/emulator.h").read_text(),
+        (TESTS / "examples/emulator.h").read_text(),
         _BIND,
     ]
     for path, names in KERNELS.items():

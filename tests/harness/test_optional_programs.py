@@ -1,0 +1,133 @@
+"""Runs pytest, with our conftest.py, on a made-up machine whose PATH has only fake programs."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PRELUDE = """
+import os, subprocess, sys, pytest
+from tests.optional_programs import HOST_COMPILERS, path_of
+needs = pytest.mark.needs
+def run(name): subprocess.run([name], check=True)
+"""
+ADD_CLANG = 'clang++ is optional: add @pytest.mark.needs("clang++")'
+
+
+@pytest.fixture
+def outcomes(tmp_path):
+    """Gives "passed", or the outcome and its text, for each test of a file."""
+
+    def run(tests, *options, has=("clang++", "ccache", "nvcc"), **variables):
+        (tmp_path / "bin").mkdir()
+        for name in ("g++", *has):
+            (tmp_path / "bin" / name).write_text("#!/bin/sh\n")
+            (tmp_path / "bin" / name).chmod(0o755)
+        shutil.copy(ROOT / "tests/conftest.py", tmp_path)
+        (tmp_path / "test_it.py").write_text(PRELUDE + textwrap.dedent(tests))
+        machine = {"PATH": f"{tmp_path}/bin", "CI": "", "CXX": "", "CUDA_HOME": "", **variables}
+        machine["PYTHONPATH"] = str(ROOT)
+        command = [sys.executable, "-m", "pytest", "--junitxml=out.xml", "--basetemp=base"]
+        subprocess.run([*command, *options], cwd=tmp_path, env=os.environ | machine, timeout=600)
+        return {
+            case.get("name"): "".join(f"{each.tag}: {each.text}" for each in case) or "passed"
+            for case in ElementTree.parse(tmp_path / "out.xml").iter("testcase")
+        }
+
+    return run
+
+
+@pytest.mark.parametrize("has", [(), ("clang++", "nvcc")], ids=["missing", "installed"])
+def test_an_undeclared_program_fails_the_test_and_names_the_marker(outcomes, has):
+    tests = """
+        def test_direct(): run("clang++")
+        def test_swallowed(): subprocess.run(["clang++"])
+        def test_grandchild(): subprocess.run(["/bin/sh", "-c", "clang++"])
+        def test_by_path(): path_of("clang++")
+        @pytest.fixture(scope="session")
+        def built(): run("clang++")
+        def test_fixture(built): pass
+        def test_nvcc(): run(os.environ["CUDA_HOME"] + "/bin/nvcc")
+        def test_innocent(): run("g++")
+    """
+    found = outcomes(tests, has=has)
+    assert found.pop("test_innocent") == "passed"
+    assert "add @pytest.mark.nvcc to" in found.pop("test_nvcc")
+    assert [ADD_CLANG in text for text in found.values()] == [True] * 5
+
+
+@pytest.mark.parametrize("options", [(), ("-n1",)], ids=["alone", "xdist"])
+def test_a_declared_program_runs_for_that_test_only(outcomes, options):
+    tests = """
+        @needs("clang++", "ccache")
+        def test_both(): run(path_of("clang++")), run("ccache")
+        @pytest.mark.nvcc
+        def test_nvcc(): run("nvcc"); assert not os.environ.get("CUDA_HOME")
+        @pytest.mark.gpu
+        def test_gpu(): run("nvcc")
+        @pytest.fixture(scope="module", params=HOST_COMPILERS)
+        def compiler(request): return request.param
+        @pytest.fixture(scope="module")
+        def built(compiler): run(compiler)
+        def test_each(built): pass
+        @needs("ccache")
+        def test_another(): run("clang++")
+    """
+    found = outcomes(tests, *options)
+    assert ADD_CLANG in found.pop("test_another")
+    assert list(found.values()) == ["passed"] * 5
+
+
+def test_every_test_of_a_shared_fixture_must_declare_its_program(outcomes):
+    tests = """
+        @pytest.fixture(scope="module")
+        def built(): run("clang++")
+        @needs("clang++")
+        def test_first(built): pass
+        def test_forgetful(built): pass
+    """
+    assert ADD_CLANG in outcomes(tests)["test_first"]
+
+
+def test_an_import_may_run_no_optional_program(outcomes):
+    assert ADD_CLANG in outcomes('subprocess.run(["clang++"])')["test_it"]
+
+
+def test_the_users_own_compiler_needs_no_marker(outcomes):
+    found = outcomes('def test_it(): run("ccache"), run("clang++")', CXX="ccache clang++")
+    assert found == {"test_it": "passed"}
+
+
+SKIPS = """
+    @needs("ccache")
+    def test_missing(): pass
+    def test_other(): pytest.importorskip("no_such_package")
+    @pytest.mark.gpu
+    def test_gpu(): pytest.skip("there is only one GPU")
+    @needs("gfortran")
+    def test_unlisted(): pass
+"""
+
+
+def test_a_missing_program_skips_with_its_name(outcomes):
+    found = outcomes(SKIPS, has=())
+    assert found["test_missing"].startswith("skipped") and "needs ccache" in found["test_missing"]
+    assert found["test_unlisted"].startswith("error: add gfortran to _PROGRAMS")
+
+
+def test_in_ci_only_a_gpu_test_may_skip(outcomes):
+    found = outcomes(SKIPS, has=(), CI="true")
+    assert found["test_missing"] == "error: CI allows no skip. Skipped: needs ccache"
+    assert found["test_other"].startswith("failure: CI allows no skip")
+    assert found["test_gpu"].startswith("skipped")
+
+
+def test_in_ci_a_whole_file_may_not_skip(outcomes):
+    found = outcomes('pytest.importorskip("no_such_package")', CI="true")
+    assert found["test_it"].startswith("error: CI allows no skip")

@@ -1,0 +1,1 @@
+from tests.extension.conftest import load, plain, torch, typed  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.build.conftest import cache, project, spy  # noqa: F401
