@@ -1,11 +1,15 @@
+import fcntl
 import os
-import subprocess
+import shutil
 import sys
 import textwrap
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.helpers.files import write
+from tests.helpers.processes import run
+from tests.helpers.projects import Project, Spy
 from tests.optional_programs import Guard
 
 settings.register_profile(
@@ -19,6 +23,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+_SETTINGS = """CXX CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH MAX_JOBS TFK_NO_JIT TFK_CACHE_MAX_SIZE
+    TFK_CUDA_ARCHS TVM_FFI_CUDA_ARCH_LIST TORCH_CUDA_ARCH_LIST"""
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -38,20 +45,51 @@ def pytest_configure(config):
 
 @pytest.fixture
 def run_python(tmp_path):
-    """Runs a script in a fresh process, in an empty folder, and gives what it printed."""
+    """Runs a script in a fresh process, in the test's folder, and gives what it printed."""
 
-    def run(script, *args, env=None):
-        path = tmp_path / "script.py"
-        path.write_text(textwrap.dedent(script))
-        done = subprocess.run(
-            [sys.executable, path, *map(str, args)],
-            cwd=tmp_path,
-            env={**os.environ, **(env or {})},
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+    def run_script(script, *args, env=None, prefix=()):
+        path = write(tmp_path / "script.py", textwrap.dedent(script))
+        return run(*prefix, sys.executable, path, *args, cwd=tmp_path, env=env)
 
-    return run
+    return run_script
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache, and none of the user's settings."""
+    for name in _SETTINGS.split():
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("TFK_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def project(cache, tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def spy(cache, tmp_path, monkeypatch):
+    spy = Spy(tmp_path / "spy")
+    monkeypatch.setenv("CXX", str(spy.path))
+    yield spy
+    spy.release()
+
+
+@pytest.fixture(scope="session")
+def once(shared_cache):
+    """Gives a folder that `fill` has filled once for the whole run, whichever worker came first."""
+    base = shared_cache.parent
+
+    def get(name, fill):
+        folder, done = base / f"once-{name}", base / f"once-{name}.done"
+        with open(base / f"once-{name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill(folder)
+                done.touch()
+        return folder
+
+    return get

@@ -4,7 +4,6 @@ import hashlib
 import importlib.util
 import inspect
 import re
-import subprocess
 import zlib
 from pathlib import Path
 
@@ -13,6 +12,8 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import tvm_ffi_kernels as tfk
+from tests.helpers import ROOT
+from tests.helpers.processes import run
 from tvm_ffi_kernels import include_dir
 
 HERE = Path(__file__).parent
@@ -61,9 +62,9 @@ def evaluate(folder, header, expressions, language):
     """What a compiler makes of each expression."""
     lines = "".join(f'printf("%ld\\n", (long)({each}));\n' for each in expressions)
     source = f'#include "{header}"\n#include <stdio.h>\nint main(void) {{\n{lines}}}\n'
-    command = ["cc", *STRICT, f"-I{include_dir()}", "-x", language, "-", "-o", folder / "facts"]
-    subprocess.run(command, input=source.encode(), check=True)
-    values = map(int, subprocess.check_output(folder / "facts").split())
+    flags = [*STRICT, f"-I{include_dir()}", "-x", language]
+    run("cc", *flags, "-", "-o", folder / "facts", input=source)
+    values = map(int, run(folder / "facts").split())
     return dict(zip(expressions, values, strict=True))
 
 
@@ -73,7 +74,7 @@ def torch_dlpack():
 
 def build_version_1(folder, *flags):
     source, path = HERE / "version_1.c", folder / "version_1.so"
-    subprocess.run(["cc", *STRICT, "-shared", "-fPIC", *flags, source, "-o", path], check=True)
+    run("cc", *STRICT, "-shared", "-fPIC", *flags, source, "-o", path)
     return path
 
 
@@ -95,7 +96,7 @@ def test_the_header_keeps_version_1_s_layouts(tmp_path, language):
 
 
 def test_the_document_states_version_1_s_layouts():
-    page = (HERE.parents[1] / "docs/abi.md").read_text()
+    page = (ROOT / "docs/abi.md").read_text()
     stated = {}
     for name, size, fields in re.findall(r"^\| `(\w+)` \| (\d+) \| (.*) \|$", page, re.MULTILINE):
         found = re.findall(r"(\d+) `[^`(]*?(?:\(\*)?(\w+)(?:\)[^`]*)?`", fields)
@@ -185,7 +186,7 @@ def test_a_later_version_asks_for_an_upgrade(tmp_path):
 
 
 def test_a_library_exports_and_needs_nothing_of_a_runtime(library):
-    symbols = subprocess.check_output(["nm", "-D", library], text=True)
+    symbols = run("nm", "-D", library)
     assert " __tvm_ffi_add_one" in symbols
     assert not re.findall(r" (?:TVMFFI|_?Py)\w+", symbols)
 
@@ -205,6 +206,6 @@ def test_our_dlpack_agrees_with_torch_s(tmp_path, language):
 @pytest.mark.parametrize("place", ["before", "after"])
 def test_torch_s_dlpack_may_be_included_too(tmp_path, place):
     theirs = f'#include "{torch_dlpack()}"\n'
-    text = (HERE.parents[1] / "examples/cmake_project/ops.cc").read_text()
+    text = (ROOT / "examples/cmake_project/ops.cc").read_text()
     (tmp_path / "ops.cc").write_text(theirs + text if place == "before" else text + theirs)
     assert tfk.load("ops", tmp_path / "ops.cc").add_one(np.zeros(2, "f")).tolist() == [1, 1]

@@ -1,7 +1,6 @@
 """Libraries built without our loader, and a host with no Python."""
 
 import re
-import subprocess
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -10,19 +9,14 @@ import numpy as np
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers import EXAMPLES
+from tests.helpers.processes import run
 from tests.optional_programs import HOST_COMPILERS
 from tvm_ffi_kernels import cmake_dir, compile_flags, include_dir, link_flags
 from tvm_ffi_kernels._machine.programs import find_toolchain
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 PROJECT = EXAMPLES / "cmake_project"
 CMAKE = [sys.executable, "-m", "cmake"]
-
-
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def check_add_one(path):
@@ -48,7 +42,7 @@ def test_the_c_host_calls_add_one_and_reads_an_error(tmp_path):
     source, host = EXAMPLES / "c_host/host.c", tmp_path / "host"
     strict = ["-std=c11", "-Wall", "-Wextra", "-Werror"]
     run("cc", *strict, source, f"-I{include_dir()}", "-ldl", "-o", host)
-    output = run(host, library, env={})
+    output = run("env", "-i", host, library)
     assert output.startswith("2 3 4 5\nTypeError: add_one(): x is int32")
     assert f"```text\n{output}```" in source.with_name("README.md").read_text()
     assert "python" not in run("ldd", host, library).replace(library, "").replace(str(host), "")

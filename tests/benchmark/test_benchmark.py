@@ -1,7 +1,5 @@
 import gc
 import itertools
-import subprocess
-import sys
 from contextlib import nullcontext
 
 import ml_dtypes
@@ -9,6 +7,7 @@ import numpy as np
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.processes import attempt, python
 from tvm_ffi_kernels._benchmark import timing
 from tvm_ffi_kernels._benchmark.report import Report, Row, time_text
 
@@ -307,10 +306,10 @@ def test_the_plot_draws_the_rows(sizes, tmp_path):
 
 
 def test_only_the_plot_needs_matplotlib():
-    script = """if True:
+    script = """
         import sys
         sys.modules["matplotlib"] = None
         import tvm_ffi_kernels as tfk
         tfk.benchmark(abs, abs, int, [1]).plot()"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    done = attempt(*python(script))
     assert done.stderr.endswith("plot() needs: pip install matplotlib\n")

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.files import write
+from tests.helpers.processes import finish, is_running, python, start, wait_until, with_mounts
 from tvm_ffi_kernels._build import builder
-
-from .support import finish, is_running, run, start, wait_until, with_mounts, write
 
 STAGES = ["before_read", "before_compile", "after_compile", "after_link"]
 NO_LOCKS = "import fcntl\nfcntl.lockf = lambda *arguments: None\n"
@@ -19,25 +19,25 @@ INTERRUPTIBLE = "import signal\nsignal.signal(signal.SIGINT, signal.default_int_
 
 def test_eight_ranks_compile_once(project, spy):
     spy.hook("before_compile", "sleep 1")
-    ranks = [start(project.script) for _ in range(8)]
-    assert [finish(rank) for rank in ranks] == ["1"] * 8
+    ranks = [start(*python(project.script)) for _ in range(8)]
+    assert [finish(rank) for rank in ranks] == ["1\n"] * 8
     assert spy.take().count("compile") == 1
 
 
 def test_eight_ranks_all_get_the_compilers_error(project):
     write(project.header, "#define VALUE oops\n")
-    for rank in [start(project.script) for _ in range(8)]:
+    for rank in [start(*python(project.script)) for _ in range(8)]:
         assert "BuildError" in (errors := rank.communicate()[1])
         assert "'oops' undeclared" in errors or "undeclared identifier 'oops'" in errors
 
 
 def test_ranks_are_right_where_locks_do_not_hold(project, spy):
     spy.hook("before_compile", spy.WAIT, once=False)
-    ranks = [start(NO_LOCKS + project.script) for _ in range(3)]
+    ranks = [start(*python(NO_LOCKS + project.script)) for _ in range(3)]
     log = spy.folder / "stages"
     wait_until(lambda: log.exists() and log.read_text().count("compile") == 3)
     spy.release()
-    assert [finish(rank) for rank in ranks] == ["1"] * 3
+    assert [finish(rank) for rank in ranks] == ["1\n"] * 3
 
 
 def test_eight_threads_compile_once(project, spy):
@@ -49,7 +49,7 @@ def test_eight_threads_compile_once(project, spy):
 @pytest.mark.parametrize("stage", STAGES)
 def test_load_after_a_sigkill_is_right_and_does_not_wait(project, spy, stage, caplog):
     spy.hold(stage)
-    victim = start(project.script)
+    victim = start(*python(project.script))
     spy.held()
     victim.kill()
     victim.communicate()
@@ -60,7 +60,7 @@ def test_load_after_a_sigkill_is_right_and_does_not_wait(project, spy, stage, ca
 @pytest.mark.parametrize("stage", STAGES)
 def test_ctrl_c_leaves_no_compiler_and_no_files(project, spy, cache, stage):
     spy.hold(stage)
-    victim = start(INTERRUPTIBLE + project.script)
+    victim = start(*python(INTERRUPTIBLE + project.script))
     compiler = spy.held()
     victim.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in victim.communicate()[1]
@@ -74,7 +74,7 @@ def test_ctrl_c_ends_a_compiler_that_ignores_signals(project, spy):
         "before_compile",
         f'trap "" INT TERM; echo $$ > "$cd_/p"; mv "$cd_/p" "$cd_/pid"; {spy.WAIT}',
     )
-    victim = start(INTERRUPTIBLE + project.script)
+    victim = start(*python(INTERRUPTIBLE + project.script))
     compiler = spy.held()
     victim.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in victim.communicate()[1]
@@ -100,7 +100,7 @@ def test_units_that_compiled_are_kept_when_another_fails(project, spy, monkeypat
 
 
 @pytest.mark.needs("unshare")
-def test_full_disk_gives_a_clear_error_and_the_next_load_is_right(project, cache):
+def test_full_disk_gives_a_clear_error_and_the_next_load_is_right(project, cache, run_python):
     cache.mkdir()
     script = f"""
 import ctypes, os, shutil, tvm_ffi_kernels as tfk
@@ -121,19 +121,20 @@ for room in range(0, 1 << 20, 12288):
     assert ctypes.CDLL(f"{project.folder}/{{room}}.so").value() == 1
 print(failures)
 """
-    assert int(run(script, with_mounts(f"mount -t tmpfs -o size=1m tmpfs {cache}"))) >= 2
+    small_disk = with_mounts(f"mount -t tmpfs -o size=1m tmpfs {cache}")
+    assert int(run_python(script, prefix=small_disk)) >= 2
 
 
 def test_long_wait_says_what_it_waits_for(project, spy, monkeypatch, caplog):
     monkeypatch.setattr(builder, "_LONG_WAIT_S", 0.1)
     spy.hold("before_compile")
-    first = start(project.script)
+    first = start(*python(project.script))
     spy.held()
     with ThreadPoolExecutor(1) as pool:
         waiter = pool.submit(project.value)
         wait_until(lambda: caplog.messages)
         spy.release()
-    assert (waiter.result(), finish(first)) == (1, "1")
+    assert (waiter.result(), finish(first)) == (1, "1\n")
     host = os.uname().nodename
     assert caplog.messages == [f"waiting for process {first.pid} on {host}, which is building m"]
 
@@ -141,7 +142,7 @@ def test_long_wait_says_what_it_waits_for(project, spy, monkeypatch, caplog):
 def test_suspended_builder_does_not_block_others(project, spy, monkeypatch, caplog):
     monkeypatch.setattr(builder, "_STALLED_S", 0.5)
     spy.hold("before_compile")
-    first = start(project.script)
+    first = start(*python(project.script))
     spy.held()
     first.send_signal(signal.SIGSTOP)
     try:
@@ -149,11 +150,11 @@ def test_suspended_builder_does_not_block_others(project, spy, monkeypatch, capl
     finally:
         first.send_signal(signal.SIGCONT)
     spy.release()
-    assert finish(first) == "1"
+    assert finish(first) == "1\n"
     assert "has stalled" in caplog.text
 
 
-def test_child_forked_during_a_build_can_load_the_same_module(project, spy):
+def test_child_forked_during_a_build_can_load_the_same_module(project, spy, run_python):
     spy.hold("before_compile")
     script = f"""
 import ctypes, os, threading, time, tvm_ffi_kernels as tfk
@@ -168,10 +169,10 @@ open({str(spy.folder / "go")!r}, "w").close()
 thread.join()
 print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 """
-    assert run(script) == "1"
+    assert run_python(script) == "1\n"
     assert spy.take().count("compile") == 1
 
 
-def test_build_works_where_sigchld_is_ignored(project):
+def test_build_works_where_sigchld_is_ignored(project, run_python):
     ignore = "import signal\nsignal.signal(signal.SIGCHLD, signal.SIG_IGN)\n"
-    assert run(ignore + project.script) == "1"
+    assert run_python(ignore + project.script) == "1\n"

@@ -1,34 +1,22 @@
 """Never stale: whatever shaped a binary is noticed when it changes."""
 
 import shutil
-import subprocess
 
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.files import rewrite_in_secret, write, write_program
+from tests.helpers.processes import run
+from tests.helpers.projects import GXX, Project, call, compile_c, returning, value_of
 from tests.optional_programs import HOST_COMPILERS
-
-from .support import (
-    GXX,
-    Project,
-    call,
-    object_file,
-    returning,
-    rewrite_in_secret,
-    run,
-    shared_library,
-    value_of,
-    write,
-    write_program,
-)
 
 CALLS_OTHER = returning("other()", before="int other(void);")
 
 
 def archive(value, path, mode="rcs"):
-    member = object_file(f"int other(void) {{ return {value}; }}", path.parent / "other.o")
+    member = compile_c(f"int other(void) {{ return {value}; }}", path.parent / "other.o", "-c")
     path.unlink(missing_ok=True)
-    subprocess.run(["ar", mode, path.name, member.name], cwd=path.parent, check=True)
+    run("ar", mode, path.name, member.name, cwd=path.parent)
     return path
 
 
@@ -49,10 +37,10 @@ def test_edited_header_rebuilds(project, tmp_path, monkeypatch, compiler, own_fo
     assert project.value(**options) == 2
 
 
-def test_edit_is_seen_by_another_process(project):
+def test_edit_is_seen_by_another_process(project, run_python):
     assert project.value() == 1
     project.set(2)
-    assert run(project.script) == "2"
+    assert run_python(project.script) == "2\n"
 
 
 def test_large_header_edited_in_secret_rebuilds(project):
@@ -167,7 +155,7 @@ def test_header_named_by_an_absolute_path_does_not_move_with_a_copy(project, tmp
 def test_outdated_precompiled_header_is_not_used(project, monkeypatch, flags):
     monkeypatch.chdir(project.folder)
     options = ["-O3", "-march=native", "-fPIC", "-fvisibility=hidden"]
-    subprocess.run([GXX, *options, "-x", "c-header", "value.h"], check=True)
+    run(GXX, *options, "-x", "c-header", "value.h")
     write(project.header, "#undef VALUE\n#define VALUE 2\n")
     assert project.value(extra_cflags=flags) == 2
 
@@ -224,13 +212,14 @@ def test_library_that_newly_shadows_another_relinks(tmp_path):
     assert value_of(source, extra_ldflags=ldflags) == 2
 
 
-def test_each_project_loads_its_own_shared_library(tmp_path):
+def test_each_project_loads_its_own_shared_library(tmp_path, run_python):
     for value in (1, 2):
         folder = tmp_path / str(value)
         source = write(folder / "m.c", CALLS_OTHER)
-        shared_library(f"int other(void) {{ return {value}; }}", folder / "libother.so")
+        compile_c(f"int other(void) {{ return {value}; }}", folder / "libother.so", "-shared")
         library = tfk.build("m", source, extra_ldflags=[f"-L{folder}", "-lother"])
-        assert run(f"import ctypes; print(ctypes.CDLL({library!r}).value())") == str(value)
+        script = f"import ctypes; print(ctypes.CDLL({library!r}).value())"
+        assert run_python(script) == f"{value}\n"
 
 
 def test_edited_compiler_wrapper_rebuilds(tmp_path, monkeypatch):
@@ -261,11 +250,11 @@ def test_other_compiler_behind_a_symlink_rebuilds(tmp_path, monkeypatch):
         assert value_of(source) == value
 
 
-def test_edit_to_a_bundled_header_rebuilds(tmp_path):
+def test_edit_to_a_bundled_header_rebuilds(tmp_path, run_python):
     package = tmp_path / "site/tvm_ffi_kernels"
     shutil.copytree(tfk.__path__[0], package, ignore=shutil.ignore_patterns("__pycache__"))
     source = write(tmp_path / "m.c", returning("VALUE", before="#include <tfk/value.h>"))
     script = f"import tvm_ffi_kernels as tfk; print(tfk.build('m', {str(source)!r}))"
     for value in (1, 2):
         write(package / "include/tfk/value.h", f"#define VALUE {value}")
-        assert call(run(script, PYTHONPATH=package.parent, PYTHONSAFEPATH=1)) == value
+        assert call(run_python(script, env={"PYTHONPATH": package.parent}).strip()) == value

@@ -8,21 +8,12 @@ from contextlib import nullcontext
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.files import write, write_program
+from tests.helpers.processes import with_mounts
+from tests.helpers.projects import GXX, VISIBLE, call, returning, value_of
 from tvm_ffi_kernels._build.library import obtain
 from tvm_ffi_kernels._build.spec import file_spec
 from tvm_ffi_kernels._machine import cpu
-
-from .support import (
-    GXX,
-    VISIBLE,
-    call,
-    returning,
-    run,
-    value_of,
-    with_mounts,
-    write,
-    write_program,
-)
 
 
 def test_touching_files_compiles_nothing(project, spy):
@@ -111,28 +102,28 @@ def test_exporting_one_more_function_recompiles_only_its_file(tmp_path, spy):
 
 
 @pytest.mark.parametrize("language", ["cpp", pytest.param("cuda", marks=pytest.mark.nvcc)])
-def test_cached_load_starts_no_process_and_imports_no_builder(language):
+def test_cached_load_starts_no_process_and_imports_no_builder(language, run_python):
     load = f"import tvm_ffi_kernels as tfk\ntfk.load_inline('m', functions='f', {language}_sources="
     load += "'int f(int x) { return x; }')\n"
-    run(load)
+    run_python(load)
     watch = (
         "import sys\nevents = set()\nbefore = set(sys.modules)\n"
         "sys.addaudithook(lambda event, arguments: events.add(event))\n"
     )
-    seen = set(run(watch + load + "print(*events, *(set(sys.modules) - before))").split())
+    seen = set(run_python(watch + load + "print(*events, *(set(sys.modules) - before))").split())
     assert "open" in seen
     assert not seen & {"os.posix_spawn", "os.fork", "os.exec", "os.system", "subprocess.Popen"}
     assert not seen & {"subprocess", "logging", "tree_sitter", "tvm_ffi_kernels._build.builder"}
 
 
 @pytest.mark.needs("unshare")
-def test_read_only_cache_serves_a_hit_and_explains_a_miss(project, cache):
+def test_read_only_cache_serves_a_hit_and_explains_a_miss(project, cache, run_python):
     project.value()
     read_only = with_mounts(f"mount --bind {cache} {cache}; mount -o remount,bind,ro {cache}")
-    assert run(project.script, read_only) == "1"
+    assert run_python(project.script, prefix=read_only) == "1\n"
     project.set(2)
     with pytest.raises(AssertionError, match=r"ToolchainError.*Read-only file system.*TFK_CACHE"):
-        run(project.script, read_only)
+        run_python(project.script, prefix=read_only)
 
 
 def test_without_a_compiler_the_newest_matching_entry_serves(tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.projects import call, returning
 from tests.optional_programs import path_of
 from tvm_ffi_kernels._build import builder
 from tvm_ffi_kernels._build.cache.inputs import Snapshot
@@ -11,8 +12,6 @@ from tvm_ffi_kernels._build.request import Request
 from tvm_ffi_kernels._build.spec import inline_spec
 from tvm_ffi_kernels._machine import arch, devices
 from tvm_ffi_kernels._machine.toolkit import known_archs
-
-from .support import call, returning
 
 
 def archs_for(**options):

@@ -1,11 +1,11 @@
 import json
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.processes import run
 
 BUILD = ("build", "ops.cc", "-f", "scale", "-DBY=3")
 
@@ -61,7 +61,7 @@ def test_a_compile_command_compiles_the_file_and_other_entries_stay(cli):
     assert cli(*BUILD, "--compile-commands").status == 0
     kept, ours = entries()
     assert kept == other and ours["file"] == str(Path("ops.cc").absolute())
-    subprocess.run([*ours["arguments"], "-fsyntax-only"], cwd=ours["directory"], check=True)
+    run(*ours["arguments"], "-fsyntax-only", cwd=ours["directory"])
 
 
 def test_a_file_that_is_no_list_of_commands_is_left_alone(cli):

@@ -1,10 +1,10 @@
 import ctypes
-import subprocess
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
+from tests.helpers.processes import run
 from tvm_ffi_kernels._cli import checks
 from tvm_ffi_kernels._machine import arch, devices
 
@@ -77,7 +77,7 @@ def test_a_framework_that_does_not_import_fails(monkeypatch, tmp_path):
 def stand_in_driver(monkeypatch, tmp_path):
     library = tmp_path / "driver.so"
     source = Path(__file__).with_name("stand_in_driver.c")
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+    run("cc", "-shared", "-fPIC", source, "-o", library)
     driver = ctypes.CDLL(library)
 
     def read(status):

@@ -1,8 +1,8 @@
 import shlex
-import subprocess
 from pathlib import Path
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.processes import run
 
 
 def test_the_flags_build_a_library_that_loads(cli):
@@ -10,7 +10,7 @@ def test_the_flags_build_a_library_that_loads(cli):
         "#include <tvm/ffi/function.h>\n"
         "TVM_FFI_DLL_EXPORT_TYPED_FUNC(next, [](int x) { return x + 1; });"
     )
-    subprocess.run(["c++", "own.cc", *shlex.split(cli("flags").out), "-o", "own.so"], check=True)
+    run("c++", "own.cc", *shlex.split(cli("flags").out), "-o", "own.so")
     assert tfk.load_module("own.so").next(1) == 2
 
 

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.processes import attempt, run
 
 COMMANDS = ["doctor", "new", "build", "inspect", "flags", "cache"]
 MODULE = [sys.executable, "-m", "tvm_ffi_kernels"]
@@ -24,9 +25,8 @@ def test_a_usage_error_is_one_line(cli, arguments):
 
 
 def test_the_package_runs_as_a_module_and_passes_on_the_status():
-    done = subprocess.run([*MODULE, "--version"], capture_output=True, text=True, check=True)
-    assert done.stdout == f"tvm-ffi-kernels {tfk.__version__}\n"
-    assert subprocess.run([*MODULE, "inspect", "missing.so"], capture_output=True).returncode == 1
+    assert run(*MODULE, "--version") == f"tvm-ffi-kernels {tfk.__version__}\n"
+    assert attempt(*MODULE, "inspect", "missing.so").returncode == 1
 
 
 def test_a_closed_pipe_is_no_traceback():

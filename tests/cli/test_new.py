@@ -1,26 +1,28 @@
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.helpers.files import unpack
+from tests.helpers.processes import run
 
 
 @pytest.mark.parametrize("cuda", [False, pytest.param(True, marks=pytest.mark.nvcc)])
 def test_the_project_builds_as_it_is_and_passes_its_tests(cli, cuda):
     assert cli("new", "My-Kernels", *["--cuda"] * cuda).status == 0
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check"]
-    subprocess.run([*build, "My-Kernels"], check=True)
+    run(*build, "My-Kernels")
     (wheel,) = Path("My-Kernels/dist").glob("my_kernels-0.1.0-*.whl")
 
     (module,) = cli("inspect", wheel, "--json").json["modules"]
     assert (module["name"], module["functions"][0]["name"]) == ("my_kernels.ops", "scale")
     assert module["cuda_archs"] == (["8.0", "9.0+PTX"] if cuda else [])
 
-    subprocess.run([sys.executable, "-m", "zipfile", "--extract", wheel, "site"], check=True)
+    unpack(wheel, "site")
     path = os.pathsep.join([os.path.abspath("site"), *sys.path])
     tests = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-k", "not gpu"]
-    subprocess.run(tests, cwd="My-Kernels", env={**os.environ, "PYTHONPATH": path}, check=True)
+    run(*tests, cwd="My-Kernels", env={"PYTHONPATH": path})
 
 
 def test_nothing_is_overwritten(cli):

@@ -1,14 +1,14 @@
 """The examples against torch: one set of checks for the CPU, the emulated GPU and a real one."""
 
 import math
-from pathlib import Path
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from tests.helpers import EXAMPLES
+
 NAMES = ("add_one", "rms_norm", "softmax", "transpose")
 FUNCTIONS = [
     "add_one",

@@ -4,8 +4,9 @@ import torch
 from torch.testing import assert_close
 
 import tvm_ffi_kernels as tfk
+from tests.helpers import EXAMPLES
 
-from .checks import EXAMPLES, FUNCTIONS, ExampleChecks, sources
+from .checks import FUNCTIONS, ExampleChecks, sources
 
 
 @pytest.fixture(scope="module")

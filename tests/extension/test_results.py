@@ -11,8 +11,7 @@ import pytest
 import torch
 
 import tvm_ffi_kernels as tfk
-
-from .dlpack_producer import Producer
+from tests.helpers.dlpack_producer import Producer
 
 FRAMEWORKS = {"numpy": np, "torch": torch, "jax": jnp}
 each_framework = pytest.mark.parametrize("name", FRAMEWORKS)

@@ -1,12 +1,12 @@
 """Several GPUs and threads: where a kernel runs, and that nothing else is touched."""
 
 import os
-from pathlib import Path
 
 import pytest
 import torch
 
-from tests.threads import on_new_thread
+from tests.helpers import ROOT
+from tests.helpers.processes import on_new_thread
 from tvm_ffi_kernels.torch import op
 
 pytestmark = pytest.mark.gpu
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.gpu
 # Contexts last as long as a process, so these scripts each get a new one.
 PRELUDE = """
 import ctypes, sys, torch, tvm_ffi_kernels as tfk
-from tests.threads import on_new_thread
+from tests.helpers.processes import on_new_thread
 
 examples, kernels = map(tfk.load_module, sys.argv[1:])
 
@@ -28,7 +28,7 @@ def has_context(index):
 
 @pytest.fixture
 def run_fresh(run_python, examples, gpu_kernels, two_gpus):
-    path = os.pathsep.join([str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")])
+    path = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
 
     def run(script):
         script = f"{PRELUDE}\nif True:{script}"

@@ -1,14 +1,13 @@
 """Launch errors, shared memory, architectures and bounds checks."""
 
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
 
 import tvm_ffi_kernels as tfk
-from tests.examples.checks import EXAMPLES
+from tests.helpers import EXAMPLES, ROOT
+from tests.helpers.processes import attempt, python, run
 
 pytestmark = pytest.mark.gpu
 
@@ -54,15 +53,14 @@ def test_library_for_another_gpu_names_the_architecture_to_build():
 @pytest.mark.real_gpu
 def test_debug_build_stops_at_an_index_out_of_bounds():
     # The trap spoils the context, so it gets its own process.
-    script = """if True:
+    script = """
         import torch
         from tests.gpu import library
         read_at, x = library.load(debug=True).read_at, torch.arange(4.0, device="cuda")
         print("inside", read_at(x, 3).item(), flush=True)
         print("outside", read_at(x, 4).item())
     """
-    command, root = [sys.executable, "-c", script], Path(__file__).parents[2]
-    done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=240)
+    done = attempt(*python(script), cwd=ROOT)
     assert "inside 3.0" in done.stdout, done.stderr
     assert "IndexError: index 4 is out of bounds for axis 0 with size 4" in done.stdout
     assert done.returncode != 0
@@ -70,6 +68,6 @@ def test_debug_build_stops_at_an_index_out_of_bounds():
 
 @pytest.mark.real_gpu
 def test_demo_uses_the_gpu():
-    output = subprocess.check_output([sys.executable, EXAMPLES / "demo.py"], text=True, timeout=240)
+    output = run(sys.executable, EXAMPLES / "demo.py")
     for name in "tfk.Tensor", "torch", "cupy", "jax":
         assert f"{name} on cuda: [0.0, 1.0, 2.0, 3.0] -> [1.0, 2.0, 3.0, 4.0]" in output

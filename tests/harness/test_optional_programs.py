@@ -1,16 +1,16 @@
 """Runs pytest, with our conftest.py, on a made-up machine whose PATH has only fake programs."""
 
-import os
 import shutil
-import subprocess
 import sys
 import textwrap
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.helpers import ROOT
+from tests.helpers.files import write_program
+from tests.helpers.processes import attempt
+
 PRELUDE = """
 import os, subprocess, sys, pytest
 from tests.optional_programs import HOST_COMPILERS, path_of
@@ -25,16 +25,14 @@ def outcomes(tmp_path):
     """Gives "passed", or the outcome and its text, for each test of a file."""
 
     def run(tests, *options, has=("clang++", "ccache", "nvcc"), **variables):
-        (tmp_path / "bin").mkdir()
         for name in ("g++", *has):
-            (tmp_path / "bin" / name).write_text("#!/bin/sh\n")
-            (tmp_path / "bin" / name).chmod(0o755)
+            write_program(tmp_path / "bin" / name, "")
         shutil.copy(ROOT / "tests/conftest.py", tmp_path)
         (tmp_path / "test_it.py").write_text(PRELUDE + textwrap.dedent(tests))
         machine = {"PATH": f"{tmp_path}/bin", "CI": "", "CXX": "", "CUDA_HOME": "", **variables}
         machine["PYTHONPATH"] = str(ROOT)
         command = [sys.executable, "-m", "pytest", "--junitxml=out.xml", "--basetemp=base"]
-        subprocess.run([*command, *options], cwd=tmp_path, env=os.environ | machine, timeout=600)
+        attempt(*command, *options, cwd=tmp_path, env=machine)
         return {
             case.get("name"): "".join(f"{each.tag}: {each.text}" for each in case) or "passed"
             for case in ElementTree.parse(tmp_path / "out.xml").iter("testcase")

@@ -1,13 +1,13 @@
 """Kernels that FlashInfer wrote for apache-tvm-ffi build unchanged (`make test-ecosystem`)."""
 
 import inspect
-import subprocess
 import sys
 import zipfile
 
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.processes import run
 
 pytestmark = [pytest.mark.network, pytest.mark.nvcc]
 
@@ -41,7 +41,7 @@ def flashinfer(tmp_path_factory):
     """The wheel's folder of sources."""
     folder = tmp_path_factory.mktemp("flashinfer")
     download = ["download", "--no-deps", "--only-binary", ":all:", "--dest", folder, REQUIREMENT]
-    subprocess.run([sys.executable, "-m", "pip", *download], check=True)
+    run(sys.executable, "-m", "pip", *download)
     (wheel,) = folder.glob("*.whl")
     wanted = tuple(f"flashinfer/data/{part}/" for part in ("csrc", "include", "cutlass/include"))
     with zipfile.ZipFile(wheel) as archive:

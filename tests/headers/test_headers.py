@@ -1,12 +1,12 @@
 import re
 import string
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.processes import attempt
 from tests.optional_programs import HOST_COMPILERS
 
 HERE = Path(__file__).parent
@@ -16,7 +16,7 @@ CPP_TESTS = re.findall(r"^TEST\((\w+)\)", (HERE / "surface.cc").read_text(), re.
 
 def compile_only(source, *flags, compiler="g++"):
     command = [compiler, "-fsyntax-only", f"-I{INCLUDE}", *flags, "-x", "c++", "-"]
-    return subprocess.run(command, input=source, capture_output=True, text=True)
+    return attempt(*command, input=source)
 
 
 @pytest.fixture(scope="module", params=HOST_COMPILERS)

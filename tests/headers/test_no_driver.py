@@ -1,9 +1,10 @@
 """Real nvcc output on a machine with no driver."""
 
 import re
-from pathlib import Path
 
 import pytest
+
+from tests.helpers import ROOT
 
 pytestmark = pytest.mark.nvcc
 
@@ -26,7 +27,7 @@ def test_cpu_functions_run_with_no_gpu_and_cuda_ones_say_why_not(run_python):
                 print(str(error).splitlines()[0])
         print(mod.host_only(2))
         """,
-        Path(__file__).parents[2],
+        ROOT,
         env={"CUDA_VISIBLE_DEVICES": ""},
     ).splitlines()
     assert (output[0], output[4]) == ("[1. 1.] 2", "3")

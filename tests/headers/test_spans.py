@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tvm_ffi_kernels as tfk
-from tests.extension.views import sliced_views
+from tests.helpers.views import sliced_views
 
 matrices = sliced_views(st.just(np.float32), min_dims=2, max_dims=2, min_side=1)
 SMALL_FLOATS = [np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]

@@ -10,8 +10,8 @@ from hypothesis.extra.numpy import array_shapes
 from numpy.lib.stride_tricks import as_strided
 
 import tvm_ffi_kernels as tfk
-from tests.extension.dlpack_producer import LegacyProducer, Producer
-from tests.extension.views import addresses, arbitrary_views, sliced_views
+from tests.helpers.dlpack_producer import LegacyProducer, Producer
+from tests.helpers.views import addresses, arbitrary_views, sliced_views
 
 
 def f32(*shape):

@@ -1,14 +1,14 @@
 """Loops over spans compile to the processor's vector instructions."""
 
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
+from tests.helpers import ROOT
+from tests.helpers.processes import run
 from tests.optional_programs import HOST_COMPILERS
 
-INCLUDE = Path(__file__).parents[2] / "csrc/include"
+INCLUDE = ROOT / "csrc/include"
 PACKED_MULTIPLY = r"\bv?mulps\b|\bfmul\s+v\d+\.4s"
 SOURCE = """
 #include <tfk/floats.h>
@@ -27,7 +27,7 @@ auto instance = Scale<INSTANCE>;
 def is_vectorised(compiler, instance, *flags):
     options = ["-std=c++20", "-O3", f"-I{INCLUDE}", f"-DINSTANCE={instance}", *flags]
     command = [compiler, *options, "-S", "-o-", "-xc++", "-"]
-    assembly = subprocess.check_output(command, input=SOURCE, text=True)
+    assembly = run(*command, input=SOURCE)
     return bool(re.search(PACKED_MULTIPLY, assembly))
 
 

@@ -1,1 +1,1 @@
-from tests.wheel.conftest import kernels, kernels_wheel, once, site  # noqa: F401
+from tests.wheel.conftest import kernels, kernels_wheel, site  # noqa: F401

@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from tests.wheel.support import call_hook, project, run_with, unpack, write
+from tests.helpers.files import unpack, write_all
+from tests.helpers.wheels import call_hook, run_with, write_project
 
 # Format 1, as released wheels hold it. Add to these when the format grows, and never edit them.
 LOADER_1 = "from tvm_ffi_kernels._installed import load as _load\n\n_load(__name__)\n"
@@ -17,16 +18,16 @@ REFUSAL = "try: import my_kernels\nexcept ImportError as error: print(error)"
 
 
 def test_wheel_of_format_1_is_imported(kernels, tmp_path):
-    write(tmp_path, {"old/ops/__init__.py": LOADER_1, "old/ops/tfk.json": MANIFEST_1})
+    write_all(tmp_path, {"old/ops/__init__.py": LOADER_1, "old/ops/tfk.json": MANIFEST_1})
     shutil.copy(kernels.__file__, tmp_path / "old/ops/library.tfk.so")
     assert run_with(tmp_path, "from old.ops import str; print(str())") == "it's\n"
 
 
 def test_editable_install_of_format_1_is_imported_while_its_project_is_there(tmp_path):
     table = 'sources = "ops.cc"\nfunctions = "one"'
-    folder = project(tmp_path / "project", table, {"ops.cc": "int one() { return 1; }"})
+    folder = write_project(tmp_path / "project", table, {"ops.cc": "int one() { return 1; }"})
     files = {"__init__.py": LOADER_1, "tfk.json": EDITABLE_1 % folder}
-    write(tmp_path / "site/my_kernels/ops", files)
+    write_all(tmp_path / "site/my_kernels/ops", files)
     script = (
         "try: import my_kernels.ops as ops; print(ops.one())\nexcept ImportError as e: print(e)"
     )
@@ -42,7 +43,7 @@ def test_new_wheels_are_of_format_1(site):
 
 
 def test_later_format_asks_for_an_upgrade(site):
-    write(site, {"my_kernels/tfk.json": '{"format": 2}'})
+    write_all(site, {"my_kernels/tfk.json": '{"format": 2}'})
     assert run_with(site, REFUSAL) == (
         "cannot import my_kernels: its wheel has format 2, and this release reads up to format 1; "
         "upgrade tvm-ffi-kernels\n"
@@ -89,7 +90,7 @@ def test_library_that_a_repackager_has_edited_is_imported(site, repackager):
     library.write_bytes(content := library.read_bytes() + b"edited")
     digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
     record = {"RECORD": f"my_kernels/library.tfk.so,sha256={digest},{len(content)}\r\n"}
-    write(
+    write_all(
         site / "my_kernels-1.0.dist-info",
         {"INSTALLER": "conda"} if repackager == "conda" else record,
     )
@@ -113,7 +114,7 @@ def test_imported_module_is_a_kernel_module_that_pickles_by_reference(site):
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the flag is for x86-64")
 def test_cpu_that_lacks_what_the_author_asked_for_is_refused(tmp_path):
     table = 'sources = "ops.cc"\nfunctions = "one"\nextra_cflags = "-mpopcnt"'
-    folder = project(tmp_path / "project", table, {"ops.cc": "int one() { return 1; }"})
+    folder = write_project(tmp_path / "project", table, {"ops.cc": "int one() { return 1; }"})
     site = unpack(call_hook("build_wheel", folder, tmp_path), tmp_path / "site")
     script = "try: import my_kernels.ops as o; print(o.one())\nexcept ImportError as e: print(e)"
     assert run_with(site, script) == "1\n"

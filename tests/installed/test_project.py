@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from tests.wheel.support import PYPROJECT, TABLE, call_hook, project, write
+from tests.helpers.files import write_all
+from tests.helpers.wheels import PYPROJECT, TABLE, call_hook, write_project
 from tvm_ffi_kernels._installed.project import read_project
 
 SOURCES = TABLE + 'sources = ["ops.cc"]\n'
@@ -10,7 +11,7 @@ SOURCES = TABLE + 'sources = ["ops.cc"]\n'
 
 @pytest.mark.parametrize("hook", ["build_wheel", "build_editable", "build_sdist"])
 def test_unknown_key_is_an_error_with_the_nearest_name(tmp_path, hook):
-    folder = project(tmp_path, 'sources = ["ops.cc"]\ncuda-arch = "9.0"', {"ops.cc": ""})
+    folder = write_project(tmp_path, 'sources = ["ops.cc"]\ncuda-arch = "9.0"', {"ops.cc": ""})
     with pytest.raises(ValueError) as caught:
         call_hook(hook, folder, tmp_path)
     assert str(caught.value) == (
@@ -42,7 +43,7 @@ def test_unknown_key_is_an_error_with_the_nearest_name(tmp_path, hook):
     ],
 )
 def test_unfit_table_says_what_is_wrong(tmp_path, text, message):
-    folder = write(tmp_path, {"pyproject.toml": PYPROJECT + text, "ops.cc": ""})
+    folder = write_all(tmp_path, {"pyproject.toml": PYPROJECT + text, "ops.cc": ""})
     with pytest.raises(ValueError, match=re.escape(message)):
         call_hook("build_wheel", folder, tmp_path)
     assert not list(tmp_path.glob("*.whl"))
@@ -55,7 +56,7 @@ def test_paths_are_from_the_project_whatever_the_current_folder(tmp_path):
         extra_cflags = ["-Iother", "-include", "first.h", "-DFILE=first.h"]
         extra_ldflags = ["-L", "lib", "-Wl,--version-script=map.txt"]
     """
-    root = project(tmp_path.resolve(), table, {"ops.cc": "", "first.h": "", "map.txt": ""})
+    root = write_project(tmp_path.resolve(), table, {"ops.cc": "", "first.h": "", "map.txt": ""})
     spec = read_project(str(root))["my_kernels.ops"].spec()
     assert [source.path for source in spec.sources] == [f"{root}/ops.cc"]
     assert spec.include_paths == (f"{root}/include",)

@@ -2,7 +2,8 @@ import ast
 import inspect
 import sys
 
-from tests.wheel.support import run, write
+from tests.helpers.files import write_all
+from tests.helpers.wheels import run_outside
 
 USE = """\
 import numpy as np
@@ -28,11 +29,11 @@ k.missing()  # type: ignore[attr-defined]
 
 
 def test_mypy_accepts_the_stubs_and_checks_calls_by_them(site, tmp_path):
-    write(tmp_path, {"use.py": USE})
+    write_all(tmp_path, {"use.py": USE})
     mypy = [sys.executable, "-m", "mypy", "--strict"]
-    assert "Success" in run(*mypy, "use.py", cwd=tmp_path, env={"PYTHONPATH": site})
+    assert "Success" in run_outside(*mypy, "use.py", cwd=tmp_path, env={"PYTHONPATH": site})
     # Errors inside an installed package are not shown, so the stubs are checked on their own too.
-    assert "Success" in run(*mypy, site / "my_kernels/__init__.pyi", cwd=tmp_path)
+    assert "Success" in run_outside(*mypy, site / "my_kernels/__init__.pyi", cwd=tmp_path)
 
 
 def test_stubs_have_each_functions_names_defaults_and_docstring(site, kernels):

@@ -5,10 +5,13 @@ from pathlib import Path
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tests.build.support import call, write
+from tests.helpers.files import write
+from tests.helpers.projects import call
 from tests.optional_programs import HOST_COMPILERS
 from tvm_ffi_kernels._build import pipeline
 from tvm_ffi_kernels._runtime import module as _module
+
+pytestmark = pytest.mark.usefixtures("cache")
 
 BY_HAND = """
 #include <tvm/ffi/c_api.h>

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.build.support import run, shared_library
+from tests.helpers.projects import compile_c
 
 # GPUS holds two digits for each GPU. Only the driver heeds CUDA_VISIBLE_DEVICES.
 STAND_IN = r"""
@@ -41,7 +41,7 @@ print(*archs, "by a child" if "subprocess" in sys.modules else "here")
 def driver(tmp_path_factory):
     folder = tmp_path_factory.mktemp("driver")
     for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
-        shared_library(STAND_IN, folder / name)
+        compile_c(STAND_IN, folder / name, "-shared")
     return folder
 
 
@@ -57,7 +57,7 @@ def driver(tmp_path_factory):
     ],
 )
 def test_visible_gpus_are_found_without_starting_cuda_here(
-    driver, gpus, visible, nvml_fails, answer
+    driver, gpus, visible, nvml_fails, answer, run_python
 ):
     settings = {"GPUS": gpus, "CUDA_VISIBLE_DEVICES": visible, "NVML_FAILS": nvml_fails}
-    assert run(QUERY, LD_LIBRARY_PATH=driver, **settings) == answer
+    assert run_python(QUERY, env={"LD_LIBRARY_PATH": driver, **settings}) == f"{answer}\n"

@@ -3,8 +3,11 @@ import os
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tests.build.support import returning, write
+from tests.helpers.files import write
+from tests.helpers.projects import returning
 from tvm_ffi_kernels._machine.jobs import job_limit
+
+pytestmark = pytest.mark.usefixtures("cache")
 
 GIB = 1 << 30
 

@@ -2,17 +2,16 @@
 
 import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.build.support import GXX, dynamic_section, with_mounts
+from tests.helpers.processes import run, with_mounts
+from tests.helpers.projects import GXX, dynamic_section
+from tests.helpers.wheels import Environment, copy_checkout
 
 pytestmark = pytest.mark.network
 
-CHECKOUT = Path(__file__).parents[2]
 SCRIPT = r'''
 import ctypes, shutil, tvm_ffi_kernels as tfk
 assert shutil.which("nvcc") is None
@@ -41,22 +40,15 @@ def test_cuda_extra_builds_with_the_system_toolkit_hidden(tmp_path):
     hide = [f"mount -t tmpfs tmpfs {folder}" for folder in toolkits if os.path.isdir(folder)]
     prefix = with_mounts("\n".join(hide))
 
-    unwanted = shutil.ignore_patterns(".*", "build", "dist", "*.so", "*.egg-info", "__pycache__")
-    shutil.copytree(CHECKOUT, tmp_path / "checkout", symlinks=True, ignore=unwanted)
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    python = tmp_path / "venv/bin/python"
-    subprocess.run([python, "-m", "pip", "install", "-q", f"{tmp_path}/checkout[cuda]"], check=True)
+    environment = Environment(tmp_path / "venv")
+    environment.pip("install", f"{copy_checkout(tmp_path / 'checkout')}[cuda]")
 
     (tools := tmp_path / "bin").mkdir()
     (tools / "g++").symlink_to(GXX)
     for name in ("as", "ld"):
         (tools / name).symlink_to(shutil.which(name))
     clean = ["env", "-i", f"PATH={tools}", f"TFK_CACHE_DIR={tmp_path}/cache"]
-    command = [*prefix, *clean, python, "-I", "-c", SCRIPT]
-    run = subprocess.run(command, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
-
-    library, loaded = run.stdout.splitlines()
+    library, loaded = run(*prefix, *clean, environment.python, "-I", "-c", SCRIPT).splitlines()
     (cudart,) = (tmp_path / "venv/lib").glob("*/site-packages/nvidia/cu13/lib/libcudart.so.13")
     assert loaded == str(cudart)
     assert "[libcudart.so.13]" in (linked := dynamic_section(library))

@@ -6,14 +6,11 @@ from pathlib import Path
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tests.build.support import (
-    GXX,
-    returning,
-    value_of,
-    write,
-    write_program,
-)
+from tests.helpers.files import write, write_program
+from tests.helpers.projects import GXX, returning, value_of
 from tvm_ffi_kernels._machine import programs
+
+pytestmark = pytest.mark.usefixtures("cache")
 
 
 def test_ninja_is_found_without_an_activated_environment(project, tmp_path, monkeypatch):

@@ -5,17 +5,13 @@ from pathlib import Path
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tests.build.support import (
-    GXX,
-    call,
-    dynamic_section,
-    returning,
-    write,
-    write_program,
-)
+from tests.helpers.files import write, write_program
+from tests.helpers.projects import GXX, call, dynamic_section, returning
 from tests.optional_programs import HOST_COMPILERS
 from tvm_ffi_kernels._machine import programs
 from tvm_ffi_kernels._machine.toolkit import probe
+
+pytestmark = pytest.mark.usefixtures("cache")
 
 
 @pytest.fixture

@@ -3,14 +3,15 @@
 import os
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import nbformat
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 
-TOUR = Path(__file__).parents[2] / "examples" / "tour.ipynb"
+from tests.helpers import EXAMPLES
+
+TOUR = EXAMPLES / "tour.ipynb"
 
 
 class Outputs:

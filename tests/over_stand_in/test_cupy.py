@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.processes import on_new_thread
 from tests.stand_in.producers import CUDA, framework
-from tests.threads import on_new_thread
 
 from .conftest import CUPY_STREAM as STREAM
 

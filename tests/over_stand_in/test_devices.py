@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.processes import on_new_thread
 from tests.stand_in.producers import Streamless, framework
-from tests.threads import on_new_thread
 from tvm_ffi_kernels._notebook import native_output
 
 pytestmark = pytest.mark.nvcc

@@ -8,8 +8,8 @@ import torch
 
 import tvm_ffi_kernels as tfk
 from tests import stand_in
+from tests.helpers.processes import on_new_thread
 from tests.stand_in.producers import Streamless, framework
-from tests.threads import on_new_thread
 
 pytestmark = pytest.mark.nvcc
 A, B = 0xA00, 0xB00

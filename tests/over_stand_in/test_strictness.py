@@ -1,14 +1,12 @@
 """The stand-in refuses what CUDA forbids. If it did not, the other tests here could not fail."""
 
 import ctypes as c
-import subprocess
-import sys
 
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.processes import attempt, on_new_thread, python
 from tests.stand_in.producers import framework
-from tests.threads import on_new_thread
 
 pytestmark = pytest.mark.nvcc
 A, B = 0xA00, 0xB00
@@ -69,5 +67,5 @@ def test_forbidden_call_is_recorded(cuda, mod, reason):
 def test_process_that_ignores_a_forbidden_call_fails(cuda):
     script = f"import ctypes; d = ctypes.CDLL({cuda.driver._name!r}); d.cuInit(0)"
     script += "; d.cuCtxSynchronize()"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    done = attempt(*python(script))
     assert done.returncode and "cuCtxSynchronize: this thread has no context" in done.stderr

@@ -5,7 +5,6 @@ import json
 import os
 import pickle
 import shutil
-import subprocess
 import sys
 import time
 import zipfile
@@ -17,6 +16,9 @@ import numpy as np
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.files import write
+from tests.helpers.processes import run
+from tests.helpers.projects import compile_c
 from tvm_ffi_kernels import _pickling
 from tvm_ffi_kernels._machine import cpu, devices
 from tvm_ffi_kernels._pickling import parcel
@@ -37,7 +39,7 @@ def load_inline():
     return tfk.load_inline("sent", SOURCE, functions=["add", "seven"], defines={"STEP": 2})
 
 
-def returning(expression, before=""):
+def exporting(expression, before=""):
     """C builds fastest."""
     return f"""#include <tvm/ffi/c_api.h>
 {before}
@@ -47,12 +49,6 @@ int __tvm_ffi_value(void* self, const TVMFFIAny* args, int32_t count, TVMFFIAny*
   return 0;
 }}
 """
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-    return path
 
 
 def is_the_sent_binary(module):
@@ -193,9 +189,9 @@ def test_a_rebuild_gives_the_code_that_was_loaded(worker, tmp_path, change):
     ]
     includes = '#include "beside.h"\n#include "../above.h"\n#include <listed.h>\n'
     includes += "#include <flagged.h>\nint linked(void);"
-    source = write(project / "src/m.c", returning("A + B + C + D + E + linked()", includes))
-    write(project / "linked.c", "int linked(void) { return 600000; }")
-    subprocess.run("cc -c -fPIC linked.c && ar rc libl.a linked.o", shell=True, cwd=project)
+    source = write(project / "src/m.c", exporting("A + B + C + D + E + linked()", includes))
+    member = compile_c("int linked(void) { return 600000; }", project / "linked.o", "-c")
+    run("ar", "rc", project / "libl.a", member)
     loaded = tfk.load(
         "m",
         source,
@@ -220,7 +216,7 @@ def test_a_rebuild_needs_no_folder_that_the_build_did_not_use(worker, tmp_path):
 
 
 def test_workers_that_share_a_cache_rebuild_once(worker, tmp_path):
-    blob = pickle.dumps(tfk.load("m", write(tmp_path / "m.c", returning("1"))))
+    blob = pickle.dumps(tfk.load("m", write(tmp_path / "m.c", exporting("1"))))
     assert worker.rebuild(blob).__file__ == worker.rebuild(blob).__file__
 
 
@@ -228,7 +224,7 @@ def test_a_header_that_only_the_worker_reads_is_carried(worker, tmp_path, monkey
     choice = '#ifdef ON_WORKER\n#include "other.h"\n#else\n#define VALUE 1\n#endif'
     write(tmp_path / "other.h", '#include "deeper.h"\n')
     write(tmp_path / "deeper.h", "#define VALUE 2\n")
-    source = write(tmp_path / "m.c", returning("VALUE", choice))
+    source = write(tmp_path / "m.c", exporting("VALUE", choice))
     time.sleep(0.05)  # a tick of the clock that dates files
     unedited, edited = tfk.load("m", source), tfk.load("m", source)
     unedited = pickle.dumps(unedited)
@@ -242,7 +238,7 @@ def test_a_header_that_only_the_worker_reads_is_carried(worker, tmp_path, monkey
 
 def test_a_header_found_through_cpath_is_carried(worker, tmp_path, monkeypatch):
     write(tmp_path / "far/far.h", "#define VALUE 4\n")
-    source = write(tmp_path / "src/m.c", returning("VALUE", "#include <far.h>"))
+    source = write(tmp_path / "src/m.c", exporting("VALUE", "#include <far.h>"))
     with monkeypatch.context() as patch:
         patch.setenv("CPATH", str(tmp_path / "far"))
         blob = pickle.dumps(tfk.load("m", source))
@@ -251,7 +247,7 @@ def test_a_header_found_through_cpath_is_carried(worker, tmp_path, monkeypatch):
 
 def test_a_header_named_by_its_absolute_path_must_be_the_same(worker, tmp_path):
     header = write(tmp_path / "fixed/value.h", "#define VALUE 1\n")
-    source = write(tmp_path / "src/m.c", returning("VALUE", f'#include "{header}"'))
+    source = write(tmp_path / "src/m.c", exporting("VALUE", f'#include "{header}"'))
     blob = pickle.dumps(tfk.load("m", source))
     assert worker.rebuild(blob).value() == 1
     header.write_text("#define VALUE 2\n")
@@ -261,7 +257,7 @@ def test_a_header_named_by_its_absolute_path_must_be_the_same(worker, tmp_path):
 
 def test_a_large_header_that_was_edited_leaves_only_the_binary(worker, tmp_path):
     header = write(tmp_path / "big.h", "#define VALUE 1\n" + "\n" * 2**20)
-    source = write(tmp_path / "m.c", returning("VALUE", '#include "big.h"'))
+    source = write(tmp_path / "m.c", exporting("VALUE", '#include "big.h"'))
     unedited, edited = pickle.dumps(tfk.load("m", source)), tfk.load("m", source)
     header.write_text("#define VALUE 2\n")
     assert worker.rebuild(unedited).value() == 1
@@ -271,7 +267,7 @@ def test_a_large_header_that_was_edited_leaves_only_the_binary(worker, tmp_path)
 
 
 def test_a_module_whose_cache_was_cleared_travels_as_its_recipe(worker, tmp_path):
-    source = write(tmp_path / "m.c", returning("5"))
+    source = write(tmp_path / "m.c", exporting("5"))
     loaded = tfk.load("m", source, build_directory=tmp_path / "cache")
     shutil.rmtree(tmp_path / "cache")
     assert worker.receive(pickle.dumps(loaded)).value() == 5
@@ -295,14 +291,14 @@ def test_a_module_from_load_module_travels_as_its_binary(module, worker):
 
 def test_a_replaced_file_is_not_pickled_in_place_of_the_loaded_one(module, tmp_path):
     loaded = tfk.load_module(shutil.copy(module.__file__, tmp_path / "m.so"))
-    tfk.build("m", write(tmp_path / "m.c", returning("1")), output=loaded.__file__)
+    tfk.build("m", write(tmp_path / "m.c", exporting("1")), output=loaded.__file__)
     with pytest.raises(pickle.PicklingError, match="has been replaced or removed"):
         pickle.dumps(loaded.seven)
 
 
 @x86_only
 def test_flags_that_choose_the_cpu_decide_where_it_runs(worker, tmp_path):
-    source = write(tmp_path / "m.c", returning("1"))
+    source = write(tmp_path / "m.c", exporting("1"))
     blob = pickle.dumps(tfk.load("m", source, extra_cflags="-march=x86-64-v2"))
     assert is_the_sent_binary(worker.receive(blob, lacks=["avx", "avx2"]))
     with pytest.raises(tfk.BuildError, match="its own flags ask for sse4_2"):
@@ -334,10 +330,8 @@ def test_a_rebuild_leaves_out_a_gpu_that_nvcc_lacks(worker, monkeypatch):
 
 def test_the_cuda_runtime_is_found_where_the_worker_has_it(run_python, tmp_path):
     runtime = tmp_path / "sender/libcudart.so.99"
-    write(tmp_path / "sender/runtime.c", "int version(void) { return 99; }")
-    command = ["cc", "-shared", "-fPIC", "runtime.c", f"-Wl,-soname,{runtime.name}", "-o", runtime]
-    subprocess.run(command, cwd=runtime.parent, check=True)
-    source = write(tmp_path / "m.c", returning("version()", "int version(void);"))
+    compile_c("int version(void) { return 99; }", runtime, "-shared", f"-Wl,-soname,{runtime.name}")
+    source = write(tmp_path / "m.c", exporting("version()", "int version(void);"))
     (tmp_path / "sent").write_bytes(pickle.dumps(tfk.load("m", source, extra_ldflags=runtime)))
     os.renames(runtime, tmp_path / "nvidia/cu99/lib" / runtime.name)
     script = 'import pickle; print(pickle.load(open("sent", "rb")).value())'

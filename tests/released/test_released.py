@@ -3,13 +3,13 @@
 import inspect
 import os
 import pickle
-import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.files import unpack
 
 FILES = Path(__file__).with_name("0.1.0")
 X = np.ones(2, "f")
@@ -23,8 +23,7 @@ def unpickled(name):
 
 def install(name, folder):
     (wheel,) = FILES.glob(f"{name}-*.whl")
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(folder)
+    unpack(wheel, folder)
 
 
 def assert_works(module):

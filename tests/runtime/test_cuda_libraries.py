@@ -3,12 +3,12 @@
 import os
 import pickle
 import shutil
-import subprocess
 import sys
 
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.projects import compile_c
 from tvm_ffi_kernels._runtime import cuda_libraries
 
 RUNTIME = "libcudart.so.99"
@@ -16,11 +16,8 @@ PIP = "nvidia/cu99/lib"
 
 
 def library(path, source, *flags, versioned=True):
-    path.parent.mkdir(parents=True, exist_ok=True)
     link = f"-Wl,-soname,{path.name}" + ",--default-symver" * versioned
-    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-xnone", link, *flags, "-o", path]
-    subprocess.run(command, input=source, text=True, check=True)
-    return path
+    return compile_c(source, path, "-shared", link, *flags)
 
 
 def release(path, number, stem="cuda", **options):

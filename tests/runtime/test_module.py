@@ -2,7 +2,6 @@ import os
 import pydoc
 import shutil
 import struct
-import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -10,6 +9,8 @@ from types import ModuleType
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.processes import run
+from tests.helpers.projects import compile_c
 from tvm_ffi_kernels import _core
 
 ANNOUNCES_ITSELF = """
@@ -37,12 +38,6 @@ def load_bytes(tmp_path):
         return tfk.load_module(path)
 
     return load
-
-
-def compile_c(folder, source, *flags):
-    command = ["cc", "-fPIC", "-x", "c", "-", "-o", folder / "c.so", *flags]
-    subprocess.run(command, input=source.encode(), check=True)
-    return folder / "c.so"
 
 
 def test_a_library_is_a_python_module(library):
@@ -119,7 +114,7 @@ def test_a_lost_page_is_refused_or_harmless(library, load_bytes):
 
 @pytest.mark.parametrize("section", [".text", ".rodata", ".data", ".rela.dyn", ".init_array"])
 def test_one_flipped_bit_is_refused(library, load_bytes, section):
-    listing = subprocess.check_output(["readelf", "-SW", library], text=True)
+    listing = run("readelf", "-SW", library)
     offset = int(listing.partition(f" {section} ")[2].split()[2], 16)
     content = bytearray(library.read_bytes())
     content[offset] ^= 1
@@ -133,15 +128,15 @@ def test_a_garbled_symbol_is_refused(library, load_bytes):
 
 
 def test_a_stripped_library_loads(library, tmp_path):
-    subprocess.run(["strip", library, "-o", tmp_path / "m.so"], check=True)
+    run("strip", library, "-o", tmp_path / "m.so")
     assert tfk.load_module(tmp_path / "m.so").value() == 1
 
 
 def test_a_patched_library_loads_and_is_still_checked(library, tmp_path, load_bytes):
     patchelf = shutil.which("patchelf", path=os.path.dirname(sys.executable)) or "patchelf"
     path = Path(shutil.copy(library, tmp_path / "m.so"))
-    subprocess.run([patchelf, "--set-rpath", "$ORIGIN/" + "x" * 500, path], check=True)
-    subprocess.run([patchelf, "--add-needed", "libm.so.6", path], check=True)
+    run(patchelf, "--set-rpath", "$ORIGIN/" + "x" * 500, path)
+    run(patchelf, "--add-needed", "libm.so.6", path)
     assert tfk.load_module(path).value() == 1
     with pytest.raises(OSError, match="checksum"):
         load_bytes(path.read_bytes().replace(b"Gives a", b"Takes a"))
@@ -158,7 +153,7 @@ def test_other_kinds_of_file_are_refused(tmp_path, load_bytes):
     with pytest.raises(OSError, match="not a 64-bit ELF shared library"):
         load_bytes(b"version https://git-lfs.github.com/spec/v1\n")
     with pytest.raises(OSError, match="not a shared library; link it with -shared"):
-        tfk.load_module(compile_c(tmp_path, "int x;", "-c"))
+        tfk.load_module(compile_c("int x;", tmp_path / "c.so", "-c"))
     with pytest.raises(IsADirectoryError):
         tfk.load_module(tmp_path)
 
@@ -174,8 +169,8 @@ def test_other_kinds_of_file_are_refused(tmp_path, load_bytes):
 )
 def test_a_stranger_s_library_is_refused_before_it_runs(tmp_path, source, ending):
     with pytest.raises(OSError, match=f"it was not built with .*{ending}$"):
-        tfk.load_module(compile_c(tmp_path, ANNOUNCES_ITSELF + source, "-shared"))
-    assert b"A_STRANGER_RAN" not in subprocess.check_output("env")
+        tfk.load_module(compile_c(ANNOUNCES_ITSELF + source, tmp_path / "c.so", "-shared"))
+    assert "A_STRANGER_RAN" not in run("env")
 
 
 def test_our_own_extension_is_not_a_kernel_library():
@@ -186,4 +181,4 @@ def test_our_own_extension_is_not_a_kernel_library():
 def test_a_missing_symbol_is_an_error_at_load(tmp_path):
     source = "void* absent(void); void* __tfk_library(void) { return absent(); }"
     with pytest.raises(OSError, match=r"cannot load .*undefined symbol: absent"):
-        tfk.load_module(compile_c(tmp_path, source, "-shared"))
+        tfk.load_module(compile_c(source, tmp_path / "c.so", "-shared"))

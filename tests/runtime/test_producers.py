@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import tvm_ffi_kernels as tfk
-from tests.extension.dlpack_producer import LegacyProducer, Producer
-from tests.extension.views import sliced_views
+from tests.helpers.dlpack_producer import LegacyProducer, Producer
+from tests.helpers.views import sliced_views
 
 NAMES = "bool int8 uint8 int16 int32 int64 uint64 float16 float32 float64 complex64 complex128"
 COMMON = st.sampled_from(NAMES.split())

@@ -6,9 +6,9 @@ Each gets the grid and the arguments that nvcc's host code passed. This is no GP
 from pathlib import Path
 
 import tvm_ffi_kernels as tfk
+from tests.helpers import EXAMPLES
 
 TESTS = Path(__file__).parents[1]
-EXAMPLES = TESTS.parent / "examples"
 KERNELS = {
     EXAMPLES / "add_one.cu": ["AddOne"],
     EXAMPLES / "rms_norm.cu": ["RmsNorm<float, 1>", "RmsNorm<float, 4>"],

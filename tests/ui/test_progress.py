@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from tests.helpers.processes import attempt, python
 from tvm_ffi_kernels._ui import progress
 
 BUILD = """
@@ -41,8 +42,8 @@ def test_a_terminal_gets_a_line_that_is_erased_and_nothing_when_cached(tmp_path)
 
 
 def test_a_pipe_gets_nothing(tmp_path):
-    done = subprocess.run([sys.executable, "-c", BUILD, tmp_path], capture_output=True, check=True)
-    assert done.stdout + done.stderr == b""
+    done = attempt(*python(BUILD), tmp_path)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
 def test_the_first_second_is_silent_and_a_failure_erases_the_line(monkeypatch):

@@ -1,5 +1,3 @@
-import fcntl
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -7,29 +5,10 @@ from pathlib import Path
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers import ROOT
+from tests.helpers.files import unpack
+from tests.helpers.wheels import Environment, copy_checkout, run_outside
 from tests.optional_programs import path_of
-
-from .support import CHECKOUT, Environment, copy_checkout, run, unpack
-
-
-@pytest.fixture(scope="session")
-def once(tmp_path_factory):
-    """Gives a folder that `fill` has filled once for the whole run, whichever worker came first."""
-    base = tmp_path_factory.getbasetemp()
-    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-
-    def get(name, fill):
-        folder, done = base / f"wheels-{name}", base / f"wheels-{name}.done"
-        with open(base / f"wheels-{name}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not done.exists():
-                shutil.rmtree(folder, ignore_errors=True)
-                folder.mkdir()
-                fill(folder)
-                done.touch()
-        return folder
-
-    return get
 
 
 @pytest.fixture(scope="session")
@@ -41,7 +20,9 @@ def own_source(once):
 def own_sdist(once, own_source):
     def fill(folder):
         source = shutil.copytree(own_source, folder / "source", symlinks=True)
-        run(sys.executable, "-m", "build", "--sdist", "--no-isolation", "-o", folder, source)
+        run_outside(
+            sys.executable, "-m", "build", "--sdist", "--no-isolation", "-o", folder, source
+        )
 
     (sdist,) = once("sdist", fill).glob("*.tar.gz")
     return sdist
@@ -54,7 +35,7 @@ def wheelhouse(once, own_source):
     def fill(folder):
         source = shutil.copytree(own_source, folder / "source", symlinks=True)
         pip_wheel = [sys.executable, "-m", "pip", "wheel", "--no-build-isolation"]
-        run(*pip_wheel, f"{source}[wheel]", "numpy", "-w", folder / "wheels")
+        run_outside(*pip_wheel, f"{source}[wheel]", "numpy", "-w", folder / "wheels")
 
     return once("wheelhouse", fill) / "wheels"
 
@@ -88,7 +69,7 @@ def other_environment(once, own_sdist):
 @pytest.fixture(scope="session")
 def example(once):
     def fill(folder):
-        shutil.copytree(CHECKOUT / "examples" / "wheel_project", folder / "my project é")
+        shutil.copytree(ROOT / "examples" / "wheel_project", folder / "my project é")
 
     return once("example", fill) / "my project é"
 
@@ -97,7 +78,7 @@ def example(once):
 def example_wheel(once, example, offline):
     def fill(folder):
         pip_wheel = [sys.executable, "-m", "pip", "wheel", "--no-deps", *offline]
-        run(*pip_wheel, example, "-w", folder, env={"PIP_COMPILE": "false"})
+        run_outside(*pip_wheel, example, "-w", folder, env={"PIP_COMPILE": "false"})
 
     (wheel,) = once("example-wheel", fill).glob("*.whl")
     return wheel

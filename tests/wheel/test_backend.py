@@ -10,7 +10,9 @@ import zipfile
 
 import pytest
 
-from .support import Environment, call_hook, names_in, project, run, run_with, unpack
+from tests.helpers.files import names_in, unpack
+from tests.helpers.processes import run
+from tests.helpers.wheels import Environment, call_hook, run_outside, run_with, write_project
 
 USES_THE_EXAMPLE = """
     import os, sys
@@ -50,7 +52,7 @@ def test_example_runs_with_no_compiler_driver_or_writable_folder(request, name, 
 
 @pytest.mark.nvcc
 def test_example_has_the_tag_that_auditwheel_grants(example_wheel):
-    shown = run(sys.executable, "-m", "auditwheel", "show", example_wheel)
+    shown = run_outside(sys.executable, "-m", "auditwheel", "show", example_wheel)
     granted = re.search(r'following\s+platform\s+tag:\s+"(manylinux_\w+)"', shown)[1]
     start, tags = example_wheel.stem.rsplit("-", 1)
     assert start == "my_kernels-0.1.0-py3-none"
@@ -91,13 +93,15 @@ def test_built_again_through_its_sdist_the_example_is_byte_identical(
         "PIP_NO_INDEX": 1,
         "PIP_FIND_LINKS": wheelhouse,
     }
-    run(sys.executable, "-m", "build", "-o", tmp_path, example, env=environment, umask=0o077)
+    run_outside(
+        sys.executable, "-m", "build", "-o", tmp_path, example, env=environment, umask=0o077
+    )
     assert list((tmp_path / "empty cache").rglob("*.so"))
     assert (tmp_path / example_wheel.name).read_bytes() == example_wheel.read_bytes()
 
 
 def test_pip_installs_a_project_with_its_own_python_and_brings_this_package(tmp_path, offline):
-    folder = project(
+    folder = write_project(
         tmp_path / "project",
         """
         sources = "src/my_kernels/ops.cc"
@@ -126,7 +130,7 @@ def test_pip_installs_a_project_with_its_own_python_and_brings_this_package(tmp_
 
 
 def test_editable_install_follows_edits_to_sources_headers_and_the_table(tmp_path, offline):
-    folder = project(
+    folder = write_project(
         tmp_path / "my project",
         """
         sources = ["ops.cc"]
@@ -184,7 +188,7 @@ def test_sdist_holds_what_git_ignores_and_what_only_another_machine_reads(tmp_pa
         "vendor/forced.h": "",
         "lib/libhelp.a": "",
     }
-    folder = project(
+    folder = write_project(
         tmp_path / "project",
         """
         sources = ["src/ops.cu", "linked.cc"]
@@ -205,7 +209,7 @@ def test_sdist_holds_what_git_ignores_and_what_only_another_machine_reads(tmp_pa
 
 def test_sdist_that_would_not_build_is_refused(tmp_path):
     files = {"ops.cc": '#include "../outside.h"', "../outside.h": ""}
-    folder = project(tmp_path / "project", 'sources = ["ops.cc"]', files)
+    folder = write_project(tmp_path / "project", 'sources = ["ops.cc"]', files)
     with pytest.raises(ValueError, match=r"needs .*outside\.h, which is outside the project"):
         call_hook("build_sdist", folder, tmp_path)
     assert not list(tmp_path.glob("*.tar.gz"))
@@ -215,7 +219,7 @@ def test_sdist_that_would_not_build_is_refused(tmp_path):
     "path", ["my_kernels.py", "my_kernels/ops.py", "src/my_kernels/ops/__init__.py"]
 )
 def test_module_that_would_hide_python_code_is_refused(tmp_path, path):
-    folder = project(tmp_path, 'sources = ["ops.cc"]', {"ops.cc": "", path: ""})
+    folder = write_project(tmp_path, 'sources = ["ops.cc"]', {"ops.cc": "", path: ""})
     with pytest.raises(ValueError, match=f"my_kernels.ops and .*{path} cannot both be imported"):
         call_hook("build_wheel", folder, tmp_path)
 
@@ -231,7 +235,7 @@ def test_toolkit_from_pip_builds_the_same_wheel_in_each_isolated_build(
     for name in ("first", "second"):
         environment = {"TFK_CACHE_DIR": tmp_path / name, "CUDA_HOME": "", "CUDA_PATH": ""}
         pip_wheel = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--find-links", wheelhouse]
-        run(*pip_wheel, folder, "-w", tmp_path / name, env=environment)
+        run_outside(*pip_wheel, folder, "-w", tmp_path / name, env=environment)
         (record,) = (tmp_path / name).glob("*/libraries/*/*.json")
         assert "<cuda>/bin/ptxas" in record.read_text()
         wheels += (tmp_path / name).glob("*.whl")
@@ -255,7 +259,7 @@ class Generate(BuildHookInterface):
         path = "my_kernels/__init__.py"
     """
     files = {"hatch_build.py": hook, "my_kernels/__init__.py": '__version__ = "1!2.0+cu13"'}
-    folder = project(tmp_path / "project", table, files)
+    folder = write_project(tmp_path / "project", table, files)
     text = (folder / "pyproject.toml").read_text()
     (folder / "pyproject.toml").write_text(
         text.replace('version = "0.1.0"', 'dynamic = ["version"]')

@@ -6,9 +6,10 @@ import sys
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.files import names_in, unpack, write, write_all
+from tests.helpers.processes import run
+from tests.helpers.wheels import call_hook, run_with, write_project
 from tvm_ffi_kernels._wheel import portable
-
-from .support import call_hook, names_in, project, run, run_with, unpack, write
 
 
 def test_wheel_of_a_module_is_imported_by_the_wheels_name(kernels_wheel, site):
@@ -40,7 +41,7 @@ def test_shared_library_and_openmp_are_bundled(tmp_path):
         "help.cc": "int help() { return 7; }",
         "ops.cc": "#include <omp.h>\nint help();\nint f() { return help() + omp_in_parallel(); }",
     }
-    folder = write(tmp_path / "project", files)
+    folder = write_all(tmp_path / "project", files)
     run("c++", "-shared", "-fPIC", "help.cc", "-o", "libhelp.so", cwd=folder)
     flags = [f"-L{folder}", "-lhelp"]
     module = tfk.load("ops", folder / "ops.cc", "f", extra_ldflags=flags, openmp=True)
@@ -61,7 +62,7 @@ def test_shared_library_and_openmp_are_bundled(tmp_path):
 
 
 def test_source_edited_since_the_load_is_refused(tmp_path):
-    source = write(tmp_path, {"ops.cc": "int one() { return 1; }"}) / "ops.cc"
+    source = write(tmp_path / "ops.cc", "int one() { return 1; }")
     module = tfk.load("ops", source, "one")
     source.write_text("int one() { return 2; }")
     with pytest.raises(ValueError, match=r"ops\.cc has changed since ops was loaded"):
@@ -116,7 +117,7 @@ def test_drivers_library_is_never_bundled_and_its_use_is_warned_of(tmp_path):
         "ops.cc": "int cuInit(int);\nint start() { return cuInit(0); }",
         "stubs/cuda.cc": "int cuInit(int) { return 34; }",
     }
-    folder = project(tmp_path / "project", table, files)
+    folder = write_project(tmp_path / "project", table, files)
     flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
     run("c++", *flags, "cuda.cc", "-o", "libcuda.so", cwd=folder / "stubs")
     with pytest.warns(UserWarning, match=r"links libcuda\.so\.1, so it cannot be imported on a"):

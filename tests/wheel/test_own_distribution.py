@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from .support import Environment, names_in, run
+from tests.helpers.files import names_in
+from tests.helpers.wheels import Environment, run_outside
 
 BUILDS_A_KERNEL = '''
     import sys
@@ -56,9 +57,9 @@ def test_without_the_wheel_extra_build_wheel_names_it(this_environment):
 def test_installed_from_a_git_url_it_builds_a_kernel(tmp_path, own_source):
     repository = shutil.copytree(own_source, tmp_path / "repository", symlinks=True)
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-C", repository]
-    run(*git, "init")
-    run(*git, "add", ".")
-    run(*git, "commit", "--no-gpg-sign", "-m", "All of it")
+    run_outside(*git, "init")
+    run_outside(*git, "add", ".")
+    run_outside(*git, "commit", "--no-gpg-sign", "-m", "All of it")
     environment = Environment(tmp_path / "env")
     environment.pip("install", f"git+{repository.as_uri()}", "numpy")
     assert environment.run(BUILDS_A_KERNEL) == "[0.0, 2.0, 4.0]\n"

@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers.files import names_in, unpack, write_all
+from tests.helpers.processes import run
+from tests.helpers.wheels import run_with
 from tests.installed.test_installed import LOADER_1
 from tests.optional_programs import path_of
-
-from .support import names_in, run, run_with, unpack, write
 
 pytestmark = pytest.mark.nvcc
 
@@ -68,7 +69,7 @@ def gpu(once):
 @pytest.fixture(scope="session")
 def shipped_wheel(once):
     def fill(folder):
-        root = write(folder / "project", FILES)
+        root = write_all(folder / "project", FILES)
         flags = [f"-I{root}/vendor", "-arch=sm_75"]
         options = {"extra_cuda_cflags": flags, "defines": {"EXTRA": 2}}
         module = tfk.load("ops", root / "src/ops.cu", ["launch", "answer"], **options)
@@ -91,7 +92,7 @@ def test_wheel_holds_the_sources_that_any_gpu_needs_and_no_others(shipped_wheel,
 
 
 def test_sources_are_built_on_a_gpu_that_the_wheel_has_no_code_for(site, gpu):
-    write(site / "shipped", {"__init__.py": LOADER_1, "tfk.json": MANIFEST_1})
+    write_all(site / "shipped", {"__init__.py": LOADER_1, "tfk.json": MANIFEST_1})
     assert run_with(site, REPORT, gpu(9)).startswith("42 ('9.0',) shipped\n\n")
 
 
@@ -117,7 +118,7 @@ def test_with_no_compiler_it_still_imports_and_says_why_the_gpu_will_fail(site, 
 def test_with_no_sources_the_error_names_the_gpu_and_what_the_wheel_holds(site, gpu):
     manifest = json.loads(MANIFEST_1)
     del manifest["recipe"]
-    write(site / "shipped", {"tfk.json": json.dumps(manifest)})
+    write_all(site / "shipped", {"tfk.json": json.dumps(manifest)})
     said = run_with(site, REPORT, gpu(9))
     assert said.startswith("42 ('8.0',) shipped\n\n")
     assert "the GPU is Stand-in GPU (9.0) and the library holds code for 8.0" in said

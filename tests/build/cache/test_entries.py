@@ -9,7 +9,7 @@ import grimp
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tests.build.support import call
+from tests.helpers.projects import call
 from tvm_ffi_kernels._build.request import builder_files
 
 DAMAGE = {

@@ -4,7 +4,8 @@ import time
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tests.build.support import finish, run, start, write
+from tests.helpers.files import write
+from tests.helpers.processes import finish, python, run, start
 from tvm_ffi_kernels._build.cache.entries import Cache
 from tvm_ffi_kernels._build.cache.prune import list_items, parse_size, prune
 
@@ -12,7 +13,7 @@ from tvm_ffi_kernels._build.cache.prune import list_items, parse_size, prune
 def build_elsewhere(project, *names, **environment):
     """In a process that then ends: one that lives keeps its libraries."""
     build = f"for name in {names}: tfk.build(name, {str(project.source)!r}, defines=[name])"
-    run(f"import tvm_ffi_kernels as tfk\n{build}", **environment)
+    run(*python(f"import tvm_ffi_kernels as tfk\n{build}"), env=environment)
 
 
 def libraries():
@@ -39,7 +40,7 @@ def test_builds_keep_the_cache_within_its_size(project):
 def test_library_in_use_is_not_pruned(project, tmp_path):
     done = tmp_path / "done"
     wait = f"import os, time\nwhile not os.path.exists({str(done)!r}): time.sleep(0.02)"
-    user = start(project.script + wait, PYTHONUNBUFFERED=1)
+    user = start(*python(project.script + wait), env={"PYTHONUNBUFFERED": 1})
     assert user.stdout.readline() == "1\n"
     mine = tfk.build("mine", project.source)
     prune(Cache(), 0)

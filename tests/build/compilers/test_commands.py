@@ -7,16 +7,15 @@ from pathlib import Path
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tests.build.support import (
+from tests.helpers.files import write, write_program
+from tests.helpers.projects import (
     VISIBLE,
     Project,
     call,
+    compile_c,
     dynamic_section,
-    object_file,
     returning,
-    run,
     value_of,
-    write,
 )
 from tests.optional_programs import HOST_COMPILERS
 from tvm_ffi_kernels._build.library import obtain
@@ -40,7 +39,7 @@ def test_any_path_works(tmp_path, monkeypatch, compiler):
     monkeypatch.setenv("TFK_CACHE_DIR", str(tmp_path / f"cache {TEXT}"))
     project = Project(tmp_path / f"project {TEXT}")
     header = write(tmp_path / f"include {TEXT}/more.h", "#define MORE 10")
-    other = object_file("int other(void) { return 100; }", tmp_path / f"lib {TEXT}/other.o")
+    other = compile_c("int other(void) { return 100; }", tmp_path / f"lib {TEXT}/other.o", "-c")
     includes = '#include "value.h"\n#include <more.h>\nint other(void);'
     source = write(
         project.folder / f"{AWKWARD}.c", returning("VALUE + MORE + other()", before=includes)
@@ -54,14 +53,15 @@ def test_any_path_works(tmp_path, monkeypatch, compiler):
     assert value_of(source, **options) == 122
 
 
-def test_other_scripts_work_in_an_ascii_locale(tmp_path):
+def test_other_scripts_work_in_an_ascii_locale(tmp_path, run_python):
     source = write(tmp_path / "проект/é.cc", RETURNS_TEXT.replace("TWO", '"é"'))
     script = (
         "import os, tvm_ffi_kernels as tfk\n"
         f"source = os.fsdecode({os.fsencode(source)!r})\n"
         f"""print(tfk.build({"模块"!a}, source, defines={{"ONE": {'"日本"'!a}}}, verbose=True))"""
     )
-    assert text_of(run(script, LC_ALL="C", PYTHONCOERCECLOCALE=0, PYTHONUTF8=0)) == "日本|é"
+    in_ascii = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": 0, "PYTHONUTF8": 0}
+    assert text_of(run_python(script, env=in_ascii).strip()) == "日本|é"
 
 
 def test_every_flag_is_one_argument(tmp_path, spy):
@@ -104,7 +104,7 @@ def test_relative_paths_in_flags_are_the_callers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "config/first.h", "#define A 1")
     write(tmp_path / "include/b.h", "#define B 2")
-    object_file("int other(void) { return 4; }", tmp_path / "lib/other.o")
+    compile_c("int other(void) { return 4; }", tmp_path / "lib/other.o", "-c")
     write(tmp_path / "m.c", returning("A + B + other()", before="#include <b.h>\nint other(void);"))
     flags = ["-include", "config/first.h", "-isystem", "include"]
     assert value_of("m.c", extra_cflags=flags, extra_ldflags="lib/other.o") == 7
@@ -137,9 +137,12 @@ def test_openmp_and_debug_reach_the_code(tmp_path):
     assert b".debug_line" in Path(library).read_bytes()
 
 
-def test_fast_math_does_not_change_the_rounding_of_the_process(project):
+def test_fast_math_does_not_change_the_rounding_of_the_process(project, run_python):
     script = project.script.replace("'m', ", "'m', extra_cflags='-ffast-math', sources=")
-    assert run(script + "tiny = float('5e-324')\nprint(tiny * 2 > 0)").split() == ["1", "True"]
+    assert run_python(script + "tiny = float('5e-324')\nprint(tiny * 2 > 0)").split() == [
+        "1",
+        "True",
+    ]
 
 
 @pytest.mark.parametrize("debug", [False, True])
@@ -155,8 +158,7 @@ def test_verbose_shows_the_commands_and_does_not_change_the_binary(
 
 
 def test_link_falls_back_to_the_default_linker(project, tmp_path, monkeypatch):
-    broken = write(tmp_path / "bin/ld.gold", "#!/bin/sh\nexit 1")
-    broken.chmod(0o755)
+    broken = write_program(tmp_path / "bin/ld.gold", "exit 1")
     monkeypatch.setenv("PATH", str(broken.parent), prepend=":")
     monkeypatch.setenv("COMPILER_PATH", str(broken.parent))
     assert project.value() == 1

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tests.build.support import returning, write
+from tests.helpers.files import write
+from tests.helpers.projects import returning
 from tests.optional_programs import HOST_COMPILERS
 
 EVERY_COMPILER = [*HOST_COMPILERS, pytest.param("nvcc", marks=pytest.mark.nvcc)]

@@ -4,15 +4,11 @@ Most tests build plain C and call it through ctypes: that takes a tenth of a sec
 """
 
 import ctypes
-import os
 import shlex
 import shutil
-import subprocess
-import sys
-import time
-from pathlib import Path
 
-import tvm_ffi_kernels as tfk
+from tests.helpers.files import rewrite_in_secret, write, write_program
+from tests.helpers.processes import run, wait_until
 
 VISIBLE = '__attribute__((visibility("default")))'
 GXX = shutil.which("g++")
@@ -26,30 +22,13 @@ def returning(expression, name="value", before=""):
     )
 
 
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-    return path
-
-
-def write_program(path, script):
-    write(path, f"#!/bin/sh\n{script}\n").chmod(0o755)
-    return path
-
-
-def rewrite_in_secret(path, text):
-    """Changes the content, and neither the size nor the mtime."""
-    before = path.stat()
-    path.write_text(text)
-    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert path.stat().st_size == before.st_size
-
-
 def call(library, name="value"):
     return getattr(ctypes.CDLL(str(library)), name)()
 
 
 def value_of(sources, **options):
+    import tvm_ffi_kernels as tfk  # Not sooner: tests/under_apache must run without it.
+
     return call(tfk.build("m", sources, **options))
 
 
@@ -112,61 +91,12 @@ class Spy:
         (self.folder / "go").touch()
 
 
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
-def start(script, prefix=(), **environment):
-    """A new Python process. A variable that is None is unset."""
-    merged = {**os.environ, **environment}
-    return subprocess.Popen(
-        [*prefix, sys.executable, "-c", script],
-        env={name: str(value) for name, value in merged.items() if value is not None},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        encoding="utf-8",
-    )
-
-
-def finish(process):
-    output, errors = process.communicate(timeout=600)
-    assert process.returncode == 0, errors
-    return output.strip()
-
-
-def run(script, prefix=(), **environment):
-    return finish(start(script, prefix, **environment))
-
-
-def with_mounts(commands):
-    """A prefix that runs a program after `commands`, whose mounts only it will see."""
-    unshare = ["unshare", "--map-root-user", "--mount"]
-    return [*unshare, "sh", "-ec", f'{commands}\nexec "$@"', "sh"]
-
-
-def shared_library(source, output, *flags):
+def compile_c(source, output, *flags):
+    """Give "-shared" for a library, or "-c" for an object file."""
     output.parent.mkdir(parents=True, exist_ok=True)
-    command = [GXX, "-x", "c", "-shared", "-fPIC", "-", "-o", output, *flags]
-    subprocess.run(command, input=source.encode(), check=True)
-    return output
-
-
-def object_file(source, output):
-    output.parent.mkdir(parents=True, exist_ok=True)
-    command = [GXX, "-x", "c", "-c", "-fPIC", "-", "-o", output]
-    subprocess.run(command, input=source.encode(), check=True)
+    run("cc", "-fPIC", "-xc", "-", "-xnone", *flags, "-o", output, input=source)
     return output
 
 
 def dynamic_section(library):
-    return subprocess.run(["readelf", "-d", library], capture_output=True, text=True).stdout
+    return run("readelf", "-d", library)

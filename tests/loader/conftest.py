@@ -1,1 +1,0 @@
-from tests.build.conftest import cache, project, spy  # noqa: F401
