@@ -16,6 +16,7 @@ demo: .venv-demo/installed
 test: .venv/built
 	$(PYTEST) --numprocesses auto --maxprocesses 8 --dist loadfile
 	$(PYTEST) tests/over_stand_in
+	$(PYTEST) tests/under_apache
 
 lint: .venv/built
 	$(BIN)/ruff check

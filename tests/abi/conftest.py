@@ -1,16 +1,8 @@
-from pathlib import Path
-
 import pytest
 
-import tvm_ffi_kernels as tfk
-
-FUNCTIONS = """
-    add_one scale<float> scale<int32_t> split is_aligned full last same_tensor echo mix or_seven
-    has_tensor twice same_text same_bytes length product shape_of appended stream_of fail
-    empty_on
-"""
+from . import kernels
 
 
 @pytest.fixture(scope="session")
 def library():
-    return tfk.build("kernels", Path(__file__).with_name("kernels.cc"), FUNCTIONS.split())
+    return kernels.build()

@@ -1,13 +1,4 @@
-"""Our libraries in the real apache-tvm-ffi.
-
-It makes its symbols global for the life of a process and changes torch's Tensor type, so the
-tests in under_apache.py run in a process of their own.
-"""
-
-import os
-import subprocess
-import sys
-from pathlib import Path
+"""One library in both runtimes at once. tests/under_apache has it in apache-tvm-ffi alone."""
 
 import pytest
 
@@ -69,15 +60,3 @@ BOTH_RUNTIMES = """
 @pytest.mark.parametrize("order", ["tvm_ffi tvm_ffi_kernels", "tvm_ffi_kernels tvm_ffi"])
 def test_two_runtimes_in_one_process_each_hear_their_own_errors(library, run_python, order):
     assert run_python(BOTH_RUNTIMES, library, *order.split()) == "[0, 1, 2, 3]\nNone\n64 128\n"
-
-
-def test_values_checks_errors_streams_and_allocators_cross(library):
-    tests = Path(__file__).with_name("under_apache.py")
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "--noconftest", "-p", "no:cacheprovider", tests],
-        env={**os.environ, "KERNELS": library, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
