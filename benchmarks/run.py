@@ -38,7 +38,7 @@ def main() -> None:
 
     # apache-tvm-ffi cannot see the toolkit behind a wrapper script.
     if nvcc := shutil.which("nvcc"):
-        ptxas = next(p for p in probe(nvcc, "c++", os.environ).programs if p.endswith("ptxas"))
+        ptxas = next(p for p in probe(nvcc, "c++").programs if p.endswith("ptxas"))
         os.environ.setdefault("CUDA_HOME", str(Path(ptxas).parents[1]))
 
     everything: list[Row] = []

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
+from ._errors import CompilerWarning
+from ._runtime.module import Module, load_library
+
 if TYPE_CHECKING:
-    from ._build.library import Library
-    from ._build.spec import BuildSpec
-    from ._runtime.module import Module
+    from ._build import BuildSpec, Library
 
 Path = str | os.PathLike[str]
 Paths = Path | Sequence[Path] | None
@@ -67,7 +69,8 @@ def load_inline(
         BuildError: The sources do not compile or link.
         ToolchainError: A compiler, or the cache folder, is missing or unfit.
     """
-    return _load(_inline_spec(name, cpp_sources, cuda_sources, functions, options), options)
+    spec = inline_spec_for(name, cpp_sources, cuda_sources, functions, **options)
+    return load_spec(spec, options)
 
 
 def load(
@@ -83,7 +86,7 @@ def load(
 
     `cpp_files` and `cuda_files` are added to `sources`.
     """
-    return _load(_file_spec(name, sources, cpp_files, cuda_files, functions, options), options)
+    return load_spec(spec_for(name, sources, functions, cpp_files, cuda_files, **options), options)
 
 
 def build_inline(
@@ -100,8 +103,8 @@ def build_inline(
     The path is in the cache. With `output`, it is that of a copy that is yours to keep; a
     relative one is in `build_directory`, if that is given.
     """
-    spec = _inline_spec(name, cpp_sources, cuda_sources, functions, options)
-    return _build(spec, options, output)
+    spec = inline_spec_for(name, cpp_sources, cuda_sources, functions, **options)
+    return build_spec(spec, options, output)
 
 
 def build(
@@ -115,76 +118,58 @@ def build(
     **options: Unpack[Options],
 ) -> str:
     """Like `load`, but returns the library's path, as `build_inline` does."""
-    spec = _file_spec(name, sources, cpp_files, cuda_files, functions, options)
-    return _build(spec, options, output)
+    spec = spec_for(name, sources, functions, cpp_files, cuda_files, **options)
+    return build_spec(spec, options, output)
 
 
-def load_for_gpus(
-    gpus: Sequence[str],
+def spec_for(
     name: str,
+    sources: Paths = None,
     functions: Functions = None,
-    cpp_sources: Texts = None,
-    cuda_sources: Texts = None,
     cpp_files: Paths = None,
     cuda_files: Paths = None,
     **options: Unpack[Options],
-) -> Module:
-    """`load` or `load_inline`, for as many of these GPUs as nvcc can serve."""
-    if cuda_files:
-        spec = _file_spec(name, None, cpp_files, cuda_files, functions, options)
-    else:
-        spec = _inline_spec(name, cpp_sources, cuda_sources, functions, options)
-    return _load(spec._replace(gpus=tuple(gpus)), options)
-
-
-def _inline_spec(
-    name: str, cpp: Texts, cuda: Texts, functions: Functions, options: Options
 ) -> BuildSpec:
-    from ._build.spec import inline_spec
+    """From the arguments of `load`."""
+    from ._build import file_spec
 
-    return inline_spec(name, cpp, cuda, functions, _spec_options(options))
+    return file_spec(name, sources, cpp_files, cuda_files, functions, _checked(options))
 
 
-def _file_spec(
-    name: str, sources: Paths, cpp: Paths, cuda: Paths, functions: Functions, options: Options
+def inline_spec_for(
+    name: str,
+    cpp_sources: Texts = None,
+    cuda_sources: Texts = None,
+    functions: Functions = None,
+    **options: Unpack[Options],
 ) -> BuildSpec:
-    from ._build.spec import file_spec
+    """From the arguments of `load_inline`."""
+    from ._build import inline_spec
 
-    return file_spec(name, sources, cpp, cuda, functions, _spec_options(options))
+    return inline_spec(name, cpp_sources, cuda_sources, functions, _checked(options))
 
 
-def _spec_options(options: Options) -> dict[str, object]:
-    """The options that shape the binary, once the others are checked."""
-    from ._build.spec import check_option_names
+def _checked(options: Options) -> Options:
+    from ._build import check_option_names
 
     check_option_names(options, Options.__annotations__)
     if options.get("backend") not in (None, "cuda"):
         raise ValueError(f'backend is {options["backend"]!r}, but the only one is "cuda"')
     if options.get("embed_cubin"):
         raise ValueError("embed_cubin is not supported; pass the kernel's source in cuda_sources")
-    others = ("build_directory", "verbose", "backend", "embed_cubin", "keep_module_alive")
-    return {key: value for key, value in options.items() if key not in others}
+    return options
 
 
 def _library(spec: BuildSpec, options: Options) -> Library:
-    from ._build.library import obtain
+    from ._build import obtain
 
-    library = obtain(
-        spec, cache_folder=options.get("build_directory"), verbose=options.get("verbose", False)
-    )
-    if library.warnings:
-        import warnings
-
-        from ._errors import CompilerWarning
-
-        for text in library.warnings:
-            warnings.warn(text, CompilerWarning, stacklevel=4)
+    library = obtain(spec, options.get("build_directory"), options.get("verbose", False))
+    for text in library.warnings:
+        warnings.warn(text, CompilerWarning, stacklevel=4)
     return library
 
 
-def _load(spec: BuildSpec, options: Options) -> Module:
-    from ._runtime.module import load_library
-
+def load_spec(spec: BuildSpec, options: Options) -> Module:
     library = _library(spec, options)
     try:
         module = load_library(library.path, spec.name)
@@ -195,17 +180,13 @@ def _load(spec: BuildSpec, options: Options) -> Module:
         library = _library(spec, options)
         module = load_library(library.path, spec.name)
     _warn_of_unread_names(module)
-    # Pickles and wheels start from these.
-    files = library.take_contents()
-    vars(module).update(__tfk_spec__=spec, __tfk_build__=library, __tfk_files__=files)
+    module.__tfk__ = module.__tfk__._replace(library=library)
     return module
 
 
 def _warn_of_unread_names(module: Module) -> None:
     for name in module.__all__:
         if any(export.may_hide_a_size for export in module[name]._exports):
-            import warnings
-
             warnings.warn(
                 f"the parameter names of {name} could not be read, so no size in a dims string is "
                 "checked against its integer parameters; export a function that is declared in a "
@@ -215,10 +196,10 @@ def _warn_of_unread_names(module: Module) -> None:
             )
 
 
-def _build(spec: BuildSpec, options: Options, output: Path | None) -> str:
+def build_spec(spec: BuildSpec, options: Options, output: Path | None) -> str:
     if output is None:
         return _library(spec, options).path
-    from ._build.cache.entries import copy_into_place
+    from ._build import copy_into_place
 
     target = os.path.abspath(os.path.join(options.get("build_directory") or "", output))
     if not target.endswith(".so"):

@@ -49,8 +49,8 @@ void* Stream(TFKHost* host, DLDevice device) {
     Lane* lane = OpenLane(call, device.device_id);
     if (!lane) {
       call.failed = true;
-      RaiseReturned(CallHelper("_runtime.refusals", "blame_argument", "(NOsO)", TakeException(), call.name,
-                               "the GPU", Py_None));
+      RaiseReturned(CallHelper("_runtime.refusals", "blame_argument", "(NOsO)", TakeException(),
+                               call.name, "the GPU", Py_None));
     }
     return lane ? lane->stream : nullptr;
   });

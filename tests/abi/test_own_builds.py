@@ -13,7 +13,7 @@ from tests.helpers import EXAMPLES
 from tests.helpers.processes import run
 from tests.optional_programs import HOST_COMPILERS
 from tvm_ffi_kernels import cmake_dir, compile_flags, include_dir, link_flags
-from tvm_ffi_kernels._machine.programs import find_toolchain
+from tvm_ffi_kernels._machine.programs import find_nvcc
 
 PROJECT = EXAMPLES / "cmake_project"
 CMAKE = [sys.executable, "-m", "cmake"]
@@ -70,7 +70,7 @@ def test_the_flags_build_a_library(tmp_path, compiler):
 
 @pytest.mark.nvcc
 def test_the_cuda_flags_build_a_library(tmp_path):
-    nvcc, path = find_toolchain(with_nvcc=True).nvcc, tmp_path / "ops.so"
+    nvcc, path = find_nvcc(), tmp_path / "ops.so"
     flags = [*compile_flags(cuda=True), *link_flags(cuda=True), "-cudart=shared"]
     run(nvcc, PROJECT / "ops.cu", *flags, "-o", path)
     assert tfk.load_module(path).add_one_cuda.signatures[0].device == "cuda"
@@ -83,7 +83,7 @@ def test_cmake_builds_a_library(tmp_path):
 
 @pytest.mark.nvcc
 def test_cmake_builds_a_cuda_library(tmp_path):
-    nvcc = find_toolchain(with_nvcc=True).nvcc
+    nvcc = find_nvcc()
     options = ["-DWITH_CUDA=ON", f"-DCMAKE_CUDA_COMPILER={nvcc}", "-DCMAKE_CUDA_ARCHITECTURES=80"]
     path = build_with_cmake(tmp_path, *options)
     check_add_one(path)

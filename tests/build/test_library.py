@@ -11,8 +11,7 @@ import tvm_ffi_kernels as tfk
 from tests.helpers.files import write, write_program
 from tests.helpers.processes import with_mounts
 from tests.helpers.projects import GXX, VISIBLE, call, returning, value_of
-from tvm_ffi_kernels._build.library import obtain
-from tvm_ffi_kernels._build.spec import file_spec
+from tvm_ffi_kernels._build import file_spec, obtain
 from tvm_ffi_kernels._machine import cpu
 
 
@@ -182,14 +181,14 @@ def test_library_knows_the_users_files_and_what_it_needs(project):
     write(project.header, "#include <stdio.h>\n#include <dlpack/dlpack.h>\n#define VALUE 1")
     spec = file_spec("m", project.source, None, None, None, {})
     for library in (obtain(spec), obtain(spec)):
-        assert library.user_files == [str(project.source), str(project.header)]
-        assert library.cpu_features == cpu.cpu_features() != ()
+        assert list(library.files) == [str(project.source), str(project.header)]
+        assert library.target.cpu_features == cpu.cpu_features() != ()
 
 
 def test_progress_is_reported_for_a_build_and_not_for_a_hit(project, monkeypatch):
     reports = []
     monkeypatch.setattr(
-        "tvm_ffi_kernels._ui.progress.shown", lambda name: nullcontext(reports.append)
+        "tvm_ffi_kernels._build.builder.shown", lambda name: nullcontext(reports.append)
     )
     project.value()
     assert {("reading", 1, 1), ("compiling", 0, 1), ("linking", 1, 1)} <= set(reports)

@@ -6,16 +6,15 @@ import pytest
 import tvm_ffi_kernels as tfk
 from tests.helpers.projects import call, returning
 from tests.optional_programs import path_of
-from tvm_ffi_kernels._build import builder
+from tvm_ffi_kernels._build import builder, inline_spec
 from tvm_ffi_kernels._build.cache.inputs import Snapshot
 from tvm_ffi_kernels._build.request import Request
-from tvm_ffi_kernels._build.spec import inline_spec
 from tvm_ffi_kernels._machine import arch, devices
 from tvm_ffi_kernels._machine.toolkit import known_archs
 
 
 def archs_for(**options):
-    return Request(inline_spec("m", None, "//", None, options), Snapshot()).cuda_archs
+    return Request(inline_spec("m", None, "//", None, options), Snapshot()).target.cuda_archs
 
 
 def test_the_most_specific_setting_wins(monkeypatch):
@@ -77,7 +76,7 @@ def test_gpus_that_nvcc_lacks_do_not_stop_a_build(load_with, monkeypatch, caplog
     module = load_with("3.5", "8.0", "99.0")
     assert module.count() == 2
     assert module.count.signatures[0].cuda_archs == ("8.0", f"{newest}+PTX")
-    assert module.__tfk_build__.cuda_archs == ("8.0", f"{newest}+PTX")
+    assert module.__tfk__.library.target.cuda_archs == ("8.0", f"{newest}+PTX")
     load_with("3.5", "8.0", name="another")
     (message,) = caplog.messages
     assert "as old as 3.5, so kernels are built for the other GPUs; to use that" in message

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._build.spec import file_spec, inline_spec
+from tvm_ffi_kernels._build import file_spec, inline_spec
 
 
 @pytest.mark.parametrize("name", ["", "my-module", "1st", "../up", "a b", "a.b", "x;rm", "x\n"])

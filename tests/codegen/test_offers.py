@@ -50,7 +50,7 @@ def test_typed_overloads_are_exported_beside_a_helper_of_their_name(module):
 
 
 def test_each_function_left_out_has_its_reason(module):
-    offered = module.__tfk_build__.omissions
+    offered = module.__tfk__.library.omissions
     reasons = {name: each.reason for name, each in offered.items() if name not in module.__all__}
     uncrossable = ["pointer", "returns_struct", "writes_back", "appends", "streams"]
     words = dict.fromkeys(uncrossable, "cannot cross")

@@ -102,7 +102,7 @@ def test_imported_module_is_a_kernel_module_that_pickles_by_reference(site):
         import pickle, pkgutil, pydoc
         import my_kernels
 
-        assert my_kernels["pass"]() == 1 and my_kernels.__tfk_import__ == "my_kernels"
+        assert my_kernels["pass"]() == 1 and my_kernels.__tfk__.import_name == "my_kernels"
         assert "Scales x." in pydoc.render_doc(my_kernels)
         assert not list(pkgutil.iter_modules(my_kernels.__path__))
         pickled = pickle.dumps([my_kernels, my_kernels.scale])

@@ -8,8 +8,8 @@ import tvm_ffi_kernels as tfk
 from tests.helpers.files import write
 from tests.helpers.projects import call
 from tests.optional_programs import HOST_COMPILERS
-from tvm_ffi_kernels._build import pipeline
-from tvm_ffi_kernels._runtime import module as _module
+from tvm_ffi_kernels import _loader
+from tvm_ffi_kernels._build import workspace
 
 pytestmark = pytest.mark.usefixtures("cache")
 
@@ -30,7 +30,7 @@ def test_edit_under_the_same_name_runs_new_code_and_old_handles_stay_valid():
     text = "inline int& n() { static int n; return n; }\nint f(int x) { return STEP * ++n() + x; }"
     old, new = (tfk.load_inline("m", text.replace("STEP", step), None, "f") for step in "12")
     assert [old.f(0), new.f(0), old.f(0), new.f(0)] == [1, 2, 2, 4]
-    assert new.__tfk_spec__.name == new.__name__ == "m"
+    assert new.__tfk__.library.spec.name == new.__name__ == "m"
 
 
 @pytest.mark.parametrize("compiler", HOST_COMPILERS)
@@ -72,7 +72,7 @@ def test_comment_that_only_a_preprocessor_minds_is_harmless():
 
 
 def test_preprocessor_overrules_a_guess_from_the_raw_text(monkeypatch):
-    monkeypatch.setattr(pipeline, "job_limit", lambda with_nvcc: 2)
+    monkeypatch.setattr(workspace, "job_limit", lambda size: 2)
     module = tfk.load_inline("m", "int f(int x) { return x; }", None, "f", defines={"x": "y"})
     assert module.f(y=3) == 3
 
@@ -80,7 +80,7 @@ def test_preprocessor_overrules_a_guess_from_the_raw_text(monkeypatch):
 def test_right_guess_compiles_once_and_gives_the_same_binary(tmp_path, monkeypatch, capsys):
     binaries = []
     for jobs in (1, 2):
-        monkeypatch.setattr(pipeline, "job_limit", lambda with_nvcc, jobs=jobs: jobs)
+        monkeypatch.setattr(workspace, "job_limit", lambda size, jobs=jobs: jobs)
         text = "/// Doc.\nint f(int x, int y = 2) { return x + y; }"
         options = {"build_directory": tmp_path / str(jobs), "verbose": True}
         binaries.append(Path(tfk.build_inline("m", text, None, "f", **options)).read_bytes())
@@ -96,14 +96,14 @@ def test_output_is_a_copy_to_keep(project, tmp_path):
 
 
 def test_library_pruned_just_before_loading_is_built_again(tmp_path, monkeypatch):
-    load_library, pruned = _module.load_library, []
+    load_library, pruned = _loader.load_library, []
 
     def prune_then_load(path, name):
         if not pruned:
             pruned.append(Path(path).unlink())
         return load_library(path, name)
 
-    monkeypatch.setattr(_module, "load_library", prune_then_load)
+    monkeypatch.setattr(_loader, "load_library", prune_then_load)
     assert tfk.load("m", write(tmp_path / "m.c", BY_HAND.replace("NAME", "f"))).f() == 7
 
 
@@ -120,4 +120,5 @@ def test_module_keeps_the_text_that_was_built(tmp_path):
     source = write(tmp_path / "m.c", text := BY_HAND.replace("NAME", "f"))
     modules = [tfk.load("m", source) for _ in range(2)]
     source.unlink()
-    assert [module.__tfk_files__ for module in modules] == [{str(source): text.encode()}] * 2
+    kept = [module.__tfk__.library.files[str(source)].content for module in modules]
+    assert kept == [text.encode()] * 2

@@ -40,7 +40,7 @@ def test_jobs_fit_the_cpus_and_memory_of_a_container(tmp_path, monkeypatch, file
     write(tmp_path / "proc/self/cgroup", "4:memory:/old\n2:cpu,cpuacct:/old\n0::/job/step\n")
     for name, text in files.items():
         write(tmp_path / (name if name.startswith("proc") else f"sys/fs/cgroup/{name}"), text)
-    assert job_limit(with_nvcc, str(tmp_path)) == jobs
+    assert job_limit((1 + with_nvcc) * GIB, str(tmp_path)) == jobs
 
 
 def test_max_jobs_limits_the_compilers_that_run_at_once(tmp_path, spy, monkeypatch):
@@ -55,4 +55,4 @@ def test_max_jobs_limits_the_compilers_that_run_at_once(tmp_path, spy, monkeypat
 def test_bad_max_jobs_is_refused(monkeypatch, setting):
     monkeypatch.setenv("MAX_JOBS", setting)
     with pytest.raises(ValueError, match=f"MAX_JOBS is '{setting}'"):
-        job_limit(False)
+        job_limit(GIB)

@@ -43,7 +43,7 @@ def test_ccache_works_and_hides_no_change(tmp_path, monkeypatch, masquerade):
         write(tmp_path / folder / "v.h", f"#define VALUE {value}")
         assert value_of(source, extra_include_paths=tmp_path / "b") == value
     assert any((tmp_path / "ccache").rglob("*R"))
-    assert os.path.realpath(GXX) in programs.find_toolchain(with_nvcc=False).programs
+    assert os.path.realpath(GXX) in programs.find_host_compiler().files
 
 
 def test_cxx_may_hold_flags_or_a_path_with_spaces(tmp_path, monkeypatch):
@@ -69,7 +69,7 @@ def test_only_cuda_sources_need_nvcc(project, tmp_path, monkeypatch):
 
 def test_nvcc_is_looked_for_in_order(tmp_path, monkeypatch):
     def found():
-        return Path(programs.find_toolchain(with_nvcc=True).nvcc).relative_to(tmp_path).parts[0]
+        return Path(programs.find_nvcc()).relative_to(tmp_path).parts[0]
 
     for name in ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("cache")
 
 @pytest.fixture
 def toolkit():
-    return probe(programs.find_toolchain(with_nvcc=True).nvcc, GXX, os.environ)
+    return probe(programs.find_nvcc(), GXX)
 
 
 def real_root(toolkit):
@@ -35,7 +35,7 @@ def test_toolkit_layout_is_understood_behind_a_wrapper(toolkit, tmp_path, layout
     (home / "include").mkdir(parents=True)
     cudart = write(home / "lib" / os.path.basename(toolkit.cudart), "")
     wrapper = write_program(tmp_path / "usr/bin/nvcc", f'exec {root}/bin/nvcc "$@"')
-    found = probe(str(wrapper), GXX, os.environ)
+    found = probe(str(wrapper), GXX)
     assert (found.cudart, found.include_folders) == (str(cudart), (str(home / "include"),))
 
 

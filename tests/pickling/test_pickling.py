@@ -141,7 +141,7 @@ def test_a_fresh_process_needs_no_compiler_cache_or_temporary_folder(module, run
 
 def test_a_module_from_a_wheel_pickles_by_reference(module, monkeypatch):
     imported = tfk.load_module(module.__file__)
-    imported.__tfk_import__ = "some_wheel"
+    imported.__tfk__ = imported.__tfk__._replace(import_name="some_wheel")
     monkeypatch.setitem(sys.modules, "some_wheel", imported)
     blob = pickle.dumps(imported.seven)
     assert len(blob) < 200
@@ -262,7 +262,7 @@ def test_a_large_header_that_was_edited_leaves_only_the_binary(worker, tmp_path)
     header.write_text("#define VALUE 2\n")
     assert worker.rebuild(unedited).value() == 1
     assert worker.receive(pickle.dumps(edited)).value() == 1
-    with pytest.raises(tfk.BuildError, match=r"big\.h changed between its build and its pickling"):
+    with pytest.raises(tfk.BuildError, match=r"big\.h has changed since the build read it"):
         worker.rebuild(pickle.dumps(edited)).value()
 
 

@@ -20,10 +20,10 @@ GPUS, GPU_BYTES = 4, 16 << 30
 
 def build(folder):
     """Gives the paths of the driver and the runtime."""
-    from tvm_ffi_kernels._machine.programs import find_toolchain
+    from tvm_ffi_kernels._machine.programs import find_nvcc
     from tvm_ffi_kernels._machine.toolkit import probe
 
-    toolkit = probe(find_toolchain(True).nvcc, "c++", os.environ)
+    toolkit = probe(find_nvcc(), "c++")
     includes = [f"-isystem{each}" for each in toolkit.include_folders]
     cxx = [*shlex.split(os.environ.get("CXX", "c++")), "-std=c++20", "-fPIC", *includes]
 

@@ -93,13 +93,13 @@ def test_unfit_name_or_version_is_refused(kernels, tmp_path, name, version, kind
 
 @pytest.mark.nvcc
 def test_default_architectures_cover_every_generation_and_not_the_builders_gpu(monkeypatch):
-    from tvm_ffi_kernels._build.spec import inline_spec
+    from tvm_ffi_kernels._build import inline_spec
     from tvm_ffi_kernels._machine import arch, devices
 
     class Asked(Exception):
         pass
 
-    def obtain(spec, **options):
+    def obtain(spec, *options):
         raise Asked(spec.cuda_archs)
 
     monkeypatch.setattr(portable, "obtain", obtain)

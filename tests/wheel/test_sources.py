@@ -36,7 +36,7 @@ REPORT = """
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         import shipped
-    print(shipped.answer(), shipped.launch.signatures[0].cuda_archs, shipped.__tfk_import__)
+    print(shipped.answer(), shipped.launch.signatures[0].cuda_archs, shipped.__tfk__.import_name)
     print(*(warning.message for warning in caught))
     try:
         shipped.launch()

@@ -1,22 +1,67 @@
-"""From a `BuildSpec` to a library on disk; `library.obtain` is the way in.
+"""A `BuildSpec` goes in and a `Library` comes out. `bundle` and `cache.prune` are public too.
 
-A cached load imports only these, and starts no process:
-
-    flags, arch, spec    what the user asked for
-    hardware, toolchain  what this machine has
-    inputs, request      what identifies a binary
-    locks, cache         where binaries are kept
-    library              the look-up
-
-A miss goes on to:
-
-    toolkit, nvcc_quoting, commands
-                         what to run
-    unit_text, guess     what to compile
-    jobs, ninja          running it
-    dependencies         what the compiler read
-    hints, diagnostics   what the compiler said
-    prune, workspace     the cache's upkeep, and a build's private folder
-    pipeline             the steps in order
-    builder              waiting for another builder, and starting again after an edit
+A cached load starts no process, and imports only what finds a library. A miss goes on to `builder`.
 """
+
+import os
+import sys
+
+from .._errors import BuildError, ToolchainError
+from .cache.entries import Cache, copy_into_place
+from .cache.inputs import Snapshot
+from .flags import map_paths
+from .library import Library, library_of
+from .lookup import look_up
+from .request import Request
+from .spec import BuildSpec, Source, check_option_names, file_spec, inline_spec
+
+__all__ = [
+    "BuildSpec",
+    "Cache",
+    "Library",
+    "Source",
+    "check_option_names",
+    "copy_into_place",
+    "editor_commands",
+    "file_spec",
+    "inline_spec",
+    "map_paths",
+    "obtain",
+]
+
+
+def obtain(
+    spec: BuildSpec, cache_folder: str | os.PathLike[str] | None = None, verbose: bool = False
+) -> Library:
+    cache = Cache(cache_folder)
+    request = Request(spec, Snapshot())
+    found = look_up(cache, request)
+    if not isinstance(found, str):
+        if verbose:
+            print(f"{spec.name}: cached at {found.path}", file=sys.stderr)
+        return library_of(found, request)
+    miss = f"{spec.name} is not in the cache at {cache.folder}: {found}"
+    if os.environ.get("TFK_NO_JIT", "").lower() not in ("", "0", "false", "no", "off"):
+        raise BuildError(f"{miss}. TFK_NO_JIT forbids building it")
+    if request.missing:
+        raise ToolchainError(f"{request.missing}\n{miss}")
+    if verbose:
+        print(miss, file=sys.stderr)
+    from .builder import build
+
+    return build(cache, request, verbose)
+
+
+def editor_commands(spec: BuildSpec) -> dict[str, list[str]]:
+    """For each source file, a command by which clangd reads it as the build does."""
+    request = Request(spec, Snapshot())
+    if request.missing:
+        raise request.missing
+    return {
+        unit.source.path: [
+            *request.compiler_of[unit.source].editor_arguments(unit),
+            *(["-include", "tfk/tfk.h"] if spec.has_prelude(unit.source) else []),
+            *("-c", unit.source.path),
+        ]
+        for unit in request.units(request.fitted_target(), os.getcwd())
+    }

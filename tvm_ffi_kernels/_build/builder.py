@@ -1,18 +1,23 @@
 """Builds on a miss: once among many processes, and again if the files change under it."""
 
 import functools
+import itertools
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
-from .._errors import with_remedy, ToolchainError
+from .._errors import ToolchainError, with_remedy
+from .._machine import arch
+from .._ui.progress import Progress, shown
 from .cache.entries import Cache, key_name, modified
-from .cache.inputs import Snapshot, read
-from .library import Library, Progress, look_up
-from .pipeline import InputChanged, Pipeline
+from .cache.inputs import read
 from .cache.prune import after_build, size_limit
+from .library import Library, library_of
+from .lookup import look_up
+from .pipeline import InputChanged, Pipeline
 from .request import Request
+from .target import Target, named_archs
 from .workspace import Workspace
 
 _ATTEMPTS = 4
@@ -20,13 +25,14 @@ _LONG_WAIT_S = 5
 _STALLED_S = 30  # a builder that has shown no sign of life for this long is stopped or stuck
 
 
-def build(
-    cache: Cache, request: Request, verbose: bool, progress: Callable[[Progress], None] | None
-) -> Library:
+def build(cache: Cache, request: Request, verbose: bool) -> Library:
     limit = size_limit()
     try:
         cache.create()
-        with _turn(cache, request, progress) as report:
+        with (
+            nullcontext() if verbose else shown(request.spec.name) as progress,
+            _turn(cache, request, progress) as report,
+        ):
             return _build(cache, request, verbose, report, limit)
     except OSError as error:
         if error.errno is None or not str(error.filename or cache.folder).startswith(cache.folder):
@@ -40,37 +46,36 @@ def _build(
     cache: Cache, request: Request, verbose: bool, report: Callable[[Progress], None], limit: int
 ) -> Library:
     warnings: list[str] = []
-    attempt = 0
-    while True:
-        attempt += 1
-        # Whatever was seen so far is read again first. A file that is the same before and after
-        # a step is known to be steady, however recently it was written.
-        snapshot = Snapshot()
-        for path, is_program in request.snapshot.seen:
-            snapshot.look(path, program=is_program)
-        request = Request(request.spec, snapshot)
-        found = look_up(cache, request)
-        if isinstance(found, Library):
-            return found
-        if isinstance(request.toolchain, ToolchainError):
-            raise request.toolchain
-        if request.archs_are_a_guess and attempt == 1:
-            _log(
-                f"no GPU is visible, so {request.spec.name} is built for "
-                f"{request.cuda_archs[0]}; cuda_archs or TFK_CUDA_ARCHS chooses others"
-            )
-        if too_old := request.fit_to_nvcc():
-            _say_too_old(";".join(too_old), len(too_old) == len(request.gpus))
-        with Workspace(cache, verbose, report) as workspace:
-            pipeline = Pipeline(cache, request, request.toolchain, workspace, attempt == _ATTEMPTS)
+    for attempt in itertools.count(1):
+        request = Request(request.spec, request.snapshot.again())
+        if not isinstance(found := look_up(cache, request), str):
+            break
+        if request.missing:
+            raise request.missing
+        target = request.fitted_target()
+        if attempt == 1:
+            _comment_on(target, request)
+        with Workspace(cache, request, verbose, report) as workspace:
             try:
-                library = pipeline.run()
+                found = Pipeline(request, target, workspace, attempt == _ATTEMPTS).run()
+                break
             except InputChanged:
-                continue
+                pass
             finally:
-                warnings += pipeline.warnings
-                after_build(cache, pipeline.published, limit)
-        return library._replace(warnings=tuple(dict.fromkeys(warnings)))
+                warnings += workspace.warnings
+                after_build(cache, workspace.published, limit)
+    assert not isinstance(found, str)
+    return library_of(found, request, list(dict.fromkeys(warnings)))
+
+
+def _comment_on(target: Target, request: Request) -> None:
+    if target.cuda_archs and not target.gpus and not named_archs(request.spec):
+        _log(
+            f"no GPU is visible, so {request.spec.name} is built for "
+            f"{target.cuda_archs[0]}; cuda_archs or TFK_CUDA_ARCHS chooses others"
+        )
+    if too_old := [gpu for gpu in target.gpus if not arch.has_code_for(target.cuda_archs, gpu)]:
+        _say_too_old(";".join(too_old), len(too_old) == len(target.gpus))
 
 
 @contextmanager

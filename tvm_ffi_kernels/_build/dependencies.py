@@ -8,16 +8,18 @@ compiler never saw.
 import os
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
-from .compilers.commands import Commands, is_shared_library, library_names
-from .flags import paths_in
-from .cache.inputs import Inputs, Roots, Section, Seen, has_stamp, is_inside, locate_program, look, no_inputs, present, read, settled_stamp
-from .request import Request
-from .spec import Source
+from typing import NamedTuple
+
 from .._package import INCLUDE_FOLDER, SUPPORT_ARCHIVE
-from .._machine.programs import Toolchain
+from .cache.inputs import UNSTEADY, Inputs, Section, Seen, has_stamp, is_inside, locate_program, look, merged, no_inputs, present, read, settled_stamp
+from .compilers.host import records_paths
+from .compilers.interface import Runtime, Unit
+from .compilers.linker import run_path
+from .flags import is_shared_library, library_names, paths_in
+from .request import Request
 
 _INCLUDE = (
     rb"(?:#[ \t]*(?:include(?:_next)?|import)[ \t]*|(__has_include)\w*\s*\(\s*)"
@@ -26,40 +28,61 @@ _INCLUDE = (
 _COMPILER_NAME = rb"(?<![\w./+$-])[\w./+-]*(?:\+\+|nvcc|gcc|clang)[\w.-]*"
 
 
-class Invocation:
-    """What `-v` prints."""
+class Invocation(NamedTuple):
+    """What the host compiler's -v prints."""
 
-    def __init__(self, output: str) -> None:
-        self.is_clang = "clang version" in output
-        listing = output.partition("search starts here:")[2].partition("End of search list.")[0]
-        # A folder that is missing has no place in the list, so it counts as coming first.
-        missing = re.findall(r'^ignoring nonexistent directory "(.*)"$', output, re.MULTILINE)
-        listed = [line[1:] for line in listing.split("\n") if line.startswith(" /")]
-        self.search_path = [f.rstrip("/") or "/" for f in missing + listed if f.startswith("/")]
-        pattern = r'^COLLECT_GCC=(.+)$|^ "?(/.+?(?:/cc1|/cc1plus|(?="? -cc1 )))"? -'
-        found = re.findall(pattern, output, re.MULTILINE)
-        self.programs = [os.path.realpath(p) if "/" in p else p for p in map("".join, found)]
+    is_clang: bool
+    search_path: list[str]
+    programs: list[str]
+
+    def renamed(self, rename: Callable[[str], str]) -> "Invocation":
+        return self._replace(search_path=list(map(rename, self.search_path)))
+
+
+def read_invocation(output: str) -> Invocation:
+    listing = output.partition("search starts here:")[2].partition("End of search list.")[0]
+    # A folder that is missing has no place in the list, so it counts as coming first.
+    missing = re.findall(r'^ignoring nonexistent directory "(.*)"$', output, re.MULTILINE)
+    listed = [line[1:] for line in listing.split("\n") if line.startswith(" /")]
+    pattern = r'^COLLECT_GCC=(.+)$|^ "?(/.+?(?:/cc1|/cc1plus|(?="? -cc1 )))"? -'
+    programs = map("".join, re.findall(pattern, output, re.MULTILINE))
+    return Invocation(
+        is_clang="clang version" in output,
+        search_path=[f.rstrip("/") or "/" for f in missing + listed if f.startswith("/")],
+        programs=[os.path.realpath(path) if "/" in path else path for path in programs],
+    )
 
 
 class Watch:
-    """Made before a step starts, and asked for its inputs afterwards."""
+    """Made before an attempt's first step, and asked for the inputs after each."""
 
-    def __init__(self, request: Request, toolchain: Toolchain, commands: Commands) -> None:
+    def __init__(self, request: Request) -> None:
         self._request = request
-        self._toolchain = toolchain
-        self._commands = commands
-        self._before = dict(request.snapshot.seen)
-        self._checked: dict[tuple[str, bool], bool] = {}
+        for path in paths_in(request.spec.ldflags)[1]:
+            request.snapshot.look(path)
+        self._before = set(request.snapshot.seen)
         self._start_ns = time.time_ns()
-        self._unsteady: list[str] = []
+        self._unsteady: set[str] = set()
+
+    @property
+    def has_seen_a_change(self) -> bool:
+        return bool(self._unsteady)
 
     def compiled(
-        self, source: Source, roots: Roots, invocation: Invocation, files: Iterable[str]
-    ) -> tuple[Inputs, list[str]]:
-        """The inputs, and those among them that may have changed under the compiler."""
-        request, inputs = self._request, no_inputs()
-        self._unsteady = []
-        flags = self._commands.user_flags(source.language)
+        self, unit: Unit, invocation: Invocation, output: str, earlier: Inputs | None = None
+    ) -> Inputs:
+        """`earlier` has the inputs of the unit's last step, which are this one's too."""
+        request, inputs, source, roots = self._request, no_inputs(), unit.source, unit.roots
+        compiler, flags = request.compiler_of[source], request.spec.flags_for(source)
+        read_files = compiler.files_read(unit, output)
+        if earlier:
+            known = earlier["own"]["files"] | earlier["toolchain"]["files"]
+            if known.keys() >= set(read_files):
+                for path in known:
+                    self._steady(path, is_installed=len(known[path]) == 2, program=False)
+                for name in earlier["toolchain"]["programs"]:
+                    self._steady(locate_program(name), is_installed=True, program=True)
+                return self._marked(merged([earlier]))
         flag_folders, flag_files = paths_in(flags)
         own_folders = {INCLUDE_FOLDER, *request.spec.include_paths, *flag_folders}
         own_folders.update(*request.include_variables.values())
@@ -79,7 +102,7 @@ class Watch:
         def is_installed(path: str) -> bool:
             return is_inside(path, INCLUDE_FOLDER) or section(path) is inputs["toolchain"]
 
-        files = dict.fromkeys([*files, *flag_files])
+        files = dict.fromkeys([*read_files, *flag_files])
         for path in files:
             self._add_file(section(path), path, is_installed(path))
 
@@ -89,8 +112,8 @@ class Watch:
             prefixes = [name.rstrip("/") + "/" for name in names]
             found = {path[len(p) :] for p in prefixes for path in files if path.startswith(p)}
             every_name |= found
-            for earlier in invocation.search_path[:index]:
-                wanted[earlier] |= found
+            for ahead in invocation.search_path[:index]:
+                wanted[ahead] |= found
 
         own_files = [p for p in inputs["own"]["files"] if not is_inside(p, INCLUDE_FOLDER)]
         texts = [(os.path.dirname(path), _text(path)) for path in own_files]
@@ -121,31 +144,17 @@ class Watch:
         for root in roots.user.values():
             spelled = os.fsencode(root.rstrip("/") + "/")
             is_named = any(b'"' + spelled in t or b"<" + spelled in t for t in mentions)
-            if is_named or self._commands.records_paths(source.language):
+            if is_named or records_paths(request.spec, source):
                 inputs["own"]["fixed"][root] = root
 
-        toolkit = self._commands.toolkit if source.language == "cuda" else None
-        programs = [*self._toolchain.programs, *invocation.programs]
-        self._add_programs(inputs["toolchain"], [*programs, *(toolkit.programs if toolkit else ())])
-        return inputs, self._unsteady
+        self._add_programs(inputs["toolchain"], [*compiler.programs(), *invocation.programs])
+        return self._marked(merged([inputs, earlier] if earlier else [inputs]))
 
-    def changed(self, inputs: Inputs) -> list[str]:
-        """For a step that read nothing but what an earlier one did."""
-        self._unsteady = []
-        for path, known in (inputs["own"]["files"] | inputs["toolchain"]["files"]).items():
-            self._steady(path, is_installed=len(known) == 2, program=False)
-        for name in inputs["toolchain"]["programs"]:
-            self._steady(locate_program(name), is_installed=True, program=True)
-        return self._unsteady
-
-    def linked(self, trace: str) -> tuple[Inputs, list[str]]:
+    def linked(self, trace: str, runtime: Runtime) -> Inputs:
         inputs, ldflags = no_inputs(), self._request.spec.ldflags
-        self._unsteady = []
         own, roots = inputs["own"], self._request.roots
         folders, named = paths_in(ldflags)
         names = library_names(ldflags)
-        toolkit = self._commands.toolkit
-        toolkit_folders = toolkit.library_folders if toolkit else ()
         # A member of an archive is shown as archive(member), or as (archive)member.
         lines = [re.sub(r"^\((.*)\).*|\([^/]*\)$", r"\1", line) for line in trace.split("\n")]
         lines += trace.split("\n")
@@ -163,10 +172,15 @@ class Watch:
                     self._add_file(section, member, is_installed=False)
         for folder in folders:
             self._add_absent(own, folder, set(names), is_installed=False)
-        for folder in self._commands.run_path():
-            (inputs["toolchain"] if folder in toolkit_folders else own)["fixed"][folder] = folder
-        self._add_programs(inputs["toolchain"], self._toolchain.programs)
-        return inputs, self._unsteady
+        for folder in run_path(self._request.spec, runtime):
+            section = inputs["toolchain"] if folder in runtime.library_folders else own
+            section["fixed"][folder] = folder
+        self._add_programs(inputs["toolchain"], self._request.host.programs())
+        return self._marked(inputs)
+
+    def _marked(self, inputs: Inputs) -> Inputs:
+        inputs["own"]["files"] |= dict.fromkeys(self._unsteady, UNSTEADY)
+        return inputs
 
     def _add_file(self, section: Section, path: str, is_installed: bool) -> None:
         if seen := self._steady(path, is_installed, program=False):
@@ -210,34 +224,14 @@ class Watch:
                     )
 
     def _steady(self, path: str, is_installed: bool, program: bool) -> Seen | None:
-        key = path, program
-        seen = self._request.snapshot.look(path, program=program)
-        if key not in self._checked:
-            if seen is None:
-                self._checked[key] = False
-            elif key in self._before:
-                now = seen if has_stamp(path, seen.record(is_installed)) else look(path, program)
-                self._checked[key] = now is not None and now[:2] == seen[:2]
-            else:
-                self._checked[key] = seen.settled_ns < self._start_ns
-        if not self._checked[key]:
-            self._unsteady.append(path)
+        snapshot = self._request.snapshot
+        now = seen = snapshot.look(path, program)
+        if seen and not has_stamp(path, seen.record(is_installed)):
+            now = look(path, program)
+        is_known = seen and ((path, program) in self._before or seen.settled_ns < self._start_ns)
+        if not (seen and now and is_known and now[:2] == seen[:2]):
+            self._unsteady.add(path)
         return seen
-
-
-def read_depfile(path: str, roots: Roots) -> list[str]:
-    """The absolute paths in a makefile rule; the others are our own, in the work folder."""
-    rule = os.fsdecode(read(path)).replace("\\\n", " ").partition("\n")[0].partition(":")[2]
-    words = re.findall(r"(?:\\[ \t]|[^ \t])+", rule)
-    files = [word for word in words if word.startswith("/") and word != os.devnull]
-    files = [re.sub(r"\\([ \t#])", r"\1", f) if "\\" in f else f for f in files]
-    if not path.endswith(".cu.o.d"):  # nvcc does not double a dollar sign
-        files = [file.replace("$$", "$") for file in files]
-    for root in roots.paths.values():
-        if "\\" in root:  # clang turns it into a slash
-            garbled = root.replace("\\", "/")
-            files = [root + f[len(garbled) :] if is_inside(f, garbled) else f for f in files]
-    return files
 
 
 def _text(path: str) -> bytes:

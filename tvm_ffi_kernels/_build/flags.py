@@ -19,16 +19,15 @@ def resolve_file(path: str) -> str:
 
 
 def map_paths(
-    flags: Sequence[str], folder: Callable[[str], str], file: Callable[[str], str], base: str = ""
+    flags: Sequence[str],
+    folder: Callable[[str], str],
+    file: Callable[[str], str],
+    is_file: Callable[[str], bool] = os.path.isfile,
 ) -> tuple[str, ...]:
-    """The flags, with each search folder and each existing file passed through a function.
-
-    A relative file is looked for in `base`, or else in the current folder.
-    """
+    """The flags, with each search folder and each file passed through a function."""
 
     def map_piece(piece: str) -> str:
-        is_file = ("." in piece or "/" in piece) and os.path.isfile(os.path.join(base, piece))
-        return file(piece) if is_file else piece
+        return file(piece) if ("." in piece or "/" in piece) and is_file(piece) else piece
 
     mapped = []
     for previous, flag in zip(("", *flags), flags, strict=False):
@@ -48,7 +47,7 @@ def map_paths(
     return tuple(mapped)
 
 
-def paths_in(flags: Sequence[str]) -> tuple[list[str], list[str]]:
+def paths_in(flags: Sequence[str], is_file: Callable[[str], bool] = os.path.isfile) -> tuple[list[str], list[str]]:
     """The search folders and the files that the flags name."""
     folders: list[str] = []
     files: list[str] = []
@@ -57,7 +56,7 @@ def paths_in(flags: Sequence[str]) -> tuple[list[str], list[str]]:
         found.append(path)
         return path
 
-    map_paths(flags, lambda path: note(folders, path), lambda path: note(files, path))
+    map_paths(flags, lambda path: note(folders, path), lambda path: note(files, path), is_file)
     return folders, files
 
 
@@ -68,3 +67,21 @@ def values_of(flags: Sequence[str], option: str) -> list[str]:
         for previous, flag in zip(("", *flags), flags, strict=False)
         if previous == option or (flag.startswith(option) and flag != option)
     ]
+
+
+def has_flag(flags: Sequence[str], *prefixes: str) -> bool:
+    return any(flag.startswith(prefixes) for flag in flags)
+
+
+def library_names(ldflags: Sequence[str]) -> list[str]:
+    """The file names that the -l flags may stand for."""
+    words = [w for flag in ldflags for w in (flag.split(",") if flag[:4] == "-Wl," else [flag])]
+    return [
+        name
+        for stem in values_of(words, "-l")
+        for name in ([stem[1:]] if stem.startswith(":") else [f"lib{stem}.so", f"lib{stem}.a"])
+    ]
+
+
+def is_shared_library(path: str) -> bool:
+    return path.endswith(".so") or ".so." in os.path.basename(path)

@@ -5,8 +5,8 @@ import select
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from .._errors import BuildError, ToolchainError
@@ -22,19 +22,19 @@ class Outcome(NamedTuple):
     output: str
 
 
-def run(
+@contextmanager
+def start(
     commands: Sequence[Sequence[str]],
     *,
     folder: str,
     name: str,
     jobs: int,
     environment: Mapping[str, str],
-    tick: Callable[[int], None],
-    meanwhile: Callable[[], object] | None = None,
-) -> list[Outcome | None]:
-    """None for a command that was not started, as another had failed.
+) -> Iterator[Callable[[Callable[[int], None]], list[Outcome | None]]]:
+    """Gives a function that waits for the outcomes. Leaving without a call to it stops them.
 
-    `tick` gets the number of commands finished; `meanwhile` is work to overlap with them.
+    Its argument is told how many have finished. A command that was not started, as another had
+    failed, has None for an outcome.
     """
     lines = [shlex.join(command) for command in commands]
     with open(f"{folder}/{name}.ninja", "wb") as file:
@@ -46,7 +46,14 @@ def run(
     ninja = find_ninja()
     environment = {**environment, "NINJA_STATUS": _FINISHED.decode()}
     reader, writer = os.pipe()
-    process = 0
+    process, has_ended = 0, False
+
+    def wait(tick: Callable[[int], None]) -> list[Outcome | None]:
+        nonlocal has_ended
+        output = _read_to_end(reader, process, tick)
+        has_ended = True
+        return _outcomes(lines, output)
+
     try:
         try:
             # Importing subprocess would take longer than ninja does to start.
@@ -61,16 +68,11 @@ def run(
             raise ToolchainError(f"{ninja} cannot be run: {error.strerror}") from None
         finally:
             os.close(writer)
-        if meanwhile:
-            meanwhile()
-        output = _read_to_end(reader, process, tick)
-    except BaseException:
-        if process:
-            _stop(process)
-        raise
+        yield wait
     finally:
+        if process and not has_ended:
+            _stop(process)
         os.close(reader)
-    return _outcomes(lines, output)
 
 
 def _encode(text: str) -> bytes:

@@ -1,37 +1,31 @@
-"""One attempt at a build: read the declarations, compile the units, link, and publish.
+"""One attempt at a build: read the units, generate their exports, compile, link and publish.
 
 Each unit's scan and object are cached on their own, so an edit redoes only what it touches.
 """
 
 import json
 import re
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NoReturn
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from .. import _codegen
+from .._codegen.records import Scan
 from .._errors import BuildError
-from .._runtime.library_file import seal
-from .cache.entries import Cache, Entry, key_name
-from .compilers.commands import FIRST_HEADER, FIRST_HEADER_TEXT, Commands
-from .dependencies import Invocation, Watch, read_depfile
-from .flags import paths_in
-from .guess import guess_generated
-from .cache.inputs import add_inputs, digest, digest_of, no_inputs, read
-from .._machine.jobs import job_limit
-from .library import Library
-from .ninja import Outcome
-from .compilers.nvcc_quoting import check_path
-from .request import Request
-from .spec import Source
 from .._package import INCLUDE_FOLDER
-from .._machine.programs import Toolchain
-from .unit_text import LIBSTDCXX, Generated, generated_for, has_prelude, unit_text
-from .workspace import Workspace
+from .._runtime.library_file import sealed
+from .cache.entries import Entry, key_name
+from .cache.inputs import Inputs, digest, digest_of, merged, read
+from .compilers import linker
+from .compilers.host import FIRST_HEADER, FIRST_HEADER_TEXT
+from .compilers.interface import Unit
+from .dependencies import Invocation, Watch, read_invocation
+from .guess import guess_generated
+from .ninja import Outcome
+from .request import Request
+from .target import Target
+from .unit_text import LIBSTDCXX, Generated, generated_for, unit_text
+from .workspace import Outcomes, Workspace
 
-if TYPE_CHECKING:
-    from .compilers.diagnostics import Reader
-
-_SUFFIXES = {"c": ".c", "c++": ".cc", "cuda": ".cu"}
 _UPSTREAM_HEADERS = "tfk/detail/upstream_std.h"
 
 
@@ -39,120 +33,207 @@ class InputChanged(Exception):
     """A file may have changed while a compiler read it."""
 
 
-class _WrongGuess(Exception):
-    pass
+class Scanned(NamedTuple):
+    unit: Unit
+    scan: Scan
+    invocation: Invocation
+    inputs: Inputs
 
 
-class _Unit:
-    def __init__(self, source: Source, file: str, request: Request, toolchain: Toolchain) -> None:
-        is_cuda = source.language == "cuda"
-        flags = request.spec.cuda_cflags if is_cuda else request.spec.cflags
-        self.source = source
-        self.file = file  # in the work folder
-        self.bare_file = "bare_" + file  # the same, with nothing generated
-        self.roots = request.roots_of([source], flags)
-        self.key = digest_of(
-            request.describe_source(source, self.roots),
-            request.describe_options(flags, self.roots),
-            toolchain.identity(request.spec.has_cuda),
-            request.cpu_features,
-            request.cuda_archs if is_cuda else (),
-            has_prelude(request, source),
-            request.has_support,
-        )
-        self.scan_key = key_name("unit", digest_of(self.key, request.spec.exports))
-        self.object_key = ""
-        self.scan: _codegen.Scan | None = None
-        self.invocation: Invocation | None = None  # set once it is preprocessed
-        self.is_clang = False
-        self.generated = Generated()
-        self.files_read: set[str] = set()
-        self.inputs = no_inputs()
-        self.ptxas_report = ""
+class Plan(NamedTuple):
+    """All that decides a unit's compile command and text."""
+
+    unit: Unit
+    generated: Generated
+    is_clang: bool
+
+
+class Compiled(NamedTuple):
+    """Its object is in the work folder."""
+
+    inputs: Inputs
+    ptxas_report: str
 
 
 class Pipeline:
-    """With `must_finish`, inputs that change do not stop it, but nothing is kept for reuse."""
+    """With `must_finish`, inputs that change do not stop it, and its entries are never reused."""
 
     def __init__(
-        self,
-        cache: Cache,
-        request: Request,
-        toolchain: Toolchain,
-        workspace: Workspace,
-        must_finish: bool,
+        self, request: Request, target: Target, workspace: Workspace, must_finish: bool
     ) -> None:
-        self._cache = cache
         self._request = request
         self._spec = request.spec
-        self._toolchain = toolchain
+        self._target = target
         self._workspace = workspace
         self._must_finish = must_finish
-        self._reusable = True
-        self._commands = Commands(request, toolchain, workspace.folder)
-        self._jobs = job_limit(self._spec.has_cuda)
-        self._units = [
-            _Unit(source, f"tfk_unit{index}{_SUFFIXES[source.language]}", request, toolchain)
-            for index, source in enumerate(self._spec.sources)
-        ]
-        self.warnings: list[str] = []
-        self.published: list[Entry] = []
+        self._watch = Watch(request)
 
-    def run(self) -> Library:
-        for unit in self._units:
-            if unit.source.language == "cuda":
-                for path in (*unit.roots.paths.values(), unit.source.path):
-                    check_path(path, '"\\', "the path of a source or header")
-            if scan := self._fetch(unit, "scans", unit.scan_key):
-                unit.scan = json.loads(scan[1])
-        if not self._compile_from_a_guess():
-            self._scan()
-            stale = [unit for unit in self._units if not self._fetch_object(unit)]
-            self._preprocess([unit for unit in stale if unit.invocation is None])
-            self._compile(stale)
-        return self._link()
+    def run(self) -> Entry:
+        units = self._request.units(self._target, self._workspace.folder)
+        cached = {unit: scanned for unit in units if (scanned := self._cached_scan(unit))}
+        guessed = [] if cached else self._guess(units)
+        with self._workspace.start("compiling", self._compile_commands(guessed)) as wait:
+            fresh = self._read([unit for unit in units if unit not in cached])
+            scans = [cached.get(unit) or fresh[unit] for unit in units]
+            plans = self._plan(scans)
+            early = wait() if guessed == plans else None
+        return self._link(scans, self._compile(scans, plans, early))
 
-    def _compile_from_a_guess(self) -> bool:
-        if self._jobs < 2 or any(unit.scan for unit in self._units):
-            return False
-        guess = guess_generated(self._request, self._toolchain)
-        if guess is None:
-            return False
-        (unit,) = self._units
-        unit.generated, unit.is_clang = guess
+    def _guess(self, units: Sequence[Unit]) -> list[Plan]:
+        guess = guess_generated(self._request) if self._workspace.jobs > 1 else None
+        return [Plan(units[0], *guess)] if guess else []
 
-        def confirm() -> None:
-            self._scan()
-            if (unit.generated, unit.is_clang) != guess:
-                raise _WrongGuess
+    def _read(self, units: Sequence[Unit]) -> dict[Unit, Scanned]:
+        commands = []
+        for unit in units:
+            self._workspace.write(_bare(unit), unit_text(self._request, unit, Generated()))
+            commands.append(self._request.compiler_of[unit.source].preprocess(unit, _bare(unit)))
+        with self._workspace.start("reading", commands) as wait:
+            if any(unit.source.language != "c" for unit in units):
+                _codegen.import_stages(self._spec.exports)  # while the preprocessor runs
+            outcomes = wait()
+        scans = {}
+        for unit, command, outcome in zip(units, commands, outcomes, strict=True):
+            if not (outcome and outcome.succeeded):
+                # A comment that is kept can spoil a directive or a macro's argument.
+                plain = [word for word in command if word != "-C"]
+                if command[command.index("-C") - 1] == "-Xcompiler":
+                    del plain[command.index("-C") - 1]
+                (outcome,) = self._workspace.run("reading", [plain])
+            assert outcome
+            if not outcome.succeeded:
+                raise self._error(outcome, [unit], [])
+            scans[unit] = self._scan(unit, outcome)
+        return scans
 
+    def _scan(self, unit: Unit, outcome: Outcome) -> Scanned:
+        output, invocation = _bare(unit) + ".i", read_invocation(outcome.output)
+        inputs = self._steady(self._watch.compiled(unit, invocation, output))
+        text = self._workspace.read(output)
+        scan = _codegen.scan(text, self._spec.exports, is_c=unit.source.language == "c")
+        facts = {"invocation": invocation.renamed(unit.roots.spell)}
+        self._publish("scans", unit, self._spec.exports, json.dumps(scan).encode(), inputs, facts)
+        return Scanned(unit, scan, invocation, inputs)
+
+    def _plan(self, scans: Sequence[Scanned]) -> list[Plan]:
+        labels = [each.unit.source.label for each in scans]
         try:
-            self._compile([unit], meanwhile=confirm)
-        except _WrongGuess:
-            return False
-        return True
-
-    def _scan(self) -> None:
-        """Reads the units that have no scan yet, and generates the code of all."""
-        unscanned = [unit for unit in self._units if unit.scan is None]
-        self._preprocess(unscanned)
-        for unit in unscanned:
-            text = read(self._workspace.path(unit.bare_file + ".i"))
-            unit.scan = _codegen.scan(text, self._spec.exports, is_c=unit.source.language == "c")
-            file = self._workspace.write(unit.file + ".scan", json.dumps(unit.scan).encode())
-            self._publish_for(unit, "scans", unit.scan_key, file)
-        scans = [unit.scan for unit in self._units if unit.scan is not None]
-        labels = [unit.source.label for unit in self._units]
-        try:
-            codes = _codegen.export_code(scans, labels, self._spec.exports)
+            codes = _codegen.export_code([each.scan for each in scans], labels, self._spec.exports)
         except BuildError as error:
-            raise BuildError(self._with_log(str(error))) from None
-        for unit, scan, code in zip(self._units, scans, codes, strict=True):
-            unit.generated = generated_for(scan, code, _uses_our_headers(unit))
-            unit.object_key = key_name("unit", digest_of(unit.key, unit.generated))
+            raise self._workspace.with_log(error) from None
+        return [
+            Plan(s.unit, generated_for(s.scan, code, _uses_our_headers(s)), s.invocation.is_clang)
+            for s, code in zip(scans, codes, strict=True)
+        ]
 
-    def _fetch(self, unit: _Unit, kind: str, key: str) -> tuple[Entry, bytes] | None:
-        for entry in self._cache.entries(kind, key):
+    def _compile(
+        self, scans: Sequence[Scanned], plans: Sequence[Plan], early: Outcomes | None
+    ) -> list[Compiled]:
+        """`early` has the outcomes of `plans`, if they have been compiled already."""
+        scan_of = {each.unit: each for each in scans}
+        keys = {plan.unit: plan.generated for plan in plans}
+        done = {} if early else {p.unit: c for p in plans if (c := self._cached_object(p))}
+        pending = [plan for plan in plans if plan.unit not in done]
+        while pending:
+            outcomes = early or self._workspace.run("compiling", self._compile_commands(pending))
+            results, early = list(zip(pending, outcomes, strict=True)), None
+            for (unit, *_), outcome in results:
+                if outcome and outcome.succeeded:
+                    done[unit] = self._keep(scan_of[unit], keys[unit], outcome)
+            pending = [
+                self._mended(plan, scan_of[plan.unit], outcome) if outcome else plan
+                for plan, outcome in results
+                if plan.unit not in done
+            ]
+        return [done[plan.unit] for plan in plans]
+
+    def _compile_commands(self, plans: Sequence[Plan]) -> list[list[str]]:
+        self._workspace.write(FIRST_HEADER, FIRST_HEADER_TEXT)
+        commands = []
+        for unit, generated, is_clang in plans:
+            self._workspace.write(unit.file, unit_text(self._request, unit, generated))
+            threads = self._workspace.jobs // len(plans)
+            commands.append(self._request.compiler_of[unit.source].compile(unit, is_clang, threads))
+        return commands
+
+    def _keep(self, scanned: Scanned, key: Generated, outcome: Outcome) -> Compiled:
+        unit, report = scanned.unit, ""
+        output = unit.file + ".o"
+        inputs = self._steady(self._watch.compiled(unit, scanned.invocation, output, scanned.inputs))
+        if outcome.output:
+            from .compilers.diagnostics import Reader
+
+            said = self._request.compiler_of[unit.source].diagnostics(outcome.output)
+            self._workspace.warnings += Reader([unit], [inputs]).warnings(said)
+            report = said.ptxas_report
+        content = self._workspace.read(output)
+        self._publish("objects", unit, key, content, inputs, {"ptxas_report": report})
+        return Compiled(inputs, report)
+
+    def _mended(self, plan: Plan, scanned: Scanned, failure: Outcome) -> Plan:
+        """A source written for upstream may rely on the standard headers that it includes."""
+        unit, generated = plan.unit, plan.generated
+        name = self._request.compiler_of[unit.source].diagnostics(failure.output).unknown_name()
+        may_help = _uses_our_headers(scanned) and _UPSTREAM_HEADERS not in generated.headers
+        if not may_help or name is None or (name and not self._upstream_declares(name, unit)):
+            raise self._error(failure, [unit], [scanned.inputs])
+        headers = (*generated.headers, _UPSTREAM_HEADERS)
+        return plan._replace(generated=generated._replace(headers=headers))
+
+    def _upstream_declares(self, name: str, unit: Unit) -> bool:
+        """Those headers take seconds to compile, and most unknown names are only typos."""
+        as_cpp = unit._replace(source=unit.source._replace(language="c++"))
+        self._workspace.write("all.cc", f"#include <{_UPSTREAM_HEADERS}>\n".encode())
+        command = [*self._request.host.editor_arguments(as_cpp), "-E", "-dD", "-P", "all.cc"]
+        (listed,) = self._workspace.run("reading", [[*command, "-o", "all"]])
+        if not (listed and listed.succeeded):
+            return True
+        return re.search(rf"\b{name}\b".encode(), self._workspace.read("all")) is not None
+
+    def _link(self, scans: Sequence[Scanned], objects: Sequence[Compiled]) -> Entry:
+        request, runtime = self._request, self._request.runtime()
+        units = [each.unit for each in scans]
+        support = request.has_support and any(map(_needs_support, scans, objects))
+        names = [unit.file + ".o" for unit in units]
+        cxx = request.host.program.command
+        for command in linker.link_commands(self._spec, cxx, runtime, names, support):
+            (outcome,) = self._workspace.run("linking", [command])
+            assert outcome
+            if outcome.succeeded:
+                break
+        assert outcome
+        parts = [each.inputs for each in scans] + [each.inputs for each in objects]
+        if not outcome.succeeded:
+            raise self._error(outcome, units, parts)
+        parts.append(self._steady(self._watch.linked(outcome.output, runtime)))
+        labels = [unit.source.label for unit in units]
+        facts = {
+            "compiler": request.identity,
+            "target": self._target,
+            "offered": _codegen.offered([s.scan for s in scans], labels, self._spec.exports),
+            "ptxas_report": "".join(each.ptxas_report for each in objects),
+            "runtime_folders": list(map(request.roots.spell, runtime.library_folders)),
+            "inputs": merged(parts, request.roots.spell),
+        }
+        key, content = key_name(self._spec.name, request.key), self._workspace.read(linker.LIBRARY)
+        return self._workspace.publish("libraries", key, sealed(content), facts)
+
+    def _cached_scan(self, unit: Unit) -> Scanned | None:
+        if found := self._fetch("scans", unit, self._spec.exports):
+            content, inputs, record = found
+            invocation = Invocation(*record["invocation"]).renamed(unit.roots.locate)
+            return Scanned(unit, json.loads(content), invocation, inputs)
+        return None
+
+    def _cached_object(self, plan: Plan) -> Compiled | None:
+        if found := self._fetch("objects", plan.unit, plan.generated):
+            content, inputs, record = found
+            self._workspace.write(plan.unit.file + ".o", content)
+            return Compiled(inputs, record["ptxas_report"])
+        return None
+
+    def _fetch(self, kind: str, unit: Unit, key: object) -> tuple[bytes, Inputs, Any] | None:
+        for entry in self._workspace.cache.entries(kind, _entry_name(unit, key)):
             if self._request.difference(entry.record["inputs"], unit.roots) is None:
                 try:
                     content = read(entry.path)
@@ -160,202 +241,43 @@ class Pipeline:
                     continue
                 if digest(content) == entry.record["digest"]:
                     entry.note_use()
-                    add_inputs(unit.inputs, entry.record["inputs"], unit.roots.locate)
-                    return entry, content
+                    inputs = merged([entry.record["inputs"]], unit.roots.locate)
+                    return content, inputs, entry.record
         return None
 
-    def _fetch_object(self, unit: _Unit) -> bool:
-        if found := self._fetch(unit, "objects", unit.object_key):
-            unit.ptxas_report = found[0].record["ptxas_report"]
-            self._workspace.write(unit.file + ".o", found[1])
-        return found is not None
+    def _publish(
+        self, kind: str, unit: Unit, key: object, content: bytes, inputs: Inputs, facts: Any
+    ) -> None:
+        facts = {**facts, "inputs": merged([inputs], unit.roots.spell)}
+        self._workspace.publish(kind, _entry_name(unit, key), content, facts)
 
-    def _publish_for(self, unit: _Unit, kind: str, key: str, file: str) -> None:
-        if self._reusable:
-            inputs = add_inputs(no_inputs(), unit.inputs, unit.roots.spell)
-            facts = {"inputs": inputs, "ptxas_report": unit.ptxas_report}
-            self.published.append(self._cache.publish(kind, key, file, facts))
+    def _steady(self, inputs: Inputs) -> Inputs:
+        if self._watch.has_seen_a_change and not self._must_finish:
+            raise InputChanged
+        return inputs
 
-    def _preprocess(self, units: Sequence[_Unit], keep_comments: bool = True) -> None:
-        if not units:
-            return
-        for unit in units:
-            self._workspace.write(
-                unit.bare_file, unit_text(self._request, unit.source, Generated())
-            )
-        watch = self._watch()
-        commands = [
-            self._commands.preprocess(
-                unit.source.language, unit.bare_file, unit.roots, keep_comments
-            )
-            for unit in units
-        ]
-        outcomes = self._run("reading", commands, meanwhile=self._load_parser)
-        changed = []
-        for unit, outcome in zip(units, outcomes, strict=True):
-            if outcome and outcome.succeeded:
-                unit.invocation = Invocation(outcome.output)
-                unit.is_clang = unit.invocation.is_clang
-                changed += self._note_inputs(unit, watch, unit.bare_file + ".i.d")
-        self._check(changed)
-        results = list(zip(units, outcomes, strict=True))
-        failures = [
-            (unit, outcome) for unit, outcome in results if outcome and not outcome.succeeded
-        ]
-        if failures and not keep_comments:
-            self._fail(failures[0][1], [failures[0][0]])
-        # A comment that is kept can spoil a directive or a macro's argument.
-        self._preprocess([unit for unit, _ in failures], keep_comments=False)
-        self._preprocess([unit for unit, outcome in results if outcome is None], keep_comments)
-
-    def _load_parser(self) -> None:
-        """Scans a trifle, so that imports are done by the time that the real text is ready."""
-        if any(unit.source.language != "c" for unit in self._units):
-            exports = [("f", None)] if self._spec.exports else []
-            scan = _codegen.scan(b"/// f\nvoid f(int x) {}\n", exports)
-            _codegen.export_code([scan], ["f"], exports)
-
-    def _compile(self, units: Sequence[_Unit], meanwhile: Callable[[], None] | None = None) -> None:
-        if not units:
-            return
-        self._workspace.write(FIRST_HEADER, FIRST_HEADER_TEXT)
-        for unit in units:
-            self._workspace.write(unit.file, unit_text(self._request, unit.source, unit.generated))
-        threads = self._jobs // len(units)
-        commands = [
-            self._commands.compile(u.source.language, u.file, u.roots, u.is_clang, u.key, threads)
-            for u in units
-        ]
-        watch = self._watch()
-        outcomes = self._run("compiling", commands, meanwhile)
-        results = list(zip(units, outcomes, strict=True))
-        changed = []
-        for unit, outcome in results:
-            if outcome and outcome.succeeded:
-                changed += (moved := self._note_inputs(unit, watch, unit.file + ".o.d"))
-                if not moved:
-                    self._keep(unit, outcome)
-        self._check(changed)
-        again = []
-        for unit, outcome in results:
-            if outcome and not outcome.succeeded:
-                if not self._may_lack_a_header(unit, outcome):
-                    self._fail(outcome, [unit])
-                headers = (*unit.generated.headers, _UPSTREAM_HEADERS)
-                unit.generated = unit.generated._replace(headers=headers)
-            if outcome is None or not outcome.succeeded:
-                again.append(unit)
-        self._compile(again)
-
-    def _may_lack_a_header(self, unit: _Unit, outcome: Outcome) -> bool:
-        """A source written for upstream may lean on the standard headers that it includes."""
-        if not _uses_our_headers(unit) or _UPSTREAM_HEADERS in unit.generated.headers:
-            return False
-        name = self._reader([unit]).unknown_name(outcome.output)
-        if not name:
-            return name is not None
-        # Those headers take seconds to compile, and most unknown names are only typos.
-        (listed,) = self._run(
-            "reading", [self._commands.list_declarations(_UPSTREAM_HEADERS, "all")]
-        )
-        if not (listed and listed.succeeded):
-            return True
-        return re.search(rf"\b{name}\b".encode(), read(self._workspace.path("all"))) is not None
-
-    def _keep(self, unit: _Unit, outcome: Outcome) -> None:
-        if outcome.output:
-            reader = self._reader([unit])
-            self.warnings += reader.warnings(outcome.output)
-            unit.ptxas_report = reader.ptxas_report(outcome.output)
-        content = read(self._workspace.path(unit.file + ".o"))
-        copy = self._workspace.write(unit.file + ".kept", content)
-        self._publish_for(unit, "objects", unit.object_key, copy)
-
-    def _link(self) -> Library:
-        for path in paths_in(self._spec.ldflags)[1]:
-            self._request.snapshot.look(path)
-        watch = self._watch()
-        objects = [unit.file + ".o" for unit in self._units]
-        with_support = self._request.has_support and any(map(_needs_support, self._units))
-        for fast in [True, False] if self._commands.can_link_fast() else [False]:
-            command = self._commands.link(objects, "library.so", with_support, fast)
-            (outcome,) = self._run("linking", [command])
-            assert outcome
-            if outcome.succeeded:
-                break
-            if not fast:
-                self._fail(outcome, self._units)
-        assert outcome
-        inputs, changed = watch.linked(outcome.output)
-        self._check(changed)
-        for unit in self._units:
-            add_inputs(inputs, unit.inputs)
-        request = self._request
-        facts = {
-            "name": self._spec.name,
-            "reusable": self._reusable,
-            "compiler": self._toolchain.identity(self._spec.has_cuda),
-            "cpu_features": request.cpu_features,
-            "cuda_archs": request.cuda_archs,
-            "gpus": request.gpus,
-            "offered": _codegen.offered(
-                [unit.scan for unit in self._units if unit.scan],
-                [unit.source.label for unit in self._units],
-                self._spec.exports,
-            ),
-            "ptxas_report": "".join(unit.ptxas_report for unit in self._units),
-            "inputs": add_inputs(no_inputs(), inputs, request.roots.spell),
-        }
-        seal(self._workspace.path("library.so"))
-        key = key_name(self._spec.name, request.key)
-        entry = self._cache.publish("libraries", key, self._workspace.path("library.so"), facts)
-        self.published.append(entry)
-        return Library(entry, request)
-
-    def _run(
-        self, stage: str, commands: list[list[str]], meanwhile: Callable[[], None] | None = None
-    ) -> list[Outcome | None]:
-        environment = self._commands.environment
-        return self._workspace.run(stage, commands, self._jobs, environment, meanwhile)
-
-    def _watch(self) -> Watch:
-        return Watch(self._request, self._toolchain, self._commands)
-
-    def _note_inputs(self, unit: _Unit, watch: Watch, depfile: str) -> list[str]:
-        assert unit.invocation
-        files = read_depfile(self._workspace.path(depfile), unit.roots)
-        if unit.files_read.issuperset(files):
-            return watch.changed(unit.inputs)
-        unit.files_read.update(files)
-        inputs, changed = watch.compiled(unit.source, unit.roots, unit.invocation, files)
-        add_inputs(unit.inputs, inputs)
-        return changed
-
-    def _check(self, changed: list[str]) -> None:
-        if changed and not self._must_finish:
-            raise InputChanged(changed[0])
-        self._reusable &= not changed
-
-    def _reader(self, units: Sequence[_Unit]) -> "Reader":
+    def _error(self, failure: Outcome, units: Sequence[Unit], parts: Sequence[Inputs]) -> Exception:
         from .compilers.diagnostics import Reader
 
-        files = [path for unit in units for path in unit.inputs["own"]["files"]]
-        return Reader(self._request, [unit.source for unit in units], files)
-
-    def _fail(self, outcome: Outcome, units: Sequence[_Unit]) -> NoReturn:
-        error = self._reader(units).error(outcome.output)
-        raise type(error)(self._with_log(str(error)))
-
-    def _with_log(self, message: str) -> str:
-        log = self._workspace.save_log(key_name(self._spec.name, self._request.key))
-        return f"{message}\nlog: {log}" if log else message
+        compiler = self._request.compiler_of[units[0].source] if units else self._request.host
+        error = Reader(units, parts).error(compiler.diagnostics(failure.output))
+        return self._workspace.with_log(error)
 
 
-def _uses_our_headers(unit: _Unit) -> bool:
-    files = unit.inputs["own"]["files"]
-    return unit.source.language != "c" and any(path.startswith(INCLUDE_FOLDER) for path in files)
+def _bare(unit: Unit) -> str:
+    """The unit's file with nothing generated."""
+    return "bare_" + unit.file
 
 
-def _needs_support(unit: _Unit) -> bool:
-    files = (*unit.inputs["toolchain"]["files"], *unit.inputs["own"]["files"])
-    return _uses_our_headers(unit) and any(path.endswith(LIBSTDCXX) for path in files)
+def _entry_name(unit: Unit, key: object) -> str:
+    return key_name("unit", digest_of(unit.key, key))
+
+
+def _uses_our_headers(scanned: Scanned) -> bool:
+    is_ours = (path.startswith(INCLUDE_FOLDER) for path in scanned.inputs["own"]["files"])
+    return scanned.unit.source.language != "c" and any(is_ours)
+
+
+def _needs_support(scanned: Scanned, compiled: Compiled) -> bool:
+    files = (*compiled.inputs["toolchain"]["files"], *compiled.inputs["own"]["files"])
+    return _uses_our_headers(scanned) and any(path.endswith(LIBSTDCXX) for path in files)

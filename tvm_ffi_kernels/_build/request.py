@@ -8,38 +8,36 @@ import os
 from collections.abc import Sequence
 from functools import cache
 
-from .._package import PACKAGE
 from .._errors import BuildError, ToolchainError
-from .._machine import arch, cpu
-from .flags import map_paths, paths_in
+from .._package import INCLUDE_FOLDER, PACKAGE, SUPPORT_ARCHIVE
 from .cache.inputs import Inputs, Roots, Snapshot, difference, digest, digest_of, read
+from .compilers import compilers_for
+from .compilers.interface import Compiler, Runtime, Unit
+from .flags import map_paths, paths_in
 from .spec import BuildSpec, Source
-from .._package import INCLUDE_FOLDER, SUPPORT_ARCHIVE
-from .._machine.programs import Toolchain, find_toolchain
+from .target import Target, target_of
 
 INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # Under these, the headers' code is compiled with the user's, instead of linked prebuilt.
 _CHANGES_THE_ABI = ("-fsanitize", "-m32", "-mx32", "-mabi", "-fshort-", "-fpack-struct", "--target")
 # The parts of this package whose code shapes a binary.
 _BUILDER = ("_build", "_codegen", "_machine", "_package.py")
+_SUFFIXES = {"c": ".c", "c++": ".cc", "cuda": ".cu"}
 
 
 class Request:
     def __init__(self, spec: BuildSpec, snapshot: Snapshot) -> None:
         self.spec = spec
         self.snapshot = snapshot
-        self.toolchain: Toolchain | ToolchainError
+        self.target = target_of(spec)
+        self.compilers: list[Compiler] = []
+        self.missing: ToolchainError | None = None  # a cached library may still serve
         try:
-            self.toolchain = find_toolchain(spec.has_cuda)
+            self.host, self.compiler_of = compilers_for(spec)
+            self.compilers = list(dict.fromkeys([self.host, *self.compiler_of.values()]))
         except ToolchainError as error:
-            self.toolchain = error  # a cached library may still serve
-
-        self.cpu_features = _cpu_features(spec)
-        named = _named_archs(spec) if spec.has_cuda else ()
-        # Only nvcc can say what it builds for these, so an entry records them for the look-up.
-        self.gpus = arch.parse(spec.gpus or _visible_gpus()) if spec.has_cuda and not named else ()
-        self.archs_are_a_guess = spec.has_cuda and not named and not self.gpus
-        self.cuda_archs = arch.FALLBACK if self.archs_are_a_guess else named or self.gpus
+            self.missing = error
+        self.identity = [word for compiler in self.compilers for word in compiler.identity()]
         self.include_variables = {
             name: [os.path.realpath(path) for path in os.environ[name].split(":") if path]
             for name in INCLUDE_VARIABLES
@@ -60,24 +58,36 @@ class Request:
             self.describe_options(flags, self.roots),
         )
 
-    def fit_to_nvcc(self) -> list[str]:
-        """Makes the GPUs' architectures ones that nvcc knows. Gives the GPUs that are too old."""
-        if not self.gpus or isinstance(self.toolchain, ToolchainError):
-            return []
-        from .._machine.toolkit import known_archs
+    def fitted_target(self) -> Target:
+        """Like `runtime` and `units`, this may run the compilers."""
+        target = self.target
+        for compiler in self.compilers:
+            target = compiler.fit(target)
+        return target
 
-        assert self.toolchain.nvcc
-        known = known_archs(self.toolchain.nvcc)
-        fitted = {gpu: arch.for_gpu(gpu, known) for gpu in self.gpus}
-        self.cuda_archs = arch.parse(filter(None, fitted.values())) or arch.FALLBACK
-        return [gpu for gpu in self.gpus if not fitted[gpu]]
+    def runtime(self) -> Runtime:
+        return next(filter(None, (each.runtime() for each in self.compilers)), Runtime())
+
+    def units(self, target: Target, work_folder: str) -> list[Unit]:
+        units = []
+        for index, source in enumerate(self.spec.sources):
+            roots = self.roots_of([source], flags := self.spec.flags_for(source))
+            key = digest_of(
+                self.describe_source(source, roots),
+                self.describe_options(flags, roots),
+                (self.identity, self.has_support, self.spec.has_prelude(source)),
+                (target.cpu_features, target.cuda_archs if source.language == "cuda" else ()),
+            )
+            file = f"tfk_unit{index}{_SUFFIXES[source.language]}"
+            units.append(Unit(source, file, key, roots, target, self.runtime(), work_folder))
+        return units
 
     def roots_of(self, sources: Sequence[Source], flags: Sequence[str]) -> Roots:
         folders, files = paths_in(flags)
         files += [source.path for source in sources if source.path]
         installed = {"<tfk>": INCLUDE_FOLDER}
-        if isinstance(self.toolchain, Toolchain) and (cuda_root := self.toolchain.cuda_root):
-            installed["<cuda>"] = cuda_root
+        for compiler in self.compilers:
+            installed |= compiler.homes()
         folders += [*map(os.path.dirname, files), *self.spec.include_paths]
         return Roots(folders, installed)
 
@@ -109,38 +119,9 @@ class Request:
     def difference(self, inputs: Inputs, roots: Roots) -> str | None:
         """Why an entry with these inputs cannot serve. With no compiler, its files do not count."""
         reason = difference(inputs["own"], roots, self.snapshot)
-        if reason is None and isinstance(self.toolchain, Toolchain):
+        if reason is None and not self.missing:
             return difference(inputs["toolchain"], roots, self.snapshot)
         return reason
-
-
-def chooses_cpu(flags: Sequence[str]) -> bool:
-    return any("-march=" in flag or "-mcpu=" in flag for flag in flags)
-
-
-def _cpu_features(spec: BuildSpec) -> tuple[str, ...]:
-    """This CPU's features if any unit is compiled for it, and otherwise none."""
-    flags = (*spec.cflags, *spec.cuda_cflags, os.environ.get("CXX", ""))
-    if any("-march=native" in flag or "-mcpu=native" in flag for flag in flags):
-        if spec.portable:
-            raise ValueError(
-                "a library for other machines cannot be built with -march=native; "
-                "name a level that they all have, such as -march=x86-64-v3"
-            )
-        return cpu.cpu_features()
-    per_unit = (spec.cuda_cflags if s.language == "cuda" else spec.cflags for s in spec.sources)
-    return () if spec.portable or all(map(chooses_cpu, per_unit)) else cpu.cpu_features()
-
-
-def _visible_gpus() -> tuple[str, ...]:
-    from .._machine import devices
-
-    return devices.gpu_archs()
-
-
-def _named_archs(spec: BuildSpec) -> tuple[str, ...]:
-    named = spec.cuda_archs or arch.split_flags(spec.cuda_cflags)[0]
-    return named if named or spec.gpus else arch.from_environment()
 
 
 @cache

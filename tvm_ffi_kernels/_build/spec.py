@@ -57,6 +57,13 @@ class BuildSpec(NamedTuple):
     def has_cuda(self) -> bool:
         return any(source.language == "cuda" for source in self.sources)
 
+    def flags_for(self, source: Source) -> tuple[str, ...]:
+        return self.cuda_cflags if source.language == "cuda" else self.cflags
+
+    def has_prelude(self, source: Source) -> bool:
+        """Whether our headers go ahead of the source."""
+        return source.language != "c" and bool(self.exports or not source.path)
+
 
 def inline_spec(
     name: str, cpp: object, cuda: object, functions: object, options: Mapping[str, object]

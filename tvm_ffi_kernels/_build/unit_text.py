@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import BuildError
 from .request import Request
-from .spec import Source
+from .compilers.interface import Unit
 
 if TYPE_CHECKING:
     from .._codegen import Scan
@@ -31,22 +31,18 @@ def generated_for(scan: "Scan", export_code: str, has_our_headers: bool) -> Gene
     )
 
 
-def has_prelude(request: Request, source: Source) -> bool:
-    return source.language != "c" and bool(request.spec.exports or not source.path)
-
-
-def unit_text(request: Request, source: Source, generated: Generated) -> bytes:
+def unit_text(request: Request, unit: Unit, generated: Generated) -> bytes:
+    source = unit.source
     headers, export_code, exports_by_hand = generated
     lines = []
     if request.has_support and source.language != "c":
         lines += [f"#if __has_include(<{LIBSTDCXX}>)", "#define TFK_PREBUILT_SUPPORT", "#endif"]
     if source.language == "cuda":
-        lines.append(f'#define TFK_CUDA_ARCHS "{";".join(request.cuda_archs)}"')
+        lines.append(f'#define TFK_CUDA_ARCHS "{";".join(unit.target.cuda_archs)}"')
     lines += [f"#include <{header}>" for header in headers]
-    if has_prelude(request, source):
+    if request.spec.has_prelude(source):
         lines.append("#include <tfk/tfk.h>")
-    if source.language == "cuda":
-        lines.append("#include <tfk/detail/cuda.h>")
+    lines += request.compiler_of[source].prelude(unit)
     parts = [_encode("\n".join(lines))]
     if exports_by_hand:  # such a function need not ask to be visible
         parts.append(b"#pragma GCC visibility push(default)")

@@ -3,88 +3,111 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
+from .._machine.jobs import job_limit
+from .._ui.progress import Progress
 from . import ninja
-from .cache.entries import Cache, copy_into_place
-from .library import Progress
+from .cache.entries import Cache, Entry, copy_into_place, key_name, remove_folder
+from .cache.inputs import digest_of, read
+from .request import Request
+
+Outcomes = list[ninja.Outcome | None]
 
 
 class Workspace:
-    def __init__(self, cache: Cache, verbose: bool, report: Callable[[Progress], None]) -> None:
-        self._cache = cache
+    def __init__(
+        self, cache: Cache, request: Request, verbose: bool, report: Callable[[Progress], None]
+    ) -> None:
+        self.cache = cache
+        self._request = request
         self._verbose = verbose
         self._report = report
         self._name = os.urandom(8).hex()
         self._log: list[str] = []
+        self._environment = _environment(request)
         self.folder = f"{cache.root}/work/{self._name}"
+        self.jobs = job_limit(max(compiler.bytes_per_job for compiler in request.compilers))
+        self.warnings: list[str] = []
+        self.published: list[Entry] = []
 
     def __enter__(self) -> "Workspace":
-        self._cache.locks().claim(self._name)
+        self.cache.locks().claim(self._name)
         os.makedirs(self.folder)
         return self
 
     def __exit__(self, *exception: object) -> None:
         remove_folder(self.folder)
-        self._cache.locks().release(self._name)
+        self.cache.locks().release(self._name)
 
     def path(self, name: str) -> str:
         return f"{self.folder}/{name}"
+
+    def read(self, name: str) -> bytes:
+        return read(self.path(name))
 
     def write(self, name: str, content: bytes) -> str:
         with open(self.path(name), "wb") as file:
             file.write(content)
         return self.path(name)
 
-    def run(
-        self,
-        stage: str,
-        commands: Sequence[Sequence[str]],
-        jobs: int,
-        environment: dict[str, str],
-        meanwhile: Callable[[], object] | None = None,
-    ) -> list[ninja.Outcome | None]:
+    def publish(self, kind: str, key: str, content: bytes, facts: Mapping[str, object]) -> Entry:
+        file = self.write("entry", content)
+        self.published.append(self.cache.publish(kind, key, file, facts))
+        return self.published[-1]
+
+    def run(self, stage: str, commands: Sequence[Sequence[str]]) -> Outcomes:
+        with self.start(stage, commands) as wait:
+            return wait()
+
+    @contextmanager
+    def start(
+        self, stage: str, commands: Sequence[Sequence[str]]
+    ) -> Iterator[Callable[[], Outcomes]]:
+        """Gives a function that waits for the commands. Leaving without a call to it stops them."""
+        if not commands:
+            yield list
+            return
+
         def tick(done: int) -> None:
             with suppress(OSError):
                 os.utime(self.folder)  # tells a pruner that this build is alive
             self._report(Progress(stage, done, len(commands)))
 
-        if self._verbose:
-            for command in commands:
-                print(shlex.join(command), file=sys.stderr, flush=True)
-        outcomes = ninja.run(
-            commands,
-            folder=self.folder,
-            name=stage,
-            jobs=jobs,
-            environment=environment,
-            tick=tick,
-            meanwhile=meanwhile,
-        )
-        for outcome in filter(None, outcomes):
-            self._log.append(f"$ {outcome.command}\n{outcome.output}")
-            if self._verbose and stage == "compiling" and outcome.output:
-                print(outcome.output.rstrip(), file=sys.stderr, flush=True)
-        return outcomes
+        def logged(outcomes: Outcomes) -> Outcomes:
+            for outcome in filter(None, outcomes):
+                self._log.append(f"$ {outcome.command}\n{outcome.output}")
+                if self._verbose and stage == "compiling" and outcome.output:
+                    print(outcome.output.rstrip(), file=sys.stderr, flush=True)
+            return outcomes
 
-    def save_log(self, name: str) -> str | None:
-        """The log's path, or None if there is no room for it."""
-        path = f"{self._cache.root}/logs/{name}.log"
-        try:
+        for command in commands if self._verbose else ():
+            print(shlex.join(command), file=sys.stderr, flush=True)
+        with ninja.start(
+            commands, folder=self.folder, name=stage, jobs=self.jobs, environment=self._environment
+        ) as wait:
+            yield lambda: logged(wait(tick))
+
+    def with_log(self, error: Exception) -> Exception:
+        """The error, which now names the saved log unless there is no room for that."""
+        path = f"{self.cache.root}/logs/{key_name(self._request.spec.name, self._request.key)}.log"
+        with suppress(OSError):
             text = "\n".join(self._log).encode(errors="surrogateescape")
             copy_into_place(self.write("log", text), path)
-        except OSError:
-            return None
-        return path
+            error.args = (f"{error}\nlog: {path}",)
+        return error
 
 
-def remove_folder(folder: str) -> None:
-    try:  # the usual case, without the cost of importing shutil
-        for name in os.listdir(folder):
-            os.unlink(f"{folder}/{name}")
-        os.rmdir(folder)
-    except OSError:
-        import shutil
-
-        shutil.rmtree(folder, ignore_errors=True)
+def _environment(request: Request) -> dict[str, str]:
+    # These would divert the dependency list, or let a parent make decide our parallelism.
+    dropped = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "MAKEFLAGS", "CLICOLOR_FORCE")
+    environment = {name: value for name, value in os.environ.items() if name not in dropped}
+    environment |= {name: ":".join(paths) for name, paths in request.include_variables.items()}
+    environment |= {"LC_ALL": "C", "TMPDIR": "."}  # we read the messages, and remove the folder
+    # ccache's shortcuts miss a header that newly shadows another, a compiler behind a wrapper
+    # script, and what -march=native meant.
+    programs = [request.snapshot.look(path, program=True) for path in request.host.programs()]
+    compiler = digest_of([seen and seen.digest for seen in programs], request.target.cpu_features)
+    environment |= {"CCACHE_NODIRECT": "1", "CCACHE_NODEPEND": "1"}
+    return environment | {"CCACHE_COMPILERCHECK": f"string:{compiler}"}

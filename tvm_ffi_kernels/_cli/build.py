@@ -49,19 +49,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     name = arguments.name or re.sub(r"\W|^(?=\d)", "_", Path(arguments.sources[0]).stem)
     options: Any = options_of(arguments)
-    spec = _loader._file_spec(name, arguments.sources, None, None, arguments.functions, options)
+    spec = _loader.spec_for(name, arguments.sources, arguments.functions, **options)
     if arguments.compile_commands:
         from .compile_commands import update
 
         update(Path("compile_commands.json"), spec)
     try:
         output = arguments.output and os.path.abspath(arguments.output)
-        path = _loader._build(spec, options, output)
+        path = _loader.build_spec(spec, options, output)
     except BuildError as error:
-        if (
-            not arguments.functions
-            and "tfk" in str(error).partition("\n")[0].rpartition("error")[2]
-        ):
+        if not arguments.functions and "tfk" in error.diagnostic:
             raise BuildError(
                 f"{error}\nhint: -f names a function, and brings in our headers"
             ) from None

@@ -15,7 +15,7 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 
-from .._build.cache.entries import Cache
+from .._build import Cache
 from .._build.cache.prune import Item, list_items, parse_size, prune, size_limit
 from .._ui.tables import Table
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple
 
-from .._build.cache.entries import Cache
+from .._build import Cache
 from .._build.cache.prune import list_items
 from .._errors import ToolchainError, problem_and_remedy, with_remedy
 from .._loader import load_inline
@@ -125,7 +125,7 @@ def _version_of(command: Sequence[str], remedy: str) -> str:
 def _compiler() -> str:
     remedy = "set CXX to a compiler that works, or unset it"
     try:
-        command = programs.find_toolchain(with_nvcc=False).cxx
+        command = programs.find_host_compiler().command
     except ToolchainError as error:
         if not os.environ.get("CXX"):
             raise
@@ -207,19 +207,18 @@ def _cuda_probe(folder: str, driver: Driver | None) -> Generator[Finding, None, 
 def toolkit_finding(driver: Driver | None) -> Finding:
     name, has_gpu = "CUDA toolkit", bool(driver and driver.names)
     try:
-        tools = programs.find_toolchain(with_nvcc=True)
+        nvcc = programs.find_nvcc()
     except ToolchainError as error:
         if os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
             return _failure(name, error)
         return _failure(name, error)._replace(status="warning" if has_gpu else "absent")
-    assert tools.nvcc
     try:
-        major = probe(tools.nvcc, tools.programs[-1], os.environ).major
-        said = _version_of([tools.nvcc], "set CUDA_HOME to a toolkit that works")
+        major = probe(nvcc, programs.find_host_compiler().compiler).major
+        said = _version_of([nvcc], "set CUDA_HOME to a toolkit that works")
     except ToolchainError as error:
         return _failure(name, error)
     release = re.search(r"V(\d[\d.]+)", said)
-    detail = f"{tools.nvcc}: CUDA {release[1] if release else major}"
+    detail = f"{nvcc}: CUDA {release[1] if release else major}"
     if driver and has_gpu and driver.version[0] < major:
         newer = f"{_OLDEST_DRIVERS[major]} or later" if major in _OLDEST_DRIVERS else "a newer one"
         remedy = f"update the driver to {newer}, or set CUDA_HOME to CUDA {driver.version[0]}"

@@ -37,6 +37,7 @@ __all__ = [
     "Scan",
     "export_code",
     "export_name",
+    "import_stages",
     "offered",
     "scan",
 ]
@@ -47,6 +48,12 @@ def scan(preprocessed: bytes, exports: Sequence[Requested], *, is_c: bool = Fals
     from .scanning import scan_unit
 
     return scan_unit(preprocessed, exports, is_c)
+
+
+def import_stages(exports: Sequence[Requested]) -> None:
+    """Does the imports that a real scan would, by scanning one line."""
+    exports = [("f", None)] if exports else []
+    export_code([scan(b"/// f\nvoid f(int x) {}\n", exports)], ["f"], exports)
 
 
 def export_code(

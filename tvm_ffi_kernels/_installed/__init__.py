@@ -54,7 +54,9 @@ def load(name: str) -> None:
             state[key] = value
     for function in kernels.__all__:
         vars(state[function]).update(__module__=name, _module=package)
-    state.update(__doc__=f"The kernels of {name}.", __tfk_import__=name)
+    state.update(
+        __doc__=f"The kernels of {name}.", __tfk__=kernels.__tfk__._replace(import_name=name)
+    )
     package.__class__ = Module
 
 
@@ -156,8 +158,9 @@ def _from_recipe(name: str, folder: str, manifest: dict[str, Any]) -> Module | N
     # Code that asked for one GPU's own instructions will want this one's too.
     is_specific = any("a" in arch or "f" in arch for arch in held)
     archs = [gpu + "a" * (is_specific and float(gpu) >= 9) for gpu in gpus]
+    spec_for = _loader.spec_for if "cuda_files" in arguments else _loader.inline_spec_for
     try:
-        return _loader.load_for_gpus(archs, **arguments)
+        return _loader.load_spec(spec_for(**arguments)._replace(gpus=tuple(archs)), {})
     except (BuildError, ToolchainError, OSError) as error:
         import warnings
 

@@ -10,8 +10,7 @@ from keyword import iskeyword
 from typing import Any, NamedTuple
 
 from .. import _loader
-from .._build.flags import map_paths
-from .._build.spec import BuildSpec, check_option_names
+from .._build import BuildSpec, check_option_names, map_paths
 from .._runtime.module import Module
 
 _TOOL = "tvm-ffi-kernels"
@@ -39,21 +38,27 @@ class ModuleTable(NamedTuple):
             if key in _PATH_KEYS:
                 located[key] = list(map(locate, value))
             elif key in FLAG_KEYS:
-                located[key] = map_paths(value, locate, locate, self.root)
+                located[key] = map_paths(value, locate, locate, lambda p: os.path.isfile(locate(p)))
             elif key == "build_directory":
                 located[key] = locate(os.path.expanduser(value))
         return located
 
     def spec(self) -> BuildSpec:
-        options: Any = self.arguments()
-        positional = [options.pop(key, None) for key in ("name", *SOURCE_KEYS, "functions")]
-        name, sources, cpp_files, cuda_files, functions = positional
         with _blaming(self.root, self.name):
-            return _loader._file_spec(name, sources, cpp_files, cuda_files, functions, options)
+            return _loader.spec_for(**self.arguments())
 
     def load(self) -> Module:
-        self.spec()  # Its errors say which table is at fault.
-        return _loader.load(**self.arguments())
+        options: Any = self.arguments()
+        return _loader.load_spec(self.spec(), options)
+
+    def files(self) -> set[str]:
+        from .._build.bundle import project_files
+
+        def values(*keys: str) -> list[str]:
+            return [value for key in keys for value in self.options.get(key, ())]
+
+        folders = values("extra_include_paths")
+        return project_files(self.root, values(*SOURCE_KEYS), folders, values(*FLAG_KEYS))
 
 
 def read_pyproject(root: str) -> dict[str, Any]:

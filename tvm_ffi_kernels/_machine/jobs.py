@@ -3,13 +3,11 @@
 import os
 from collections.abc import Iterator
 
-_BYTES_PER_JOB = {False: 1 << 30, True: 2 << 30}  # by whether nvcc is among them
 
-
-def job_limit(with_nvcc: bool, system_root: str = "") -> int:
+def job_limit(bytes_per_job: int, system_root: str = "") -> int:
     """The least of what MAX_JOBS, the usable CPUs and the free memory allow."""
     limits = [len(os.sched_getaffinity(0)), *_cpu_quotas(system_root)]
-    limits += [free // _BYTES_PER_JOB[with_nvcc] for free in _free_memory(system_root)]
+    limits += [free // bytes_per_job for free in _free_memory(system_root)]
     if setting := os.environ.get("MAX_JOBS", "").strip():
         if not setting.isdecimal() or int(setting) == 0:
             raise ValueError(f"MAX_JOBS is {setting!r}, but it must be a positive integer")

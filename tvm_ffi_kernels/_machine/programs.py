@@ -11,59 +11,25 @@ INSTALL_CUDA = 'pip install "tvm-ffi-kernels[cuda]"'
 LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 _SYSTEM_TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
 
-# Variables through which a compiler takes options. Those that name the user's own folders are
-# part of the key; these describe the installation.
-_HOST_VARIABLES = (
-    "CCC_OVERRIDE_OPTIONS",
-    "COMPILER_PATH",
-    "GCC_EXEC_PREFIX",
-    "LD_RUN_PATH",
-    "LIBRARY_PATH",
-    "NIX_CFLAGS_COMPILE",
-    "NIX_LDFLAGS",
-    "SOURCE_DATE_EPOCH",
-)
-_NVCC_VARIABLES = (
-    "CUDAFE_FLAGS",
-    "INCLUDES",
-    "NVCC_APPEND_FLAGS",
-    "NVCC_PREPEND_FLAGS",
-    "PTXAS_FLAGS",
-    "SYSTEM_INCLUDES",
-)
+
+class HostProgram(NamedTuple):
+    command: tuple[str, ...]  # the words of $CXX, with programs made absolute
+    files: tuple[str, ...]  # the real files behind them
+    compiler: str  # with no launcher, as nvcc takes it
+    flags: tuple[str, ...]  # the words after it
 
 
-class Toolchain(NamedTuple):
-    cxx: tuple[str, ...]  # the words of $CXX, with programs made absolute
-    programs: tuple[str, ...]  # the real files behind them
-    nvcc: str | None  # a real path: the compiler or a wrapper script
-
-    @property
-    def cuda_root(self) -> str | None:
-        """The toolkit's folder, unless a wrapper script hides it."""
-        if self.nvcc and os.path.exists(self.nvcc + ".profile"):
-            return os.path.dirname(os.path.dirname(self.nvcc))
-        return None
-
-    def identity(self, with_nvcc: bool) -> list[str]:
-        """Which compilers these are. Their content is checked with a build's other inputs."""
-        identity = [path for path in self.programs if os.path.basename(path) not in LAUNCHERS]
-        identity += [word for word in self.cxx if not os.path.isabs(word)]
-        if with_nvcc and self.nvcc:
-            identity.append("nvcc" if self.cuda_root else self.nvcc)
-        names = _HOST_VARIABLES + (_NVCC_VARIABLES if with_nvcc else ())
-        return identity + [f"{name}={os.environ[name]}" for name in names if os.environ.get(name)]
-
-
-def find_toolchain(with_nvcc: bool) -> Toolchain:
-    cxx = _host_compiler()
-    programs = [os.path.realpath(word) for word in cxx if os.path.isabs(word)]
-    if os.path.basename(programs[-1]) in LAUNCHERS:
+def find_host_compiler() -> HostProgram:
+    command = _host_command()
+    named = [word for word in command if os.path.isabs(word)]
+    files = [os.path.realpath(word) for word in named]
+    compiler = named[-1]
+    if os.path.basename(files[-1]) in LAUNCHERS:
         # A launcher that is linked under a compiler's name runs the next one on PATH.
-        name = os.path.basename(next(word for word in reversed(cxx) if os.path.isabs(word)))
-        behind = (os.path.realpath(path) for path in _on_path(name))
-        programs += [path for path in behind if path != programs[-1]][:1]
-    return Toolchain(cxx, tuple(programs), _nvcc() if with_nvcc else None)
+        behind = (os.path.realpath(path) for path in _on_path(os.path.basename(compiler)))
+        files += [path for path in behind if path != files[-1]][:1]
+        compiler = files[-1]
+    return HostProgram(command, tuple(files), compiler, command[command.index(named[-1]) + 1 :])
 
 
 def find_ninja() -> str:
@@ -100,7 +66,7 @@ def _on_path(name: str) -> Iterator[str]:
             yield os.path.abspath(path)
 
 
-def _host_compiler() -> tuple[str, ...]:
+def _host_command() -> tuple[str, ...]:
     setting = os.environ.get("CXX", "").strip()
     if not setting:
         for name in ("c++", "g++", "clang++"):
@@ -130,7 +96,8 @@ def _host_compiler() -> tuple[str, ...]:
     return tuple(words)
 
 
-def _nvcc() -> str:
+def find_nvcc() -> str:
+    """A real path: the compiler or a wrapper script."""
     for variable in ("CUDA_HOME", "CUDA_PATH"):
         if home := os.environ.get(variable):
             if not _is_program(path := os.path.join(home, "bin", "nvcc")):

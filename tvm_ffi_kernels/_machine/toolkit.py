@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping
+import subprocess
 from typing import NamedTuple
 
 from .._errors import ToolchainError, with_remedy
@@ -12,7 +12,6 @@ from .programs import INSTALL_CUDA
 
 
 class Toolkit(NamedTuple):
-    nvcc: str  # what to run
     major: int
     programs: tuple[str, ...]  # what does the work
     include_folders: tuple[str, ...]
@@ -20,9 +19,9 @@ class Toolkit(NamedTuple):
     cudart: str
 
 
-def probe(nvcc: str, host_compiler: str, environment: Mapping[str, str]) -> Toolkit:
+def probe(nvcc: str, host_compiler: str) -> Toolkit:
     command = [nvcc, "-ccbin", host_compiler, "--dryrun", "-E", "-x", "cu", os.devnull]
-    status, output = _ask(command, environment)
+    status, output = _ask(command)
     settings = dict(re.findall(r"^#\$ (\w+)=(.*)$", output, re.MULTILINE))
     version = re.search(r"-D__CUDACC_VER_MAJOR__=(\d+)", output)
     if status != 0 or version is None or "_HERE_" not in settings:
@@ -52,7 +51,6 @@ def probe(nvcc: str, host_compiler: str, environment: Mapping[str, str]) -> Tool
         remedy = f"install its runtime: {INSTALL_CUDA}, or conda's cuda-cudart-dev"
         raise with_remedy(ToolchainError, problem, remedy)
     return Toolkit(
-        nvcc=nvcc,
         major=major,
         programs=tuple(dict.fromkeys([nvcc, *programs])),
         include_folders=tuple(folder for folder in includes if folder != "/usr/include"),
@@ -63,16 +61,15 @@ def probe(nvcc: str, host_compiler: str, environment: Mapping[str, str]) -> Tool
 
 def known_archs(nvcc: str) -> tuple[str, ...]:
     """The architectures that it can build for, oldest first."""
-    output = _ask([nvcc, "--list-gpu-code"], os.environ)[1]
+    output = _ask([nvcc, "--list-gpu-code"])[1]
     if known := arch.parse(re.findall(r"^sm_\d+$", output, re.MULTILINE)):
         return known
     problem = f"{nvcc} lists no architecture that it can build for"
     raise with_remedy(ToolchainError, problem, "set CUDA_HOME to a toolkit that works")
 
 
-def _ask(command: list[str], environment: Mapping[str, str]) -> tuple[int, str]:
-    import subprocess
-
+def _ask(command: list[str]) -> tuple[int, str]:
+    environment = {**os.environ, "LC_ALL": "C", "TMPDIR": "."}
     try:
         run = subprocess.run(command, capture_output=True, env=environment, check=False)
     except OSError as error:

@@ -119,7 +119,7 @@ class _Magic:
 
     def _define(self, module: Module, name: str | None) -> None:
         namespace = self._shell.user_ns
-        for function, (reason, remedy) in vars(module)["__tfk_build__"].omissions.items():
+        for function, (reason, remedy) in module.__tfk__.library.omissions.items():
             if function not in module.__all__:
                 way_out = f"; export {remedy}, with -f" if remedy else ""
                 print(f"note: {function} is skipped: it {reason}{way_out}")

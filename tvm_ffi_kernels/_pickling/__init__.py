@@ -1,12 +1,5 @@
 """Pickles of functions and modules.
 
-    parcel       the stored format: a binary, what it needs of a machine, and its recipe
-    target       whether this machine can run a binary
-    packing      from a loaded module to a parcel
-    recipe       from a build to its recipe, and back
-    unpacking    from a parcel to a loaded module
-    unavailable  what stands in for a module that cannot be had
-
 Stored pickles name `restore_module`, so it keeps this name and these parameters for ever.
 """
 
@@ -26,15 +19,15 @@ _modules: dict[str, Module] = {}
 
 
 def reduce_module(module: Module) -> Reduced:
-    state = vars(module)
-    if "__tfk_import__" in state:
-        return import_module, (state["__tfk_import__"],)
-    if "__tfk_parcel__" not in state:
+    origin = module.__tfk__
+    if origin.import_name:
+        return import_module, (origin.import_name,)
+    if not origin.parcel:
         from .packing import pack
 
-        state["__tfk_parcel__"] = sealed = pack(module).seal()
-        _modules.setdefault(sealed.digest, module)
-    return restore_module, tuple(state["__tfk_parcel__"])
+        module.__tfk__ = origin = origin._replace(parcel=pack(module).seal())
+        _modules.setdefault(origin.parcel.digest, module)
+    return restore_module, tuple(origin.parcel)
 
 
 def restore_module(version: int, digest: str, content: bytes) -> Module:
@@ -47,7 +40,7 @@ def restore_module(version: int, digest: str, content: bytes) -> Module:
     sealed = Sealed(version, digest, content)
     module = unpack(sealed.open())
     # It is passed on as it came: a scheduler may be less able than its workers.
-    vars(module)["__tfk_parcel__"] = sealed
+    module.__tfk__ = module.__tfk__._replace(parcel=sealed)
     if isinstance(module, UnavailableModule):
         return module
     return _modules.setdefault(digest, module)

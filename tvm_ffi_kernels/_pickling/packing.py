@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pickle import PicklingError
 
-from .._build.library import Library
+from .._build import Library
 from .._machine import cpu
 from .._machine.cpu import features_in_flags
 from .._runtime.library_file import Elf
@@ -15,12 +15,10 @@ from .recipe import write_recipe
 
 
 def pack(module: Module) -> Parcel:
-    library: Library | None = vars(module).get("__tfk_build__")
+    library: Library | None = module.__tfk__.library
     recipe: Recipe | str
     if library:
-        recipe, files = write_recipe(
-            library, vars(module)["__tfk_files__"], module.__tfk_loaded_ns__
-        )
+        recipe, files = write_recipe(library)
     else:
         recipe, files = "it came from load_module, which knows no sources", []
     binary = _binary(module)
@@ -40,20 +38,20 @@ def _binary(module: Module) -> bytes | None:
     try:
         with open(module.__file__, "rb") as file:
             content = file.read()
-        return content if Elf(content).verify() == module.__tfk_checksum__ else None
+        return content if Elf(content).verify() == module.__tfk__.checksum else None
     except OSError:
         return None
 
 
 def _built_target(library: Library) -> Target:
-    spec = library.request.spec
+    spec = library.spec
     fixed = features_in_flags([*spec.cflags, *spec.cuda_cflags])
-    by_compiler = features_in_flags(library.entry.record["compiler"])  # CXX may hold flags
+    by_compiler = features_in_flags(library.compiler_flags)
     return Target(
         machine=os.uname().machine,
-        cpu_features=sorted({*library.cpu_features, *fixed, *by_compiler}),
+        cpu_features=sorted({*library.target.cpu_features, *fixed, *by_compiler}),
         fixed_cpu_features=fixed,
-        cuda_archs=list(library.cuda_archs),
+        cuda_archs=list(library.target.cuda_archs),
     )
 
 

@@ -153,10 +153,9 @@ class LibraryFile:
         _loaded[self._identity] = self.checksum
 
 
-def seal(path: str) -> None:
-    """Appends the checksum to a library that has just been linked."""
-    with open(path, "r+b") as file:
-        file.write(_seal_for(Elf(file.read()).checksum()))
+def sealed(content: bytes) -> bytes:
+    """A library that has just been linked, with its checksum."""
+    return content + _seal_for(Elf(content).checksum())
 
 
 def _seal_for(checksum: int) -> bytes:

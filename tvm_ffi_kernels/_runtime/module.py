@@ -1,10 +1,9 @@
-"""A built library as a Python module. Nothing here imports the build side."""
+"""A built library as a Python module."""
 
 from __future__ import annotations
 
 import os
 import sys
-import time
 from keyword import iskeyword
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,8 +11,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _core
 from . import cuda_libraries
 from .library_file import LibraryFile
-
-_FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which the kernel dates changes to files
 
 
 class Export(NamedTuple):
@@ -50,13 +47,21 @@ class Export(NamedTuple):
         return has_integer and any(map(str.isalpha, "".join(f[1] or "" for f in self.parameters)))
 
 
+class Origin(NamedTuple):
+    """Where a module's code came from, for pickles, wheels and display."""
+
+    checksum: int = 0  # of the code that was loaded, whatever `__file__` holds now
+    library: Any = None  # a `_build.Library`, if it was built from sources
+    import_name: str | None = None  # if it is an installed wheel's
+    parcel: Any = None  # a `_pickling.parcel.Sealed`, once it has been pickled or unpickled
+
+
 class Module(ModuleType):
     """The functions of one kernel library. The package's `__init__` gives it `__reduce__`."""
 
     __all__: list[str]
     __file__: str
-    __tfk_checksum__: int  # Of the code that was loaded, whatever `__file__` holds now.
-    __tfk_loaded_ns__: int
+    __tfk__ = Origin()
 
     def __getitem__(self, name: str) -> _core.Function:
         if name not in self.__all__:
@@ -91,8 +96,7 @@ def functions_of(module: Module) -> list[_core.Function]:
 
 
 def _ptxas_report(module: Module) -> str:
-    library = vars(module).get("__tfk_build__")
-    return library.ptxas_report if library else ""
+    return module.__tfk__.library.ptxas_report if module.__tfk__.library else ""
 
 
 def load_module(path: str | os.PathLike[str]) -> Module:
@@ -108,7 +112,6 @@ def load_module(path: str | os.PathLike[str]) -> Module:
 def load_library(path: str, name: str) -> Module:
     module = Module(name, f"The kernels of {name}.")
     module.__file__ = path
-    module.__tfk_loaded_ns__ = time.clock_gettime_ns(_FILE_CLOCK)
     try:
         file = LibraryFile(path)
         cuda_libraries.preload(path)
@@ -128,7 +131,7 @@ def load_library(path: str, name: str) -> Module:
             raise
         raise OSError(f"cannot load {path}: {error}") from None
     module.__all__ = list(exports)
-    module.__tfk_checksum__ = file.checksum
+    module.__tfk__ = Origin(file.checksum)
     return module
 
 

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 _QUIET_S = 1.0
 _REFRESH_S = 0.15
@@ -16,9 +16,15 @@ _STAGES = {"waiting": "waiting for another process", "reading": "reading the sou
 _terminal_line = threading.Lock()  # builds in several threads would overwrite each other's
 
 
+class Progress(NamedTuple):
+    stage: str  # "waiting", "reading", "compiling" or "linking"
+    done: int  # steps of this stage
+    total: int
+
+
 @contextmanager
-def shown(name: str) -> Iterator[Callable[[tuple[str, int, int]], None] | None]:
-    """Gives what a build calls with (stage, done, total), or None if nobody is watching."""
+def shown(name: str) -> Iterator[Callable[[Progress], None] | None]:
+    """Gives the function to which a build reports, or None if nobody is watching."""
     line = _NotebookLine() if _in_notebook() else _TerminalLine() if _on_terminal() else None
     if line is None:
         yield None
@@ -26,7 +32,7 @@ def shown(name: str) -> Iterator[Callable[[tuple[str, int, int]], None] | None]:
     start = monotonic()
     due = start + _QUIET_S
 
-    def report(progress: tuple[str, int, int]) -> None:
+    def report(progress: Progress) -> None:
         nonlocal due
         if (now := monotonic()) >= due:
             due = now + _REFRESH_S

@@ -16,14 +16,12 @@ from hatchling.builders.plugin.interface import BuilderInterface, IncludedFile
 from hatchling.builders.sdist import SdistBuilder
 from hatchling.builders.wheel import WheelBuilder
 
-from .._build.cache.inputs import is_inside
-from .._build.spec import BuildSpec
+from .._build import BuildSpec
 from .._installed.project import ModuleTable, check_import_name, read_project, read_pyproject
 from .._package import __version__
 from . import portable
 from .contents import Contents
 from .repair import repair
-from .sources import project_files
 
 _OUR_NAME = "tvm-ffi-kernels"
 _FILE_SELECTORS = {"include", "only-include", "packages", "bypass-selection"}
@@ -82,8 +80,8 @@ def sdist(root: str, out_dir: str) -> str:
         """hatchling leaves out what git ignores, such as a generated or downloaded header."""
         for table in tables.values():
             table.spec()
-            for path in sorted(project_files(table)):
-                if not is_inside(path, root):
+            for path in sorted(table.files()):
+                if not Path(path).is_relative_to(root):
                     raise ValueError(
                         f"{table.name} needs {path}, which is outside the project, so an sdist "
                         "would not build; move it in, or put a symbolic link to it there"
@@ -103,7 +101,7 @@ class _Wheel(WheelBuilder):
 
     def recurse_selected_project_files(self) -> Iterable[IncludedFile]:
         """Sources that lie in a Python package are not published by accident."""
-        private = {path for table in self.tables.values() for path in project_files(table)}
+        private = {path for table in self.tables.values() for path in table.files()}
         files = super().recurse_selected_project_files()
         return (file for file in files if file.path not in private)
 

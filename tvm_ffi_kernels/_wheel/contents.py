@@ -10,16 +10,18 @@ import sys
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from .. import _installed
+from .._build import Library
+from .._build.bundle import bundle_of
 from .._errors import BuildError
 from .._installed.project import ModuleTable
 from .._installed.stubs import stub_text
+from .._machine.arch import split_flags
 from .._machine.cpu import features_in_flags
 from .._runtime.library_file import Elf
-from .portable import Portable
 from .repair import DRIVER_LIBRARIES
-from .sources import recipe_of
 
 # The project's own packages are imported from its folder, so a module inside one of them would
 # not be looked for where it is installed. This runs at each start of Python, and imports nothing.
@@ -53,24 +55,23 @@ class Contents:
         self.files: dict[str, str] = {}  # the place in the wheel, by the path here
         self.library_folders: list[str] = []
 
-    def add_prebuilt(self, name: str, built: Portable, ship_sources: bool) -> None:
+    def add_prebuilt(self, name: str, built: Library, ship_sources: bool) -> None:
         folder = name.replace(".", "/")
         manifest: dict[str, object] = {
             "dist_info": f"{self._distribution}.dist-info",
-            "cuda_archs": built.library.cuda_archs,
+            "cuda_archs": built.target.cuda_archs,
         }
-        spec = built.library.request.spec
+        spec = built.spec
         if features := features_in_flags([*spec.cflags, *spec.cuda_cflags, os.getenv("CXX", "")]):
             manifest["cpu_features"] = features
         if ship_sources:
-            manifest["recipe"], places = recipe_of(built.library)
-            for place, path in places.items():
-                shutil.copyfile(path, self._path(f"{folder}/{_installed.SOURCES}/{place}"))
+            manifest["recipe"] = self._add_sources(built, f"{folder}/{_installed.SOURCES}")
         library = self._path(f"{folder}/{_installed.LIBRARY}")
-        shutil.copyfile(built.library.path, library)
+        shutil.copyfile(built.path, library)
+        # It has no run path. A toolkit's stubs are empty copies of the driver's libraries.
+        self.library_folders += [f for f in built.library_folders if not f.endswith("/stubs")]
         self._write_stubs(name, built, library, self._path(f"{folder}/{_installed.STUBS}"))
         self._add_loader(folder, manifest)
-        self.library_folders += built.library_folders
 
     def add_editable(self, tables: Mapping[str, ModuleTable]) -> None:
         for name, table in tables.items():
@@ -85,13 +86,51 @@ class Contents:
         self._write(f"{finder}.py", _FINDER.format(names=tuple(tables)))
         self._write(f"{finder}.pth", f"import {finder}\n")
 
+    def _add_sources(self, library: Library, folder: str) -> dict[str, object]:
+        """Gives the loader's arguments."""
+        bundle = bundle_of(library, with_ambient=False)
+        if shared := bundle.shared_libraries():
+            raise ValueError(
+                f"ship_sources cannot carry the shared library {shared[0]} to another build; "
+                "link a static one, or leave ship_sources out"
+            )
+        used = list(filter(bundle.holds_files, bundle.folders()))
+        paths = [*map(os.path.dirname, bundle.files), *used]
+        top = os.path.commonpath([*map(os.path.normpath, paths)] or ["/"])
+        for path, content in sorted(bundle.files.items()):
+            self._path(f"{folder}/{os.path.relpath(path, top)}").write_bytes(content)
+
+        def shipped(path: str) -> str:
+            place = os.path.normpath(f"{_installed.IN_SOURCES}/{os.path.relpath(path, top)}")
+            return place if path in bundle.files or path in used else path
+
+        spec = bundle.relocated(shipped)
+        recipe: dict[str, Any] = {
+            "name": spec.name,
+            "functions": dict(spec.exports),
+            "extra_cflags": spec.cflags,
+            "extra_cuda_cflags": split_flags(spec.cuda_cflags)[1],
+            "extra_ldflags": spec.ldflags,
+            "extra_include_paths": [p for p in spec.include_paths if not os.path.isabs(p)],
+            "defines": spec.defines,
+            "openmp": spec.openmp,
+            "debug": spec.debug,
+        }
+        for language, path, pieces in spec.sources:
+            kind = "cuda" if language == "cuda" else "cpp"
+            if pieces:
+                recipe[f"{kind}_sources"] = [text for _, text in pieces]
+            else:
+                recipe.setdefault(f"{kind}_files", []).append(path)
+        return {key: value for key, value in recipe.items() if value}
+
     def _add_loader(self, folder: str, manifest: Mapping[str, object]) -> None:
         text = json.dumps({"format": _installed.FORMAT, **manifest}, indent=1)
         self._write(f"{folder}/{_installed.MANIFEST}", text + "\n")
         self._write(f"{folder}/__init__.py", _installed.LOADER)
         self._write(f"{folder}/py.typed", "")
 
-    def _write_stubs(self, name: str, built: Portable, library: Path, stubs: Path) -> None:
+    def _write_stubs(self, name: str, built: Library, library: Path, stubs: Path) -> None:
         """In another process, since only a search path given at its start finds what is linked."""
         stand_ins = self._scratch / "stand-ins"
         stand_ins.mkdir(exist_ok=True)
@@ -101,10 +140,10 @@ class Contents:
                 "cudaGetDriverEntryPoint finds the driver's functions without that",
                 stacklevel=2,
             )
-            for folder in built.stand_in_folders:
+            for folder in set(built.library_folders).difference(self.library_folders):
                 if (stub := Path(folder, driver).with_suffix("")).exists():
                     shutil.copyfile(stub, stand_ins / driver)
-        search_path = [*built.library_folders, str(stand_ins), os.environ.get("LD_LIBRARY_PATH")]
+        search_path = [*self.library_folders, str(stand_ins), os.environ.get("LD_LIBRARY_PATH")]
         environment = {
             **os.environ,
             "LD_LIBRARY_PATH": ":".join(filter(None, search_path)),

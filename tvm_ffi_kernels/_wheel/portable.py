@@ -4,39 +4,30 @@ from __future__ import annotations
 
 import os
 import re
-from typing import NamedTuple
+import warnings
 
-from .._build.cache.inputs import Snapshot, difference
-from .._build.compilers.commands import Commands
-from .._build.flags import paths_in
-from .._build.library import Library, obtain
-from .._build.spec import BuildSpec
+from .._build import BuildSpec, Library, obtain
 from .._errors import BuildError, CompilerWarning, ToolchainError
 from .._machine import arch
-from .._machine.programs import find_toolchain
+from .._machine.programs import find_nvcc
 from .._machine.toolkit import known_archs
+from .._runtime.module import Module
 
 # Code for one of these runs on the rest of its generation, and the last one's PTX on later ones.
 _GENERATIONS = ("7.5", "8.0", "9.0", "10.0", "12.0")
 _NATIVE = r"(?:-march|-mcpu|-arch|--gpu-architecture)[= ]native"
 
 
-class Portable(NamedTuple):
-    library: Library
-    library_folders: list[str]  # of the shared libraries that it links, as it has no run path
-    stand_in_folders: list[str]  # of the toolkit's empty copies of the driver's libraries
-
-
 def spec_of(module: object, cuda_archs: object) -> BuildSpec:
     """The spec of a loaded module, which must still describe what was loaded."""
-    built: Library | None = getattr(module, "__tfk_build__", None)
+    built: Library | None = module.__tfk__.library if isinstance(module, Module) else None
     if built is None:
         raise TypeError(
             f"build_wheel takes a module from load or load_inline, which knows its sources; "
             f"{module!r:.80} is not one"
         )
-    spec = built.request.spec
-    if edit := difference(built.entry.record["inputs"]["own"], built.request.roots, Snapshot()):
+    spec = built.spec
+    if edit := built.edit():
         raise ValueError(
             f"{edit} since {spec.name} was loaded; load it again, so that the wheel holds what "
             "you have tried"
@@ -47,7 +38,7 @@ def spec_of(module: object, cuda_archs: object) -> BuildSpec:
     return spec
 
 
-def build(spec: BuildSpec, cache_folder: str | None = None, verbose: bool = False) -> Portable:
+def build(spec: BuildSpec, cache_folder: str | None = None, verbose: bool = False) -> Library:
     _refuse_native(spec)
     is_default = spec.has_cuda and not (
         spec.cuda_archs or arch.split_flags(spec.cuda_cflags)[0] or arch.from_environment()
@@ -55,32 +46,19 @@ def build(spec: BuildSpec, cache_folder: str | None = None, verbose: bool = Fals
     if is_default:
         spec = spec._replace(cuda_archs=default_archs())
     try:
-        library = obtain(spec._replace(portable=True), cache_folder=cache_folder, verbose=verbose)
+        library = obtain(spec._replace(portable=True), cache_folder, verbose)
     except BuildError as error:
         if is_default:
             error.add_note(f"This is for {';'.join(spec.cuda_archs)}; cuda_archs chooses others.")
         raise
-    if library.warnings:
-        import warnings
-
-        for text in library.warnings:
-            warnings.warn(text, CompilerWarning, stacklevel=2)
-
-    folders, files = paths_in(spec.ldflags)
-    folders += map(os.path.dirname, files)
-    toolchain = library.request.toolchain
-    if isinstance(toolchain, ToolchainError):  # The library was cached, but cudart is not.
-        raise toolchain
-    if toolkit := Commands(library.request, toolchain, "").toolkit:
-        folders += toolkit.library_folders
-    stand_ins = [folder for folder in folders if os.path.basename(folder) == "stubs"]
-    return Portable(library, [folder for folder in folders if folder not in stand_ins], stand_ins)
+    for text in library.warnings:
+        warnings.warn(text, CompilerWarning, stacklevel=2)
+    return library
 
 
 def default_archs() -> tuple[str, ...]:
     """Every generation that this nvcc knows. The builder's own GPU says nothing of the users'."""
-    nvcc = find_toolchain(with_nvcc=True).nvcc
-    assert nvcc
+    nvcc = find_nvcc()
     known = [each for each in known_archs(nvcc) if each in _GENERATIONS]
     if not known:
         raise ToolchainError(f"{nvcc} lists no architecture that we know; give cuda_archs")

@@ -9,7 +9,7 @@ import sysconfig
 import tempfile
 from collections.abc import Sequence
 
-from .._build.cache.entries import copy_into_place
+from .._build import copy_into_place
 from .._errors import BuildError
 
 # They belong to the machine's driver, and a copy would not match it.

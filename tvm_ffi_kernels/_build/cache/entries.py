@@ -85,6 +85,7 @@ class Cache:
         stem = f"{folder}/{key.rpartition('-')[0]}.{digest(text)}"
         entry = Entry(stem + SUFFIXES[kind], record)
         if kind == "libraries":
+            os.chmod(file, (mode := os.stat(file).st_mode) | (mode & 0o444) >> 2)  # as ld does
             self.locks().share(os.path.basename(stem))
         for source, target in ((file, entry.path), (file + ".json", stem + ".json")):
             while True:
@@ -122,6 +123,17 @@ def copy_into_place(source: str, target: str) -> None:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(temporary)
+
+
+def remove_folder(folder: str) -> None:
+    try:  # the usual case, without the cost of importing shutil
+        for name in os.listdir(folder):
+            os.unlink(f"{folder}/{name}")
+        os.rmdir(folder)
+    except OSError:
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _default_folder() -> str:

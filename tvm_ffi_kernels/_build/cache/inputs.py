@@ -15,6 +15,7 @@ from ..._machine.programs import which
 
 _LARGE = 1 << 20
 _PROGRAM_SAMPLE = 1 << 16
+UNSTEADY = ["changed during the build"]  # in place of a digest, so that no file will match
 
 
 def digest(data: bytes) -> str:
@@ -55,6 +56,17 @@ class Snapshot:
         if (path, program) not in self.seen:
             self.seen[path, program] = look(path, program)
         return self.seen[path, program]
+
+    def again(self) -> "Snapshot":
+        """The same files, as they are now.
+
+        One that is the same before and after a step is known to have been steady, however
+        recently it was written.
+        """
+        snapshot = Snapshot()
+        for path, is_program in self.seen:
+            snapshot.look(path, is_program)
+        return snapshot
 
 
 def look(path: str, program: bool = False) -> Seen | None:
@@ -151,20 +163,26 @@ def no_inputs() -> Inputs:
     )
 
 
-def add_inputs(total: Inputs, part: Inputs, rename: Callable[[str], str] = str) -> Inputs:
-    """Adds `part` to `total`, with each path passed through `rename`, and returns `total`."""
-    for into, section in ((total["own"], part["own"]), (total["toolchain"], part["toolchain"])):
-        for kind in ("files", "programs"):
-            for path, known in section[kind].items():
-                if into[kind].setdefault(path := rename(path), known)[0] != known[0]:
-                    into[kind][path] = ["two versions were used"]  # which no file will match
-        for folder, known in section["absent"].items():
-            other = into["absent"].setdefault(folder := rename(folder), known)
-            if other != known:
-                names = "\n".join(sorted({*other[0].split("\n"), *known[0].split("\n")}))
-                into["absent"][folder] = [names, *(known[1:] if known[1:] == other[1:] else [])]
-        into["fixed"].update((rename(path), place) for path, place in section["fixed"].items())
+def merged(parts: Iterable[Inputs], rename: Callable[[str], str] = str) -> Inputs:
+    """With each path passed through `rename`."""
+    total = no_inputs()
+    for part in parts:
+        _add_section(total["own"], part["own"], rename)
+        _add_section(total["toolchain"], part["toolchain"], rename)
     return total
+
+
+def _add_section(into: Section, section: Section, rename: Callable[[str], str]) -> None:
+    for kind in ("files", "programs"):
+        for path, known in section[kind].items():
+            if into[kind].setdefault(path := rename(path), known)[0] != known[0]:
+                into[kind][path] = UNSTEADY
+    for folder, known in section["absent"].items():
+        other = into["absent"].setdefault(folder := rename(folder), known)
+        if other != known:
+            names = "\n".join(sorted({*other[0].split("\n"), *known[0].split("\n")}))
+            into["absent"][folder] = [names, *(known[1:] if known[1:] == other[1:] else [])]
+    into["fixed"].update((rename(path), place) for path, place in section["fixed"].items())
 
 
 def difference(section: Section, roots: Roots, snapshot: Snapshot) -> str | None:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from ..._errors import with_remedy
 
-from .entries import SUFFIXES, Cache, Entry, modified
-from ..workspace import remove_folder
+from .entries import SUFFIXES, Cache, Entry, modified, remove_folder
 
 DEFAULT_LIMIT = 5 << 30
 _BLOCK = 4096

@@ -7,64 +7,36 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..._errors import BuildError, ToolchainError
-from .hints import hint_for, rejected_host_compiler
-from ..cache.inputs import is_inside, read
-from ..request import Request
-from ..spec import Source
 from ..._package import INCLUDE_FOLDER
+from ..cache.inputs import Inputs, is_inside, read
+from .hints import hint_for
+from .interface import Unit
+from .messages import Diagnostics, Message, Place
 
 _LONGEST = 400
-_GNU = re.compile(r"(.+?):(\d+):(?:(\d+):)? (?:fatal )?(error|warning|note): (.*)", re.IGNORECASE)
-_NVCC = re.compile(r"(.+?)\((\d+)\):() (?:\w+ )?(error|warning|note)(?: #[\w-]+)?: (.*)")
-# Lines that lead up to a message, or follow it, and name a place on the way to it.
-_TRAIL = re.compile(
-    r"(?:(?:In file included| +) from )?(?P<file>.+?):(?P<line>\d+)(?::(?P<column>\d+))?[:,]"
-    r"(?:$| +(?:recursively )?required| +in .constexpr| +inlined| note)"
-    r'|.* at line (?P<nvcc_line>\d+)(?: of "?(?P<nvcc_file>.+?)"?)?$'
-    r"|.* at (?P<inlined_file>.+?):(?P<inlined_line>\d+):\d+[:,]$"
-)
 _UNPLACED = re.compile(
     r"\b(?:error|fatal)\b *:|undefined reference|cannot find|multiple definition|No space left"
     r"|not found|out of memory|memory exhausted|Killed|: No such file",
     re.IGNORECASE,
 )
-_UNDECLARED = (
-    r"'(\w+)' was not declared|undeclared identifier '(\w+)'|identifier \"(\w+)\" is undefined"
-)
 _PACKED_DIMS = re.compile(r"(?:tfk::detail::)?DimsText\{((?:\d{1,19}, )*\d{1,19})\}")
-_LACKS_A_DECLARATION = re.compile(
-    "not declared|not been declared|is not a member of|does not name a|incomplete type|undeclared"
-    "|is undefined|has no member|no (?:member|template|type) named|unknown type name"
-    "|undefined template|is not a template|operator ?.?<<|invalid operands.*(?:stream|Message)"
-)
-
-
-class Place(NamedTuple):
-    file: str
-    line: int
-    column: int  # 0 if unknown
-
-
-class Message(NamedTuple):
-    severity: str
-    text: str
-    places: list[Place]  # its own, then those that led to it, innermost first
-    echo: list[str]  # the source line and the caret, as the compiler showed them
 
 
 class Reader:
-    def __init__(self, request: Request, sources: Sequence[Source], own_files: list[str]) -> None:
-        self._request = request
-        self._texts = {label: text for source in sources for label, text in source.pieces}
-        self._files = [source.path for source in sources if source.path]
-        self._last_file = [*self._files, *self._texts][-1] if sources else None
+    """Shows messages at the user's own lines."""
+
+    def __init__(self, units: Sequence[Unit], inputs: Sequence[Inputs]) -> None:
+        self._units = units
+        self._texts = {label: text for unit in units for label, text in unit.source.pieces}
+        self._files = [unit.source.path for unit in units if unit.source.path]
+        self._last_file = [*self._files, *self._texts][-1] if units else None
+        own_files = (path for each in inputs for path in each["own"]["files"])
         self._files += [path for path in own_files if not is_inside(path, INCLUDE_FOLDER)]
 
-    def error(self, output: str) -> BuildError | ToolchainError:
-        if rejection := rejected_host_compiler(output):
-            return ToolchainError(rejection)
-        output = output.replace("At end of source:", "end(0):")
-        errors = [message for message in _messages(output) if message.severity == "error"]
+    def error(self, said: Diagnostics) -> BuildError | ToolchainError:
+        if said.unfit_toolchain:
+            return ToolchainError(said.unfit_toolchain)
+        errors = said.of("error")
         # One of our own assertions says in words what the errors around it only hint at.
         ours = [error for error in errors if "tfk: " in error.text]
         if errors:
@@ -73,14 +45,15 @@ class Reader:
                 first = ours[0]
             summary = self._render(first)
         else:
-            summary = _unplaced(output)
-        hint = hint_for(summary, self._request)
-        message = f"{summary}\nhint: {hint}" if hint else summary
-        return BuildError(_printable(message))
+            summary = _unplaced(said.output)
+        hint = hint_for(summary, self._units[0].target.cuda_archs if self._units else ())
+        error = BuildError(_printable(f"{summary}\nhint: {hint}" if hint else summary))
+        error.diagnostic = errors[0].text if errors else summary
+        return error
 
-    def warnings(self, output: str) -> list[str]:
+    def warnings(self, said: Diagnostics) -> list[str]:
         """Those in the user's own code, each once although nvcc makes several passes."""
-        found = [message for message in _messages(output) if message.severity == "warning"]
+        found = said.of("warning")
         # The host compiler goes over what nvcc has seen, and says the same in other words.
         by_nvcc = {message.places[0][:2] for message in found if message.echo}
         rendered = (
@@ -91,28 +64,14 @@ class Reader:
         )
         return list(dict.fromkeys(rendered))
 
-    @staticmethod
-    def unknown_name(output: str) -> str | None:
-        """What the first error finds undeclared; empty if it does not say; None if nothing."""
-        errors = [message for message in _messages(output) if message.severity == "error"]
-        if not errors or not _LACKS_A_DECLARATION.search(errors[0].text):
-            return None
-        name = re.search(_UNDECLARED, errors[0].text)
-        return name[name.lastindex or 0] if name else ""
-
-    @staticmethod
-    def ptxas_report(output: str) -> str:
-        lines = re.findall(r"^(?:ptxas info .*| +\d+ bytes stack frame.*)\n", output, re.MULTILINE)
-        return "".join(line for line in lines if "Compile time" not in line)
-
     def _locate(self, file: str) -> str | None:
         """The label or path of one of the user's files; None for any other."""
         if file in self._texts or file in self._files:
             return file
         if "/" not in file:  # generated code names a declaration's file by its base name
             return next((path for path in self._files if os.path.basename(path) == file), None)
-        roots = self._request.roots
-        return file if roots.name_of(file) in roots.user else None
+        is_own = any(unit.roots.name_of(file) in unit.roots.user for unit in self._units)
+        return file if is_own else None
 
     def _user_place(self, message: Message) -> Place | None:
         return next((place for place in message.places if self._locate(place.file)), None)
@@ -151,36 +110,6 @@ class Reader:
         except OSError:
             return []
         return re.split(r"\r\n|\r|\n", text.rstrip())
-
-
-def _messages(output: str) -> Iterator[Message]:
-    lines = output.split("\n")
-    current: Message | None = None
-    lead: list[Place] = []
-    for index, line in enumerate(lines):
-        if re.match(r" *\d* \|", line):  # g++ quoting the source
-            continue
-        match = _GNU.match(line) or _NVCC.match(line)
-        if match and match[4] != "note":
-            if current:
-                yield current
-            place = Place(match[1], int(match[2]), int(match[3] or 0))
-            echo = lines[index + 1 : index + 3] if match.re is _NVCC else []
-            current = Message(match[4].lower(), match[5], [place, *lead], echo)
-            lead = []
-        elif trail := _TRAIL.match(line):
-            number = int(trail["line"] or trail["nvcc_line"] or trail["inlined_line"])
-            file = trail["file"] or trail["nvcc_file"] or trail["inlined_file"]
-            if current and (match or trail["nvcc_line"]):
-                place = Place(file or current.places[-1].file, number, int(trail["column"] or 0))
-                current.places.append(place)
-            elif file:
-                place = Place(file, number, int(trail["column"] or 0))
-                # The chain of includes says less than the chain of instantiations after it.
-                is_include = " from /" in line[:24] or line.startswith("In file")
-                lead.insert(len(lead) if is_include else sum(p.column > 0 for p in lead), place)
-    if current:
-        yield current
 
 
 def _column(place: Place, line: str, echo: Sequence[str], is_generated: bool) -> int:

@@ -2,8 +2,8 @@
 
 import os
 import re
+from collections.abc import Sequence
 
-from ..request import Request
 from ..._machine.programs import INSTALL_CUDA, which
 
 # (a pattern for the error as we show it, the hint, which may use the pattern's groups)
@@ -114,8 +114,8 @@ _OUT_OF_MEMORY = (
 )
 
 
-def hint_for(summary: str, request: Request) -> str | None:
-    archs = ";".join(request.cuda_archs)
+def hint_for(summary: str, cuda_archs: Sequence[str]) -> str | None:
+    archs = ";".join(cuda_archs)
     first_line = summary.partition("\n")[0]
     for pattern, hint in _HINTS:
         if match := re.search(pattern, first_line):

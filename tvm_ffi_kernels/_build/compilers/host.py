@@ -1,0 +1,154 @@
+"""g++ or clang++, for C and C++."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..._machine.programs import LAUNCHERS
+from ..._package import CODE_FLAGS, INCLUDE_FOLDER, STANDARD
+from ..cache.inputs import is_inside, read
+from ..flags import has_flag
+from ..spec import BuildSpec, Source
+from ..target import chooses_cpu
+from .interface import Compiler, Unit
+
+if TYPE_CHECKING:
+    from .messages import Diagnostics
+
+# Included first. A compiler takes a precompiled header only before any code, and does not check
+# that it is up to date.
+FIRST_HEADER = "tfk_first.h"
+FIRST_HEADER_TEXT = b"struct tfk_no_precompiled_header;\n"
+
+_CPU_FLAGS = {  # machine: (for this CPU, for any)
+    "x86_64": (["-march=native"], ["-march=x86-64-v2"]),
+    "aarch64": (["-mcpu=native"], ["-march=armv8-a"]),
+}
+# Those that name the user's own folders are part of the key; these describe the installation.
+_VARIABLES = """CCC_OVERRIDE_OPTIONS COMPILER_PATH GCC_EXEC_PREFIX LD_RUN_PATH LIBRARY_PATH
+    NIX_CFLAGS_COMPILE NIX_LDFLAGS SOURCE_DATE_EPOCH"""
+_RECORDS_PATHS = ("-g", "-G", "-lineinfo", "--generate-line-info", "--device-debug", "--debug")
+
+
+class HostCompiler(Compiler):
+    @staticmethod
+    def takes(source: Source, spec: BuildSpec) -> bool:
+        return source.language != "cuda"
+
+    def identity(self) -> list[str]:
+        files = [path for path in self.program.files if os.path.basename(path) not in LAUNCHERS]
+        flags = [word for word in self.program.command if not os.path.isabs(word)]
+        return [*files, *flags, *settings(_VARIABLES)]
+
+    def preprocess(self, unit: Unit, file: str) -> list[str]:
+        flags = self._reading_flags(unit, file)
+        return [*self.editor_arguments(unit), *flags, "-E", file, "-o", file + ".i"]
+
+    def compile(self, unit: Unit, is_clang: bool, threads: int) -> list[str]:
+        first = ["-pipe", "-include", FIRST_HEADER]
+        command = [*self.program.command, *first, *self._arguments(unit)]
+        return [*command, *self._object_flags(unit, is_clang), *self._outputs(unit), unit.file]
+
+    def files_read(self, unit: Unit, output: str) -> list[str]:
+        return [file.replace("$$", "$") for file in self._read_depfile(unit, output)]
+
+    def programs(self) -> list[str]:
+        return list(self.program.files)
+
+    def diagnostics(self, output: str) -> Diagnostics:
+        from .messages import Diagnostics, read_messages
+
+        return Diagnostics(output, read_messages(output))
+
+    def editor_arguments(self, unit: Unit) -> list[str]:
+        return [*self.program.command, *self._arguments(unit)]
+
+    def _arguments(self, unit: Unit) -> list[str]:
+        language = unit.source.language
+        # One list of flags serves C and C++ files, so each takes only its own -std.
+        flags = [
+            flag
+            for flag in self.spec.cflags
+            if not flag.startswith("-std=") or ("++" in flag) == (language == "c++")
+        ]
+        return [
+            *([STANDARD] if language == "c++" and not chooses_standard(flags) else []),
+            "-O3",
+            *self._code_flags(flags),
+            *self._preprocessor_flags(),
+            *flags,
+            *(f"-isystem{folder}" for folder in unit.runtime.include_folders),
+            *("-x", language),
+        ]
+
+    def _code_flags(self, user_flags: Sequence[str]) -> list[str]:
+        native, baseline = _CPU_FLAGS.get(os.uname().machine, ([], []))
+        cpu = baseline if self.spec.portable else native
+        return [
+            *([] if chooses_cpu([*user_flags, *self.program.command]) else cpu),
+            *CODE_FLAGS,
+            *(["-fopenmp"] if self.spec.openmp else []),
+            *(["-g"] if self.spec.debug else []),
+        ]
+
+    def _preprocessor_flags(self) -> list[str]:
+        spec = self.spec
+        defines = ("TFK_DEBUG", *spec.defines) if spec.debug else spec.defines
+        folders = (INCLUDE_FOLDER, *spec.include_paths)
+        return [*(f"-D{define}" for define in defines), *(f"-I{folder}" for folder in folders)]
+
+    def _reading_flags(self, unit: Unit, file: str) -> list[str]:
+        return ["-v", "-w", "-MD", f"-MF{file}.i.d", "-C", *_relative_file_names(unit)]
+
+    def _object_flags(self, unit: Unit, is_clang: bool) -> list[str]:
+        flags = _relative_file_names(unit)
+        if records_paths(self.spec, unit.source):
+            flags.append(f"-fdebug-prefix-map={os.path.realpath(unit.work_folder)}=.")
+        if not is_clang:
+            flags.append("-fdiagnostics-column-unit=byte")
+        if not is_clang and unit.source.language != "c":
+            # The user's file is included by ours, so g++ warns as it would in a header.
+            flags += ["-fno-gnu-unique", "-Wno-subobject-linkage"]
+        return flags
+
+    def _outputs(self, unit: Unit) -> list[str]:
+        return ["-o", unit.file + ".o", "-MD", "-MF", unit.file + ".o.d", "-c"]
+
+    def _read_depfile(self, unit: Unit, output: str) -> list[str]:
+        """The absolute paths in a makefile rule; the others are our own, in the work folder."""
+        text = os.fsdecode(read(f"{unit.work_folder}/{output}.d")).replace("\\\n", " ")
+        words = re.findall(r"(?:\\[ \t]|[^ \t])+", text.partition("\n")[0].partition(":")[2])
+        files = [word for word in words if word.startswith("/") and word != os.devnull]
+        files = [re.sub(r"\\([ \t#])", r"\1", f) if "\\" in f else f for f in files]
+        for root in unit.roots.paths.values():
+            if "\\" in root:  # clang turns it into a slash
+                garbled = root.replace("\\", "/").replace("$", "$$")
+                whole = root.replace("$", "$$")
+                files = [whole + f[len(garbled) :] if is_inside(f, garbled) else f for f in files]
+        return files
+
+
+def settings(names: str) -> list[str]:
+    return [f"{name}={os.environ[name]}" for name in names.split() if os.environ.get(name)]
+
+
+def records_paths(spec: BuildSpec, source: Source) -> bool:
+    """Whether the object will say where its sources are, for a debugger or a profiler."""
+    return spec.debug or any(
+        flag in _RECORDS_PATHS
+        or flag.startswith(("-fsanitize", "--coverage"))
+        or (flag.startswith("-g") and not flag.startswith(("-gencode", "-g0")))
+        for flag in spec.flags_for(source)
+    )
+
+
+def chooses_standard(flags: Sequence[str]) -> bool:
+    return has_flag(flags, "-std=", "--std=") or "-std" in flags or "--std" in flags
+
+
+def _relative_file_names(unit: Unit) -> list[str]:
+    """Makes __FILE__ relative to the project, so that moving it needs no rebuild."""
+    return [f"-fmacro-prefix-map={root.rstrip('/')}/=" for root in unit.roots.paths.values()]
