@@ -1,7 +1,5 @@
 """Dtypes, devices and pointers, as kernels return them. Pickles name the classes in this file."""
 
-from __future__ import annotations
-
 
 class DType(str):
     """A dtype, which is also its name: "float32", "bfloat16", "float8_e4m3fn"."""

@@ -3,8 +3,6 @@
 There is no hook for metadata alone, so a frontend reads that from the wheel, where it is whole.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 

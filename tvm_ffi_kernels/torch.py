@@ -1,7 +1,5 @@
 """Kernels as torch operators."""
 
-from __future__ import annotations
-
 from collections.abc import Callable as _Callable
 from typing import Any as _Any
 

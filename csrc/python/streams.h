@@ -19,7 +19,7 @@ struct Lane {
     Peer* next;
   };
 
-  // Of our own memory. The call holds it, lest it be reused before the streams are ordered.
+  // Of our own memory. Held so that it is not reused before the streams are ordered.
   struct Allocation {
     TVMFFIObject* object;
     uint32_t times_returned;

@@ -10,7 +10,7 @@
 namespace tfk::python {
 namespace {
 
-// Byte offsets, in the order of Layout in _producers/torch_layout.py.
+// Byte offsets, in the order of Layout in producers/torch_layout.py.
 struct Layout {
   int impl;                                                             // In the Python object.
   int storage, autograd, extra, counter, sizes, offset, element, keys;  // In the TensorImpl.

@@ -1,13 +1,4 @@
-"""Checks a kernel against a reference, then times both.
-
-    arrays      what differs between numpy, torch, cupy and jax
-    compare     whether two results agree
-    check       which values are results, and running a kernel so that its faults show
-    timing      the clocks
-    report      the table; `plot` draws it
-
-They need numpy, so they are imported on first use.
-"""
+"""Checks a kernel against a reference, then times both. The rest needs numpy, so it loads late."""
 
 from __future__ import annotations
 

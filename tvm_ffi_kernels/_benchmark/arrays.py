@@ -1,7 +1,5 @@
 """What a benchmark does to an array, in whichever framework made it."""
 
-from __future__ import annotations
-
 import math
 import sys
 from typing import Any
@@ -69,7 +67,7 @@ def assign(array: Any, value: Any) -> None:
 
 
 def writable_like(array: Any) -> Any:
-    """An array that a kernel may write, or None: a jax array on a GPU has no such twin."""
+    """An array that a kernel may write, or None: jax has no writable array on a GPU."""
     if framework_of(array) != "jax":
         return clone(array)
     return None if gpu_of(array) else np.array(array)

@@ -4,8 +4,6 @@ A result is a value that is returned, or an argument that is written. Every run 
 arrays that `make_args` made, with their strides and aliases, and they are put back afterwards.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -66,7 +64,7 @@ class Trial:
 
     @property
     def reset(self) -> Callable[[], None] | None:
-        """What must precede each call, lest it sort what is sorted, or decay to denormals."""
+        """Restores what a call updates. Without it a sort would time input that is sorted."""
         return partial(self._restore, self._updated) if self._updated else None
 
     def put_back(self) -> None:
@@ -101,7 +99,7 @@ class Trial:
         order = returned_instead + in_place
         labels = self._result_labels(len(first.values)) + [self._label(i) for i in order]
 
-        # One poison could be the right answer; an unwritten element holds each in turn.
+        # Outputs are filled with two different values, since either could be the right answer.
         runs = [self._results(self._poisoned(turn, first), order) for turn in (0, 1)]
         if any(len(run) != len(wanted) for run in runs):
             return "its results differ from one call to the next"
@@ -180,7 +178,7 @@ class Trial:
     def _is_only_written(
         self, index: int, expected: _Run, rtol: float | None, atol: float | None
     ) -> bool:
-        """Where the signature does not say, it is so if the reference ignores the old values."""
+        """By the signature, or else by whether the reference ignores the array's old values."""
         if index in self._declared and self._declared[index].access:
             return self._declared[index].access == "out"
         compared = list(expected.written) if expected.values else [*expected.written, index]
@@ -203,9 +201,9 @@ class Trial:
         return self._run(self._kernel(self._required | self._poisoned_outputs(turn, first)))
 
     def _poisoned_outputs(self, turn: int, first: _Run) -> dict[int, Any]:
-        """Twins of the kernel's results, for its `Out` parameters.
+        """Poisoned copies of the kernel's results, to pass as its `Out` parameters.
 
-        The other twins are freed on return: what a wrapper then allocates is likely to be theirs.
+        The rest are freed, so a wrapper that allocates its own outputs is likely to get them.
         """
         twins = [
             arrays.writable_like(each) if arrays.framework_of(each) else None
@@ -234,7 +232,7 @@ class Trial:
 
 
 def _outputs_left_out(parameters: Sequence[Parameter], arguments: Sequence[Any]) -> list[int]:
-    """All or none: an array in the first output's place is that output, unless an input is due."""
+    """The positions of the `Out` parameters, unless the arguments include the outputs."""
     outs = [i for i, each in enumerate(parameters) if each.access == "out"]
     if not outs or len(arguments) <= outs[0] or not arrays.framework_of(arguments[outs[0]]):
         return outs

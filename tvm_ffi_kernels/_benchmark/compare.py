@@ -1,7 +1,5 @@
 """Whether a result is close enough to the reference's, and if not, how to say so."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

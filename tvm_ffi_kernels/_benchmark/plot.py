@@ -1,7 +1,5 @@
 """A report as three panels: time, bandwidth and speed-up."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from numbers import Real

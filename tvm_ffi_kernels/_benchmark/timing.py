@@ -1,7 +1,5 @@
 """Times calls, on a CPU's clock or a GPU's."""
 
-from __future__ import annotations
-
 import gc
 import math
 import sys

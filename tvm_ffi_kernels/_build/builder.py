@@ -38,7 +38,7 @@ def build(cache: Cache, request: Request, verbose: bool) -> Library:
         if error.errno is None or not str(error.filename or cache.folder).startswith(cache.folder):
             raise
         problem = f"{request.spec.name} cannot be built in the cache at {cache.folder}"
-        remedy = "mend that, or choose another folder with TFK_CACHE_DIR"
+        remedy = "fix that, or choose another folder with TFK_CACHE_DIR"
         raise with_remedy(ToolchainError, f"{problem}: {error.strerror}", remedy) from error
 
 

@@ -1,4 +1,4 @@
-"""Runs independent commands through ninja, and sees that none outlives an interruption."""
+"""Runs independent commands through ninja, and kills them all on an interruption."""
 
 import os
 import select

@@ -4,8 +4,6 @@ Each subcommand is a module: its docstring is its help, `configure` adds its arg
 does the work. It fails by raising an exception whose first line is the cause.
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 import signal

@@ -9,8 +9,6 @@ examples:
   tfk build ops.cc -f rms_norm --compile-commands
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

@@ -8,8 +8,6 @@ examples:
   tfk cache clear
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 from collections.abc import Sequence

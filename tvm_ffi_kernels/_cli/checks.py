@@ -1,7 +1,5 @@
 """What `tfk doctor` looks at."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import platform

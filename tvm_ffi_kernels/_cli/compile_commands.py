@@ -1,7 +1,5 @@
 """compile_commands.json, by which clangd reads a source as the build does."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path
@@ -20,7 +18,7 @@ def update(path: Path, spec: BuildSpec) -> None:
             if os.path.realpath(os.path.join(entry["directory"], entry["file"])) not in files
         ]
     except (ValueError, TypeError, KeyError):
-        raise ValueError(f"{path} is not a list of compile commands; mend or remove it") from None
+        raise ValueError(f"{path} is not a list of compile commands; fix or remove it") from None
     for file, arguments in commands.items():
         entries.append({"directory": os.getcwd(), "file": file, "arguments": arguments})
     path.write_text(json.dumps(entries, indent=2) + "\n")

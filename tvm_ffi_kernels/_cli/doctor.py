@@ -4,8 +4,6 @@ It builds and calls a probe, and says how to mend what is wrong. Having no GPU, 
 framework is no failure.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 

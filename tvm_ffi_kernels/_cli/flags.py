@@ -6,8 +6,6 @@ examples:
   cmake -B build -Dtvm_ffi_kernels_DIR="$(tfk flags --cmake-dir)"
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import shlex

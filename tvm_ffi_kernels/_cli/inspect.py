@@ -8,8 +8,6 @@ examples:
   tfk inspect dist/my_kernels-0.1.0-*.whl --json
 """
 
-from __future__ import annotations
-
 import argparse
 import ctypes
 import dataclasses

@@ -5,8 +5,6 @@ examples:
   tfk new my-kernels --cuda
 """
 
-from __future__ import annotations
-
 import argparse
 import re
 import shlex

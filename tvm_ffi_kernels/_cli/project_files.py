@@ -1,7 +1,5 @@
 """The text of the project that `tfk new` makes."""
 
-from __future__ import annotations
-
 FIRST_STEPS = ("pip install --no-build-isolation -e '.[test]'", "pytest")
 
 _PYPROJECT = """\

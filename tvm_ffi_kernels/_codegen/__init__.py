@@ -6,7 +6,7 @@ units together. The stages, each importing only earlier ones:
     text           the user's part of the preprocessor's output
     outline        its namespace-scope statements, with bodies skipped
     declarations   the few that matter, through `parsing` (tree-sitter) and `comments`
-    std_headers    the standard headers that the text leans on
+    std_headers    the standard headers that the text uses and does not include
     scanning       all of the above for one unit, as `records`
     bindings       which declarations are of one function
     macro_exports  what to say of the functions that the source exports itself

@@ -1,7 +1,5 @@
 """Matches the declarations of a function with one another, within a unit and across units."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -115,7 +113,7 @@ def assign_roles(found: list[Binding]) -> list[Binding]:
     """Definitions are exported, and the remaining declarations describe them."""
     defined = [binding for binding in found if binding.declaration["has_body"]]
     if not defined:
-        # They are in a C file or a library. Take one unit's word, lest one be exported twice.
+        # They are in a C file or a library. Export from one unit only, or there would be two.
         units = [binding.unit for binding in found]
         unit = max(units, key=units.count)
         defined = [binding for binding in found if binding.unit == unit]

@@ -1,7 +1,5 @@
 """The documentation comment of a declaration."""
 
-from __future__ import annotations
-
 from .outline import Statement
 from .text import UserText
 

@@ -1,7 +1,5 @@
 """Finds the declarations of a name among a unit's statements."""
 
-from __future__ import annotations
-
 import re
 import zlib
 from bisect import bisect_right

@@ -1,7 +1,5 @@
 """Writes the C++ that exports a unit's functions."""
 
-from __future__ import annotations
-
 import re
 import zlib
 

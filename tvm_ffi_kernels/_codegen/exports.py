@@ -1,7 +1,5 @@
 """The entries of `functions`: "f", "ns::f" or "f<float>"."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

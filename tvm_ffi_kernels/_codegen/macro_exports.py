@@ -3,8 +3,6 @@
 Such a source builds without any code of ours, so ours must never be what stops it.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -3,8 +3,6 @@
 None of them may fail a build. Those that only the compiler can judge are offered to it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from .bindings import Binding, is_overloaded, merge_redeclarations, qualified

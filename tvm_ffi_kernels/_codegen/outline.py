@@ -4,8 +4,6 @@ Bodies are most of a unit and hold most of what a parser without a symbol table 
 them is fast, and keeps one unreadable statement from taking its neighbours' namespaces with it.
 """
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

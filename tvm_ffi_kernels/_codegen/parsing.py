@@ -4,8 +4,6 @@ The grammar gives the structure; all text is copied from the source by offset. T
 to hand the parser a simpler head of the same length, without the forms that it cannot read.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

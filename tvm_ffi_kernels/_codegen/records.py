@@ -1,7 +1,5 @@
 """What a scan holds: plain JSON data, with no absolute path, that the builder may cache."""
 
-from __future__ import annotations
-
 from typing import Literal, TypedDict
 
 Kind = Literal["host", "__global__", "__device__", "specialization", "other"]

@@ -1,7 +1,5 @@
 """Decides which declarations, in which units, each entry of `functions` stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from .._errors import BuildError

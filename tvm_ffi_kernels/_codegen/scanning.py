@@ -1,7 +1,5 @@
 """Reads one unit into a `Scan`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

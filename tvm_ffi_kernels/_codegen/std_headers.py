@@ -1,10 +1,8 @@
-"""Which of the standard headers that apache-tvm-ffi includes a source leans on.
+"""The standard headers that a source uses without including them, as apache-tvm-ffi allows.
 
 The bundled headers leave them out, since each costs more to compile than a small kernel does. A
 name missing from this table costs time, not a failure: the builder then retries with all of them.
 """
-
-from __future__ import annotations
 
 import re
 

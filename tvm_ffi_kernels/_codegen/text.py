@@ -1,7 +1,5 @@
 """The user's part of a preprocessed unit, with comments and literals told apart from code."""
 
-from __future__ import annotations
-
 import os
 import re
 from bisect import bisect_right

@@ -11,8 +11,6 @@ outlive releases, so `load` keeps its name and its parameter, and reads every fo
     project       in an editable install, in place of those four: the folder of pyproject.toml
 """
 
-from __future__ import annotations
-
 import json
 import os
 import sys

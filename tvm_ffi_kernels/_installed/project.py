@@ -1,7 +1,5 @@
 """The `[tool.tvm-ffi-kernels]` table of a project. An editable install reads it on each import."""
 
-from __future__ import annotations
-
 import os
 import tomllib
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A module's .pyi file, from the signatures in its library. As a script: LIBRARY STUBS."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import math

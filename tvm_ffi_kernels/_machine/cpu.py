@@ -1,7 +1,5 @@
 """What this CPU can run, and what compiler flags ask of a CPU."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import cache

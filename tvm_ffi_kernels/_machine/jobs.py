@@ -29,7 +29,7 @@ def _free_memory(system_root: str) -> Iterator[int]:
     for group in _control_groups(system_root, "memory"):
         limit = _words(f"{group}/memory.max") or _words(f"{group}/memory.limit_in_bytes")
         if limit and limit[0].isdecimal():
-            # The page cache counts as used too, but gives way to a compiler.
+            # The page cache counts as used too, but is freed when a compiler needs it.
             statistics = f"{group}/memory.stat"
             yield int(limit[0]) - (_field(statistics, "anon") or _field(statistics, "total_rss"))
 

@@ -1,7 +1,5 @@
 """The IPython extension: `%load_ext tvm_ffi_kernels`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 

@@ -1,7 +1,5 @@
 """The `%%kernel` cell magic."""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 import sys
@@ -123,7 +121,7 @@ class _Magic:
             if function not in module.__all__:
                 way_out = f"; export {remedy}, with -f" if remedy else ""
                 print(f"note: {function} is skipped: it {reason}{way_out}")
-                # An earlier version must not pass for the one in the cell.
+                # Otherwise an earlier version would seem to be the one in this cell.
                 if isinstance(namespace.get(function), _core.Function):
                     del namespace[function]
         if name in module.__all__:

@@ -4,8 +4,6 @@ A notebook shows `sys.stdout`, and `printf` writes to file descriptor 1 through 
 kernels forward that descriptor, but none flushes the buffer or waits for the text as a cell ends.
 """
 
-from __future__ import annotations
-
 import codecs
 import ctypes
 import os

@@ -1,7 +1,5 @@
 """Matches a backward's parameters to its forward by name, and calls it, for either framework."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from functools import partial

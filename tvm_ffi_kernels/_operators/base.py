@@ -1,7 +1,5 @@
 """What the operators of both frameworks have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """A kernel as an operator sees it: what the caller passes, what is written and what is made."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence

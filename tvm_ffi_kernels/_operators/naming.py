@@ -5,8 +5,6 @@ reach stale code, a name means one thing for the life of a process; and so that 
 by another process, the same build gets the same name there.
 """
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Hashable

@@ -4,8 +4,6 @@ A size may be symbolic. Those are never compared here, which would make a compil
 them: the library checks every size again when it runs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

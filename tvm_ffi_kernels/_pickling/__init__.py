@@ -39,7 +39,7 @@ def restore_module(version: int, digest: str, content: bytes) -> Module:
 
     sealed = Sealed(version, digest, content)
     module = unpack(sealed.open())
-    # It is passed on as it came: a scheduler may be less able than its workers.
+    # Kept to be pickled again unchanged: a scheduler may be unable to run what it forwards.
     module.__tfk__ = module.__tfk__._replace(parcel=sealed)
     if isinstance(module, UnavailableModule):
         return module

@@ -1,7 +1,5 @@
 """From a loaded module to a parcel that holds the code that it runs."""
 
-from __future__ import annotations
-
 import os
 from pickle import PicklingError
 
@@ -56,7 +54,7 @@ def _built_target(library: Library) -> Target:
 
 
 def _assumed_target(module: Module) -> Target:
-    """Nothing says which instructions such a library uses, only that it is meant to run here."""
+    """A library from `load_module` may use any instruction that this CPU has."""
     exports = (export for name in module.__all__ for export in module[name]._exports)
     archs = {arch for each in exports if each.cuda_archs for arch in each.cuda_archs.split(";")}
     return Target(

@@ -1,7 +1,5 @@
 """A bundle in the stored form of a recipe, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, cast
 

@@ -4,8 +4,6 @@ The error waits for the first use. Raised while unpickling, it would kill a pool
 its caller, and stop a scheduler that only has to pass the function on.
 """
 
-from __future__ import annotations
-
 from typing import Any, NoReturn
 
 from .._runtime.module import Module

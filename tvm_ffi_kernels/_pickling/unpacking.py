@@ -1,7 +1,5 @@
 """From a parcel to a module: its binary if this machine can run that, or else a rebuild."""
 
-from __future__ import annotations
-
 import ctypes
 import logging
 import os

@@ -5,8 +5,6 @@ than the one that a framework was built with, the framework fails to import. So 
 Python environment ships goes first, unless the kernel needs something that it lacks.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """Dims strings on the Python side. The compiler has already refused any malformed one."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

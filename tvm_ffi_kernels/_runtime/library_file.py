@@ -97,7 +97,7 @@ class Elf:
     def verify(self) -> int:
         """Gives the checksum, or raises OSError unless this is an intact library of ours."""
         checksum, content = self.checksum(), self._content
-        # Only the gaps between sections are searched: a library's data could spell a seal too.
+        # Only the gaps between sections are searched: a library's data could hold the same bytes.
         gap_end = len(content)
         for section in sorted(self._sections, key=lambda section: -section.offset):
             at = content.rfind(_SEAL, section.offset + section.size, gap_end)

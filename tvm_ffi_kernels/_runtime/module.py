@@ -69,7 +69,7 @@ class Module(ModuleType):
         function: _core.Function = getattr(self, name)
         return function
 
-    # A process has one copy of a library's code and statics, so a copy could be nothing else.
+    # A process has one copy of a library's code and statics, so a copy is the original.
     def __copy__(self) -> Module:
         return self
 

@@ -1,7 +1,5 @@
 """The wording of a call's errors. The native side comes here only when a call fails."""
 
-from __future__ import annotations
-
 import builtins
 import os
 

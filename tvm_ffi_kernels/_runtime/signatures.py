@@ -1,7 +1,5 @@
 """What a function says of itself: `signatures`, `inspect.signature`, its doc and its repr."""
 
-from __future__ import annotations
-
 import inspect
 import struct
 from collections.abc import Iterable

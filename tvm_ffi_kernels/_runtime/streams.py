@@ -1,7 +1,5 @@
 """Choosing the CUDA stream by hand."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager

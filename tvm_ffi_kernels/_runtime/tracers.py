@@ -1,6 +1,4 @@
-"""What a bare kernel does under the torch tracers that its arguments do not give away."""
-
-from __future__ import annotations
+"""What a bare kernel does under torch tracers that pass it ordinary tensors."""
 
 import sys
 from collections.abc import Callable

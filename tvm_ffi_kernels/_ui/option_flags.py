@@ -1,7 +1,5 @@
 """The loader's options as flags, for `tfk build` and `%%kernel`."""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A line that says what a slow build is doing, in a terminal or a notebook, and then goes away."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

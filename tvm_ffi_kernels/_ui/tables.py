@@ -1,7 +1,5 @@
 """Tables as plain text and as HTML."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from html import escape
 from typing import NamedTuple

@@ -1,13 +1,4 @@
-"""Wheels of prebuilt kernels. What runs when one is imported is `_installed`.
-
-project    the table in pyproject.toml
-sources    the files that a build needs, for an sdist or for ship_sources
-stubs      a module's .pyi file
-portable   a library that is built for other machines
-contents   the files that a wheel holds for a module
-repair     auditwheel: bundled libraries and the tag
-archives   hatchling: the wheel, the editable wheel and the sdist
-"""
+"""Wheels of prebuilt kernels. What runs when one is imported is `_installed`."""
 
 from __future__ import annotations
 

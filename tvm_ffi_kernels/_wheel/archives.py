@@ -1,7 +1,5 @@
 """The wheel, the editable wheel and the sdist. hatchling writes them, and a hook adds our files."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil
@@ -149,7 +147,7 @@ def _python_packages(root: str, names: Collection[str]) -> list[str]:
 
 
 def _config(root: str) -> dict[str, Any]:
-    """The hook names us with a version, so a bare mention would only repeat it."""
+    """Drops a bare dependency on this package, which the hook adds with a version."""
     config = read_pyproject(root)
     declared = config.get("project", {}).get("dependencies")
     if isinstance(declared, list) and _OUR_NAME in declared:
@@ -167,7 +165,7 @@ def _prebuilt_wheel(builder: _Wheel, fill: Callable[[Contents], None], out_dir: 
             data["force_include"].update(contents.files)
             data.update(pure_python=False, tag=f"py3-none-linux_{os.uname().machine}")
 
-        os.makedirs(out_dir, exist_ok=True)  # An unfit one is refused before the long part.
+        os.makedirs(out_dir, exist_ok=True)  # First, so that a bad folder fails before the build.
         return repair(_build(builder, "standard", add, scratch), contents.library_folders, out_dir)
 
 

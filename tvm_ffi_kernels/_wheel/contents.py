@@ -1,7 +1,5 @@
 """The files that a wheel holds for its kernel modules, gathered in a scratch folder."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

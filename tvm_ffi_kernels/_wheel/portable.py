@@ -1,7 +1,5 @@
 """A library that is built for other machines."""
 
-from __future__ import annotations
-
 import os
 import re
 import warnings
@@ -57,7 +55,7 @@ def build(spec: BuildSpec, cache_folder: str | None = None, verbose: bool = Fals
 
 
 def default_archs() -> tuple[str, ...]:
-    """Every generation that this nvcc knows. The builder's own GPU says nothing of the users'."""
+    """Every generation that this nvcc knows. The users' GPUs may differ from this one."""
     nvcc = find_nvcc()
     known = [each for each in known_archs(nvcc) if each in _GENERATIONS]
     if not known:

@@ -1,7 +1,5 @@
 """auditwheel, which bundles the shared libraries that a wheel links and grants its tag."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys

@@ -1,8 +1,8 @@
 """The files that shaped a binary, and whether they still are what they were.
 
-Content decides. The user's files are read on every load. Only for installed files (ours and the
-toolchain's) and for large ones does an unchanged stamp stand in for reading them. A stamp is the
-inode, size, mtime and ctime, and no program can set a ctime.
+The user's files are read and hashed on every load. Installed files (ours and the toolchain's) and
+large ones are read only if their stamp has changed. A stamp is the inode, size, mtime and ctime,
+and no program can set a ctime.
 """
 
 import os

@@ -37,7 +37,7 @@ class Reader:
         if said.unfit_toolchain:
             return ToolchainError(said.unfit_toolchain)
         errors = said.of("error")
-        # One of our own assertions says in words what the errors around it only hint at.
+        # One of our own static_asserts explains more than the errors around it.
         ours = [error for error in errors if "tfk: " in error.text]
         if errors:
             first = errors[0]
@@ -54,7 +54,7 @@ class Reader:
     def warnings(self, said: Diagnostics) -> list[str]:
         """Those in the user's own code, each once although nvcc makes several passes."""
         found = said.of("warning")
-        # The host compiler goes over what nvcc has seen, and says the same in other words.
+        # The host compiler repeats nvcc's warnings in other words.
         by_nvcc = {message.places[0][:2] for message in found if message.echo}
         rendered = (
             _printable(self._render(message))

@@ -1,7 +1,5 @@
 """Puts one call of a kernel into a jax program, as a custom call to the handler in xla.cc."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from typing import Any

@@ -1,7 +1,5 @@
 """A kernel as a jax function, with its backward as a custom VJP."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

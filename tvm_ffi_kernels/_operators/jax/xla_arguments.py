@@ -6,8 +6,6 @@ A value is a letter and then hexadecimal numbers, each ended by a dot:
     S size.byte.byte...     L count.value value...
 """
 
-from __future__ import annotations
-
 import operator
 import struct
 from collections.abc import Sequence

@@ -5,8 +5,6 @@ work under torch.func. This does what torch's own operators do: it records one l
 from inside the dispatcher.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any

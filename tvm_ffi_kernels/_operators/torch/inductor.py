@@ -5,8 +5,6 @@ dynamic shapes that offset is a `sym_storage_offset` node, which inductor (2.13)
 for, and takes to be 0. torch's own custom operators suffer from it too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """Runs a kernel on torch tensors, real or fake, below autograd."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any

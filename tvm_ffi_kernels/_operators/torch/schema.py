@@ -1,7 +1,5 @@
 """A kernel's parameters in the language of torch.library."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

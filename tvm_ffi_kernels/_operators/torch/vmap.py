@@ -1,7 +1,5 @@
 """An operator under torch.vmap."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ A framework's module here is imported only when a value of that framework arrive
 imports a framework that the program has not.
 """
 
-from __future__ import annotations
-
 import sys
 from contextlib import suppress
 from functools import cache

@@ -1,7 +1,5 @@
 """jax arrays, dtypes and devices."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax

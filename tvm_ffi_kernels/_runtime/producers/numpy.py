@@ -1,7 +1,5 @@
 """numpy arrays, scalars and dtypes, and those that ml_dtypes adds."""
 
-from __future__ import annotations
-
 import sys
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """What the native call path asks of Python about a type of argument."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache

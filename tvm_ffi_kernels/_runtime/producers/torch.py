@@ -1,7 +1,5 @@
 """torch tensors, dtypes and devices."""
 
-from __future__ import annotations
-
 from functools import cache, partial
 from typing import Any
 

@@ -5,8 +5,6 @@ looking for those values. Memory is read through /proc/self/mem, where a wrong g
 and no crash. If anything is missing or ambiguous there is no layout, and no shortcut.
 """
 
-from __future__ import annotations
-
 import os
 import struct
 from collections.abc import Callable, Iterable
@@ -54,7 +52,7 @@ def find_layout() -> Offsets | None:
                 return struct.unpack(f"{words}Q", os.pread(memory.fileno(), 8 * words, address))
 
             return _probe(read)
-    except Exception:  # Whatever differs in this torch, the public route remains.
+    except Exception:  # Any surprise in this torch means that the public route is used.
         return None
 
 
@@ -122,7 +120,7 @@ def _probe(read: Reader) -> Offsets:
     torch.autograd.graph.increment_version(view)
     _require(read(words[counter], 3)[version] & 0xFFFFFFFF == base._version == 12)
 
-    # The data pointer is followed by its deleter, which is how copy-on-write memory is told.
+    # The data pointer is followed by its deleter, which identifies copy-on-write memory.
     data = min(_places(store, base.data_ptr()))
     size = _only(_places(store, 1009 * 4))
     _require(storage_of(number)[data + 1] == store[data + 1] != 0)

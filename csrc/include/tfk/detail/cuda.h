@@ -60,7 +60,7 @@ TFK_WARM inline int EnterCuda(TFKCall* call, const TVMFFIAny* args, int32_t num_
 }
 
 TFK_WARM inline int LeaveCuda(TFKCall* call, int status) {
-  // Read even if the kernel has thrown or launched nothing, lest another library find the error.
+  // Always read, which clears it. Otherwise another library would find this error later.
   cudaError_t error = call->launched || call->device >= 0 ? cudaGetLastError() : cudaSuccess;
   if (error != cudaSuccess && call->launched && status == 0) {
     status = RaiseCudaError(*call, "launch failed", error);
