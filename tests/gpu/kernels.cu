@@ -58,7 +58,7 @@ void filled(int64_t n, float value, Out<float, "n"> y) {
   tfk::launch(Fill, 1, 32)(y.data(), n, value);
 }
 
-void blank(int64_t n, Out<float, "n">) {}
+void blank([[maybe_unused]] int64_t n, Out<float, "n">) {}
 
 void first_of(tvm::ffi::Array<Tensor> tensors, int64_t n, Out<float, "n"> y) {
   tfk::launch(Add, 1, 32)(static_cast<float*>(tensors[0].data_ptr()), y.data(), n, 0);
