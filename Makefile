@@ -3,20 +3,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
+PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile
 
 NATIVE := setup.py $(shell find csrc -type f)
 CPP_FILES = $(shell git ls-files '*.h' '*.cuh' '*.c' '*.cc' '*.cu')
 
-.PHONY: demo test lint test-sanitize test-stress test-ecosystem test-network bench wheel \
+.PHONY: demo test test-quick lint test-sanitize test-stress test-ecosystem test-network bench wheel \
 	gpu-deps test-gpu bench-gpu test-cuda-torch clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py
 
 test: .venv/built
-	$(PYTEST) --numprocesses auto --maxprocesses 8 --dist loadfile
+	$(PYTEST) $(PARALLEL)
 	$(PYTEST) tests/over_stand_in
 	$(PYTEST) tests/under_apache
+
+# What is slow for how much it covers: most of it waits for pip, Jupyter, inductor or a new Python.
+SLOW := abi docs examples harness notebook wheel build/test_stress.py cli/test_new.py \
+	codegen/test_std_headers.py headers/test_headers.py installed/test_stubs.py \
+	runtime/test_cuda_libraries.py \
+	$(patsubst %,operators/test_%.py,bare_kernels jax rms_norm torch_tracing)
+
+test-quick: .venv/built
+	$(PYTEST) $(PARALLEL) -m "not (nvcc or needs or gpu or network)" -k "not torch_of_another_kind" \
+		$(SLOW:%=--ignore=tests/%)
 
 lint: .venv/built
 	$(BIN)/ruff check
