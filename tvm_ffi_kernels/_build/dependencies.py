@@ -10,11 +10,24 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
-
 from typing import NamedTuple
 
 from .._package import INCLUDE_FOLDER, SUPPORT_ARCHIVE
-from .cache.inputs import UNSTEADY, Inputs, Section, Seen, has_stamp, is_inside, locate_program, look, merged, no_inputs, present, read, settled_stamp
+from .cache.inputs import (
+    UNSTEADY,
+    Inputs,
+    Section,
+    Seen,
+    has_stamp,
+    is_inside,
+    locate_program,
+    look,
+    merged,
+    no_inputs,
+    present,
+    read,
+    settled_stamp,
+)
 from .compilers.host import records_paths
 from .compilers.interface import Runtime, Unit
 from .compilers.linker import run_path

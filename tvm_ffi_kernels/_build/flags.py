@@ -47,7 +47,9 @@ def map_paths(
     return tuple(mapped)
 
 
-def paths_in(flags: Sequence[str], is_file: Callable[[str], bool] = os.path.isfile) -> tuple[list[str], list[str]]:
+def paths_in(
+    flags: Sequence[str], is_file: Callable[[str], bool] = os.path.isfile
+) -> tuple[list[str], list[str]]:
     """The search folders and the files that the flags name."""
     folders: list[str] = []
     files: list[str] = []

@@ -159,7 +159,9 @@ class Pipeline:
     def _keep(self, scanned: Scanned, key: Generated, outcome: Outcome) -> Compiled:
         unit, report = scanned.unit, ""
         output = unit.file + ".o"
-        inputs = self._steady(self._watch.compiled(unit, scanned.invocation, output, scanned.inputs))
+        inputs = self._steady(
+            self._watch.compiled(unit, scanned.invocation, output, scanned.inputs)
+        )
         if outcome.output:
             from .compilers.diagnostics import Reader
 

@@ -4,8 +4,8 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import BuildError
-from .request import Request
 from .compilers.interface import Unit
+from .request import Request
 
 if TYPE_CHECKING:
     from .._codegen import Scan

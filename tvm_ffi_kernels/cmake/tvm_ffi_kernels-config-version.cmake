@@ -1,6 +1,6 @@
 # The version is the Python package's. A later release serves whoever asks for an earlier one.
 
-file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/../__init__.py" line REGEX "^__version__ = ")
+file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/../_package.py" line REGEX "^__version__ = ")
 string(REGEX MATCH "[0-9]+(\\.[0-9]+)*" PACKAGE_VERSION "${line}")
 
 set(PACKAGE_VERSION_COMPATIBLE TRUE)

@@ -18,7 +18,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..._errors import with_remedy, ToolchainError
+from ..._errors import ToolchainError, with_remedy
 from .inputs import digest, look, read
 from .locks import Locks
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..._errors import with_remedy
-
 from .entries import SUFFIXES, Cache, Entry, modified, remove_folder
 
 DEFAULT_LIMIT = 5 << 30

@@ -10,7 +10,7 @@ _KINDS: tuple[type[Compiler], ...] = (Nvcc, HostCompiler)  # a source goes to th
 
 
 def compilers_for(spec: BuildSpec) -> tuple[HostCompiler, dict[Source, Compiler]]:
-    """The host compiler, which links, and each source's. Raises ToolchainError for a missing one."""
+    """The host compiler, which links, and that of each source."""
     host = HostCompiler(spec, find_host_compiler())
     made: dict[type[Compiler], Compiler] = {HostCompiler: host}
     chosen = {}

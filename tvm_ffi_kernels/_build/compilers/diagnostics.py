@@ -3,8 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from ..._errors import BuildError, ToolchainError
 from ..._package import INCLUDE_FOLDER

@@ -53,7 +53,7 @@ class Diagnostics(NamedTuple):
 
 
 def read_messages(output: str, own_pattern: str | None = None) -> list[Message]:
-    """In the form of g++ and clang, or in one with the same groups that two lines of echo follow."""
+    """In the form of g++ and clang. `own_pattern` has the same groups, and an echo follows."""
     lines = output.split("\n")
     messages: list[Message] = []
     current: Message | None = None
@@ -80,5 +80,3 @@ def read_messages(output: str, own_pattern: str | None = None) -> list[Message]:
                 is_include = " from /" in line[:24] or line.startswith("In file")
                 lead.insert(len(lead) if is_include else sum(p.column > 0 for p in lead), place)
     return messages
-
-

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from ..._machine.toolkit import Toolkit
     from .messages import Diagnostics
 
-_VARIABLES = "CUDAFE_FLAGS INCLUDES NVCC_APPEND_FLAGS NVCC_PREPEND_FLAGS PTXAS_FLAGS SYSTEM_INCLUDES"
+_VARIABLES = (
+    "CUDAFE_FLAGS INCLUDES NVCC_APPEND_FLAGS NVCC_PREPEND_FLAGS PTXAS_FLAGS SYSTEM_INCLUDES"
+)
 _MESSAGE = r"(.+?)\((\d+)\):() (?:\w+ )?(error|warning|note)(?: #[\w-]+)?: (.*)"
 _PTXAS_LINE = r"(?m)^(?:ptxas info (?!.*Compile time).*| +\d+ bytes stack frame.*)\n"
 
@@ -94,8 +96,8 @@ class Nvcc(HostCompiler):
         return [*super().programs(), *self._toolkit.programs]
 
     def diagnostics(self, output: str) -> Diagnostics:
-        from .messages import Diagnostics, read_messages
         from .hints import rejected_host_compiler
+        from .messages import Diagnostics, read_messages
 
         messages = read_messages(output.replace("At end of source:", "end(0):"), _MESSAGE)
         report = "".join(re.findall(_PTXAS_LINE, output))
