@@ -1,6 +1,7 @@
 """Runs the real preprocessor, as the builder does, ahead of the code under test."""
 
 import json
+import os
 import subprocess
 
 from tvm_ffi_kernels import _codegen
@@ -12,7 +13,7 @@ CUDA_KEYWORDS = [f"-D__{word}__=__attribute__(({word}))" for word in ("global", 
 
 
 def preprocess(source, *flags, compiler="g++"):
-    command = [compiler, "-x", "c++", "-std=c++20", "-E", "-C", *CUDA_KEYWORDS, *flags, "-"]
+    command = [compiler, "-x", "c++", "-std=c++20", "-E", *CUDA_KEYWORDS, *flags, "-"]
     data = source if isinstance(source, bytes) else source.encode()
     return subprocess.run(command, input=data, capture_output=True, check=True).stdout
 
@@ -20,7 +21,8 @@ def preprocess(source, *flags, compiler="g++"):
 def scan(source, *functions, flags=(), compiler="g++"):
     """The scan, by way of JSON as from the cache."""
     text = preprocess(source, *flags, compiler=compiler)
-    return json.loads(json.dumps(_codegen.scan(text, [(name, None) for name in functions])))
+    inline = {"<stdin>": source if isinstance(source, str) else os.fsdecode(source)}
+    return json.loads(json.dumps(_codegen.scan(text, [(name, None) for name in functions], inline)))
 
 
 def declaration(source, name="f", **options):

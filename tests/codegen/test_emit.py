@@ -153,8 +153,8 @@ def test_macro_exports_are_described_without_functions():
     module = tfk.load_inline("macros", source, extra_cflags=["-std=c++17"])
     assert (module.unnamed(1), module.sized(2)) == (1, 2)
     assert shown(module.plus) == ["x", ("y", 2)]
-    # `kSize` has become ambiguous, which must cost the default and not the build.
-    assert shown(module.sized) == ["x"]
+    # `kSize` has become ambiguous, so only C++ itself can evaluate it.
+    assert (module.sized(), shown(module.sized)) == (3, [("x", "<cannot be evaluated>")])
     assert "Adds." in module.plus.__doc__
 
 
@@ -211,3 +211,19 @@ def test_syntax_error_is_reported_by_the_compiler(source, message, monkeypatch):
     monkeypatch.setenv("CXX", "g++")
     with pytest.raises(tfk.BuildError, match=message):
         tfk.load_inline("broken", source, functions="f")
+
+
+@pytest.mark.parametrize("compiler", HOST_COMPILERS)
+def test_directive_after_a_comment_is_read_as_the_compiler_reads_it(compiler, monkeypatch):
+    monkeypatch.setenv("CXX", compiler)
+    source = """/* Tile size.
+        */ #define TILE 2
+        /* math */ #include <math.h>
+        #ifndef TILE
+        int tile(int wrong = 1) { return wrong; }
+        #else
+        /// Right.
+        int tile(int size = TILE) { return size; }
+        #endif"""
+    tile = tfk.load_inline("commented", source, functions="tile").tile
+    assert (tile(), shown(tile), tile.__doc__) == (2, [("size", 2)], "Right.")

@@ -1,12 +1,16 @@
 """Exporting every function of a notebook cell, through real compilers."""
 
+import itertools
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.codegen.support import preprocess
 from tests.optional_programs import HOST_COMPILERS
+from tvm_ffi_kernels import _codegen
 from tvm_ffi_kernels._codegen import EVERY_FUNCTION
 
 SOURCE = Path(__file__).with_name("offers.cc").read_text()
@@ -65,3 +69,20 @@ def test_functions_of_a_header_are_not_the_cells(tmp_path):
     source = '#include "own.h"\nint f() { return from_header(); }'
     module = tfk.load_inline("cell", source, functions=EVERY_FUNCTION, extra_include_paths=tmp_path)
     assert module.__all__ == ["f"]
+
+
+def test_reading_every_function_takes_steps_in_proportion_to_the_source():
+    def calls_made(count):
+        source = "".join(f"/// Doc.\nint h{i}(int a = {i}) {{ return a; }}\n" for i in range(count))
+        text, exports, steps = preprocess(source), [("*", None)], itertools.count()
+        sys.setprofile(lambda *event: next(steps))
+        try:
+            _codegen.export_code(
+                [_codegen.scan(text, exports, {"<stdin>": source})], ["u"], exports
+            )
+        finally:
+            sys.setprofile(None)
+        return next(steps)
+
+    calls_made(1)
+    assert calls_made(400) < 4.2 * calls_made(100)

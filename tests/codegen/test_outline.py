@@ -65,7 +65,7 @@ TOKENS = [*WORDS.split(), *PHRASES]
 @given(st.lists(st.sampled_from(TOKENS), max_size=14), st.sampled_from(["f", "a::f", "f<int>"]))
 def test_any_text_gives_code_or_a_build_error(tokens, function):
     exports = [(function, None)]
-    unit = _codegen.scan(" ".join([*tokens, ";"]).encode("latin-1"), exports)
+    unit = _codegen.scan(" ".join([*tokens, ";"]).encode("latin-1"), exports, {})
     try:
         (code,) = _codegen.export_code([unit], ["unit"], exports)
     except BuildError as error:

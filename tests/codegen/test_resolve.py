@@ -105,7 +105,7 @@ def test_other_units_complete_a_macro_export():
 
 def test_name_that_a_c_unit_exports_needs_no_code():
     exports = [("f", None)]
-    unit = _codegen.scan(preprocess("int f(int x) {} int __tvm_ffi_f() {}"), exports, is_c=True)
+    unit = _codegen.scan(preprocess("int f(int x) {} int __tvm_ffi_f() {}"), exports, {}, is_c=True)
     assert _codegen.export_code([unit], ["f.c"], exports) == [""]
 
 

@@ -95,3 +95,13 @@ Tensor arange_like(TensorView x) {
 void forgetful(TensorView) { Count<<<1, 1>>>(nullptr, 0); }
 
 uint64_t stream_of(TensorView) { return reinterpret_cast<uint64_t>(tfk::stream()); }
+
+template <class T>
+__global__ void AddOnes(T* counts) {
+  atomicAdd(&counts[threadIdx.x % 4], 1.0f);
+}
+
+template <class T>
+void add_ones(InOut<T, "4"> counts, int threads) {
+  tfk::launch(AddOnes<T>, 1, threads)(counts.data());
+}

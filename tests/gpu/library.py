@@ -18,6 +18,7 @@ FUNCTIONS = [
     *("context_device", "runtimes_device", "device_after_allocating"),
     *("read_tile", "write_tile", "widen_cuda_type<__half>", "widen_cuda_type<__nv_bfloat16>"),
     *(f"convert<{each}, float>" for each in ("float", *SMALL_FLOATS)),
+    *(f"add_ones<{each}>" for each in SMALL_FLOATS),
     *(f"convert<float, {each}>" for each in SMALL_FLOATS),
 ]
 

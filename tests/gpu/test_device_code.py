@@ -73,3 +73,10 @@ def test_floats_round_to_the_nearest_even(gpu_kernels, name):
     out = on_gpu(np.zeros_like(expected), name)
     gpu_kernels.convert(torch.from_numpy(values).cuda(), out)
     assert_same(out.view(torch.uint8).cpu().numpy().view(expected.dtype), expected)
+
+
+@SMALL_FLOATS
+def test_atomic_add_loses_nothing(gpu_kernels, name):
+    counts = on_gpu(np.zeros(4, numpy_dtype(name)), name)
+    gpu_kernels.add_ones(counts, 30)
+    assert counts.float().tolist() == [8, 8, 7, 7]

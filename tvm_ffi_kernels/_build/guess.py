@@ -35,7 +35,7 @@ def guess_generated(request: Request) -> tuple[Generated, bool] | None:
         return None
     if re.search(rb"#\s*(?:if|include\s*[^<\s])|TVM_FFI_DLL|__tvm_ffi_|\\\r?\n", text):
         return None
-    scan = _codegen.scan(b'# 1 "unit"\n' + text, spec.exports)
+    scan = _codegen.scan(b'# 1 "unit"\n' + text, spec.exports, dict(source.pieces))
     try:
         (code,) = _codegen.export_code([scan], [source.label], spec.exports)
     except BuildError:

@@ -92,25 +92,18 @@ class Pipeline:
             if any(unit.source.language != "c" for unit in units):
                 _codegen.import_stages(self._spec.exports)  # while the preprocessor runs
             outcomes = wait()
-        scans = {}
-        for unit, command, outcome in zip(units, commands, outcomes, strict=True):
-            if not (outcome and outcome.succeeded):
-                # A comment that is kept can spoil a directive or a macro's argument.
-                plain = [word for word in command if word != "-C"]
-                if command[command.index("-C") - 1] == "-Xcompiler":
-                    del plain[command.index("-C") - 1]
-                (outcome,) = self._workspace.run("reading", [plain])
-            assert outcome
+        results = [(unit, each) for unit, each in zip(units, outcomes, strict=True) if each]
+        for unit, outcome in results:
             if not outcome.succeeded:
                 raise self._error(outcome, [unit], [])
-            scans[unit] = self._scan(unit, outcome)
-        return scans
+        return {unit: self._scan(unit, outcome) for unit, outcome in results}
 
     def _scan(self, unit: Unit, outcome: Outcome) -> Scanned:
         output, invocation = _bare(unit) + ".i", read_invocation(outcome.output)
         inputs = self._steady(self._watch.compiled(unit, invocation, output))
         text = self._workspace.read(output)
-        scan = _codegen.scan(text, self._spec.exports, is_c=unit.source.language == "c")
+        is_c = unit.source.language == "c"
+        scan = _codegen.scan(text, self._spec.exports, dict(unit.source.pieces), is_c=is_c)
         facts = {"invocation": invocation.renamed(unit.roots.spell)}
         self._publish("scans", unit, self._spec.exports, json.dumps(scan).encode(), inputs, facts)
         return Scanned(unit, scan, invocation, inputs)

@@ -5,7 +5,7 @@ units together. The stages, each importing only earlier ones:
 
     text           the user's part of the preprocessor's output
     outline        its namespace-scope statements, with bodies skipped
-    declarations   the few that matter, through `parsing` (tree-sitter) and `comments`
+    declarations   the few that matter, through `parsing` (tree-sitter), `comments` and `defaults`
     std_headers    the standard headers that the text uses and does not include
     scanning       all of the above for one unit, as `records`
     bindings       which declarations are of one function
@@ -22,7 +22,7 @@ A cached load needs `export_name` alone, so the stages are imported on first use
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from .exports import EVERY_FUNCTION, Omission, Requested, docstrings, export_name
@@ -43,17 +43,26 @@ __all__ = [
 ]
 
 
-def scan(preprocessed: bytes, exports: Sequence[Requested], *, is_c: bool = False) -> Scan:
-    """Reads a unit's `-E -C` output. Bad source is no error here: the compiler reports it."""
+def scan(
+    preprocessed: bytes,
+    exports: Sequence[Requested],
+    inline_texts: Mapping[str, str],
+    *,
+    is_c: bool = False,
+) -> Scan:
+    """Reads a unit's `-E` output. Bad source is no error here: the compiler reports it.
+
+    `inline_texts` has each source that is no file, by the name that its `#line` gives it.
+    """
     from .scanning import scan_unit
 
-    return scan_unit(preprocessed, exports, is_c)
+    return scan_unit(preprocessed, exports, inline_texts, is_c)
 
 
 def import_stages(exports: Sequence[Requested]) -> None:
     """Does the imports that a real scan would, by scanning one line."""
     exports = [("f", None)] if exports else []
-    export_code([scan(b"/// f\nvoid f(int x) {}\n", exports)], ["f"], exports)
+    export_code([scan(b"/// f\nvoid f(int x) {}\n", exports, {})], ["f"], exports)
 
 
 def export_code(

@@ -1,10 +1,12 @@
 """Matches the declarations of a function with one another, within a unit and across units."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .declarations import path_of
+from .defaults import names_in
+from .outline import path_of
 from .records import Declaration, DeclaredParameter, Scan
 
 
@@ -16,6 +18,8 @@ class Binding(NamedTuple):
     declaration: Declaration  # all that its unit says about it, merged
     arguments: str | None
     is_overloaded: bool  # its unit has other functions of that name
+    # Other templates with these parameter types. Their constraints decide which one is meant.
+    alternatives: tuple[Declaration, ...] = ()
     has_prototype: bool = False  # besides a definition, in its unit
     implements: bool = True  # if not, it only lends its names, defaults and comment
     # The error if it has no typed parameter. Only the compiler can tell, through aliases.
@@ -23,10 +27,13 @@ class Binding(NamedTuple):
     is_offered: bool = False  # where it would be an error, the compiler leaves it out instead
 
 
-def is_overloaded(name: str, scan: Scan) -> bool:
-    functions = [d for d in scan["declarations"] if d["name"] == name and d["kind"] != "other"]
-    prototypes = [function["prototype"] for function in functions]
-    return len({prototype and prototype["key"] for prototype in prototypes}) > 1
+def overloaded_names(scan: Scan) -> set[str]:
+    functions = {
+        (each["name"], each["prototype"] and each["prototype"]["key"])
+        for each in scan["declarations"]
+        if each["kind"] != "other"
+    }
+    return {name for name, count in Counter(name for name, _ in functions).items() if count > 1}
 
 
 def is_within(declaration: Declaration, namespaces: list[str]) -> bool:
@@ -60,41 +67,84 @@ def merge_redeclarations(found: list[Binding], scans: Sequence[Scan]) -> list[Bi
         groups.setdefault(key, []).append(binding)
     merged = []
     for group in groups.values():
-        declaration = _merged([binding.declaration for binding in group])
+        declaration, *alternatives = map(_merged, _by_template([b.declaration for b in group]))
         if _is_specialized(group[0], scans[group[0].unit]):
             declaration["has_body"] = True
-        merged.append(group[0]._replace(declaration=declaration, has_prototype=len(group) > 1))
+        merged.append(
+            group[0]._replace(
+                declaration=declaration,
+                alternatives=tuple(alternatives),
+                has_prototype=len(group) > 1 + len(alternatives),
+            )
+        )
     return merged
+
+
+def _by_template(declarations: list[Declaration]) -> list[list[Declaration]]:
+    """Two definitions are two templates, each with the declarations that are spelled like it."""
+    defined = [each for each in declarations if each["has_body"]]
+    if len(defined) < 2:
+        return [declarations]
+    if not all(map(_can_be_selected, defined)):
+        return [[{**defined[0], "prototype": None, "doc": None}]]
+    declared = [each for each in declarations if not each["has_body"]]
+    return [
+        [one, *(d for d in declared if template_key(d) == template_key(one))] for one in defined
+    ]
+
+
+def _can_be_selected(declaration: Declaration) -> bool:
+    """Whether a function without its parameters can have the same constraints."""
+    prototype = declaration["prototype"]
+    if not prototype or not declaration["template"]:
+        return False
+    return names_in(prototype["requires"]).isdisjoint(p["name"] for p in prototype["parameters"])
+
+
+def template_key(declaration: Declaration) -> str | None:
+    template = declaration["template"]
+    return template["key"] if template and _can_be_selected(declaration) else None
 
 
 def _merged(declarations: list[Declaration]) -> Declaration:
     """The definition, with whatever it leaves out taken from the other declarations."""
-    first, *others = sorted(declarations, key=lambda d: not d["has_body"])
-    merged = first.copy()
-    if others and others[0]["has_body"]:
-        # Templates told apart by constraints: which one an instance means is not for us to say.
-        merged.update({"prototype": None, "doc": None})
-        return merged
-    for other in others:
-        merged["doc"] = merged["doc"] or other["doc"]
-        merged["internal"] |= other["internal"]
-        merged["using_follows"] |= other["using_follows"]
-        ours, theirs = merged["template"], other["template"]
-        if ours and theirs and theirs["fewest"] < ours["fewest"]:
-            merged["template"] = theirs
-        if merged["prototype"] and other["prototype"]:
-            known = merged["prototype"]["parameters"]
-            taken = {parameter["name"] for parameter in known}
-            parameters = [
-                DeclaredParameter(
-                    name=a["name"] or ("" if b["name"] in taken else b["name"]),
-                    text=a["text"],
-                    default=a["default"] or b["default"],
-                )
-                for a, b in zip(known, other["prototype"]["parameters"], strict=True)
-            ]
-            merged["prototype"] = {**merged["prototype"], "parameters": parameters}
+    declarations = sorted(declarations, key=lambda each: not each["has_body"])
+    # Types are spelled with one declaration's template parameters: the one that has defaults.
+    spelled = min(declarations, key=lambda d: d["template"]["fewest"] if d["template"] else 0)
+    merged = declarations[0].copy()
+    merged["doc"] = next((each["doc"] for each in declarations if each["doc"]), None)
+    merged["internal"] = any(each["internal"] for each in declarations)
+    merged["using_follows"] = any(each["using_follows"] for each in declarations)
+    merged["template"] = spelled["template"]
+    if prototype := spelled["prototype"]:
+        parameters = [
+            DeclaredParameter(name="", text=each["text"], default=None, may_copy=True)
+            for each in prototype["parameters"]
+        ]
+        for other in declarations:
+            _fill_in(parameters, other, _renamed(spelled, other))
+        merged["prototype"] = {**prototype, "parameters": parameters}
     return merged
+
+
+def _fill_in(parameters: list[DeclaredParameter], other: Declaration, renamed: set[str]) -> None:
+    assert other["prototype"]
+    taken = {parameter["name"] for parameter in parameters}
+    for ours, theirs in zip(parameters, other["prototype"]["parameters"], strict=True):
+        if not ours["name"] and theirs["name"] not in taken:
+            ours["name"] = theirs["name"]
+        if not ours["default"] and theirs["default"]:
+            ours["default"] = theirs["default"]
+            ours["may_copy"] = theirs["may_copy"] and renamed.isdisjoint(
+                names_in(theirs["default"])
+            )
+
+
+def _renamed(one: Declaration, other: Declaration) -> set[str]:
+    """The template parameters' names that do not mean the same in the two."""
+    lists = (each["template"]["names"] if each["template"] else [] for each in (one, other))
+    pairs = (pair for pair in zip(*lists, strict=False) if pair[0] != pair[1])
+    return {name.removesuffix("...") for pair in pairs for name in pair}
 
 
 def _is_specialized(binding: Binding, scan: Scan) -> bool:

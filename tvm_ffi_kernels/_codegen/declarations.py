@@ -4,8 +4,9 @@ import re
 import zlib
 from bisect import bisect_right
 
-from .comments import doc_comment
-from .outline import Outline, Statement, split_attributes
+from .comments import DocComments
+from .defaults import may_copy
+from .outline import Outline, Statement, path_of, split_attributes
 from .parsing import ParsedFunction, parse_functions
 from .records import Declaration, Kind, Namespace
 from .text import UserText
@@ -18,17 +19,22 @@ _DELETED_OR_CONSTRUCTOR = re.compile(rb"=\s*delete\s*$|^(\w+)::\1\s*\(")
 _OTHER_STATEMENTS = (b"using ", b"typedef ", b"static_assert", b"namespace ")
 
 
-def path_of(scope: list[Namespace]) -> list[str]:
-    """The namespaces that a qualified name has to spell out."""
-    return [space["name"] for space in scope if space["name"] and not space["inline"]]
-
-
 class Finder:
-    def __init__(self, source: UserText, outline: Outline) -> None:
+    def __init__(self, source: UserText, outline: Outline, docs: DocComments) -> None:
+        self._docs = docs
         self._source = source
         self._outline = outline
         self._starts = [statement.start for statement in outline.statements]
-        self._usings = [s for s in outline.statements if source.code.startswith(b"using", s.start)]
+        # By the namespace that it stands in and the words after `using`, where the last one starts.
+        self._usings = {
+            (tuple(path_of(each.scope)), words): each.start
+            for each in outline.statements
+            if source.code.startswith(b"using", each.start) and (words := self._used_names(each))
+        }
+        self._last_using = {
+            space: start
+            for (space, _), start in sorted(self._usings.items(), key=lambda item: item[1])
+        }
 
     def statement_at(self, offset: int) -> Statement | None:
         index = bisect_right(self._starts, offset) - 1
@@ -47,26 +53,21 @@ class Finder:
         return list(names)
 
     def declarations(self, name: str) -> list[Declaration]:
-        word = name.encode()
-        found: list[Declaration] = []
-        done = 0
-        # The name leads the pattern, so that the search can skip ahead by it.
-        for mention in re.finditer(rb"%b\b(?<!\w%b)" % (word, word), self._source.code):
-            statement = self.statement_at(mention.start()) if mention.start() >= done else None
-            if statement:
-                done = statement.end
-                if mention.start() < statement.head_end:
-                    found += self._read(statement, name, mention.start())
-        return found
+        return [found for each in self._outline.mentions(name) for found in self._read(each, name)]
 
     def _head(self, statement: Statement) -> bytes:
         return self._source.code[statement.start : statement.head_end]
 
-    def _read(self, statement: Statement, name: str, mention: int) -> list[Declaration]:
+    def _read(self, statement: Statement, name: str) -> list[Declaration]:
         head = self._head(statement)
         bare = split_attributes(head)[0]
         word = name.encode()
-        if head.startswith(_OTHER_STATEMENTS) or _DELETED_OR_CONSTRUCTOR.search(bare):
+        mention = next((each for each in re.finditer(rb"\w+", head) if each[0] == word), None)
+        if (
+            not mention
+            or head.startswith(_OTHER_STATEMENTS)
+            or _DELETED_OR_CONSTRUCTOR.search(bare)
+        ):
             return []
         kind = _kind(head)
         functions = parse_functions(self._source, statement.start, statement.head_end)
@@ -76,7 +77,9 @@ class Finder:
                 return []
             if functions is not None or not _looks_declared(word, bare):
                 kind = "other"
-            functions = [ParsedFunction([], name, mention, None, None, False, None)]
+            functions = [
+                ParsedFunction([], name, statement.start + mention.start(), None, None, False, None)
+            ]
         return [
             self._record(statement, function, scope, kind, bare)
             for function in functions
@@ -96,6 +99,13 @@ class Finder:
         specifiers = head[: function.offset - statement.start].split()
         is_static = b"static" in specifiers or b"consteval" in specifiers
         tokens = self._source.code[statement.start : statement.end].split()
+        using_follows = self._using_follows(statement, path_of(scope))
+        for each in function.prototype["parameters"] if function.prototype else ():
+            if default := each["default"]:
+                inside = statement._replace(scope=scope)
+                each["may_copy"] = may_copy(
+                    self._source, self._outline, inside, default, using_follows
+                )
         return Declaration(
             name=function.name,
             kind="specialization" if function.is_specialization and kind == "host" else kind,
@@ -106,8 +116,8 @@ class Finder:
             checksum=zlib.crc32(b"".join(tokens)),
             internal=is_static or any(not space["name"] for space in scope),
             global_name=self._is_global_name(path_of(scope), function.name),
-            using_follows=self._using_follows(statement, path_of(scope)),
-            doc=doc_comment(self._source, statement),
+            using_follows=using_follows,
+            doc=self._docs.of(statement),
             prototype=function.prototype,
             template=function.template,
             arguments=function.arguments,
@@ -131,25 +141,19 @@ class Finder:
                         return known
         return None
 
-    def _used_names(self, using: Statement) -> list[str]:
+    def _used_names(self, using: Statement) -> tuple[str, ...]:
         """The words after `using`; none for an alias."""
         head = self._head(using)
         words = head.replace(b"::", b" ").decode(errors="replace").split()
-        return words[1:] if words[0] == "using" and b"=" not in head else []
+        return tuple(words[1:]) if words[0] == "using" and b"=" not in head else ()
 
     def _is_global_name(self, path: list[str], name: str) -> bool:
-        return not path or any(
-            self._used_names(using) in (["namespace", *path], [*path, name])
-            for using in self._usings
-            if not path_of(using.scope)
-        )
+        spellings = ("namespace", *path), (*path, name)
+        return not path or any(((), words) in self._usings for words in spellings)
 
     def _using_follows(self, statement: Statement, path: list[str]) -> bool:
-        return any(
-            self._used_names(using) and path[: len(outer := path_of(using.scope))] == outer
-            for using in self._usings
-            if using.start > statement.start
-        )
+        outer = (tuple(path[:length]) for length in range(len(path) + 1))
+        return any(self._last_using.get(space, 0) > statement.start for space in outer)
 
 
 def _looks_declared(name: bytes, head: bytes) -> bool:

@@ -3,8 +3,9 @@
 import re
 import zlib
 
-from .bindings import Binding
-from .records import Declaration, MacroExport, Namespace
+from .bindings import Binding, qualified, template_key
+from .defaults import names_in
+from .records import DeclaredParameter, MacroExport, Namespace
 
 _NEVER_MACROS = "and and_eq bitand bitor compl defined not not_eq or or_eq xor xor_eq"
 
@@ -20,10 +21,21 @@ def unit_code(bindings: list[Binding], label: str, namesakes: int) -> str:
     lines = ["", *_undefine_later_macros(bindings)]
     offered = dict.fromkeys(binding.name for binding in bindings if binding.is_offered)
     lines += [f"TFK_DETAIL_OFFERED_ENTRY({name})" for name in offered]
+    families = _constrained_families(bindings)
     for index, binding in enumerate(bindings):
-        declaration = binding.declaration
+        declaration, family = binding.declaration, families.get(index)
         directive = f"#line {max(declaration['line'], 1)} {_literal(declaration['file'] or label)}"
-        for line in _binding_lines(binding, f"{prefix}_{index}", index):
+        opening, closing = _reopen(declaration["scope"])
+        struct = f"{prefix}_{index}"
+        if family:
+            own, instance = _selection_lines(binding, struct), struct
+        else:
+            own, instance = _struct_lines(binding, struct), _instance(binding, struct)
+        own += _export_lines(binding, instance, index)
+        if family and index == family[-1]:
+            own.append(_match_check(binding, [f"{prefix}_{each}" for each in family]))
+        own[0], own[-1] = opening + own[0], own[-1] + closing
+        for line in own:
             lines += [directive, line]
     names = dict.fromkeys(b.name for b in bindings if b.implements and not b.is_offered)
     lines.append(" ".join(f"TFK_DETAIL_ENTRY({name})" for name in names))
@@ -51,59 +63,129 @@ def _reopen(scope: list[Namespace]) -> tuple[str, str]:
 def _undefine_later_macros(bindings: list[Binding]) -> list[str]:
     """The text that we copy is preprocessed already; a macro defined since must not touch it."""
     copied: list[str | None] = []
-    for binding in bindings:
-        declaration = binding.declaration
+    for declaration in (each for b in bindings for each in (b.declaration, *b.alternatives)):
         copied += [declaration["name"], *(space["name"] for space in declaration["scope"])]
         if template := declaration["template"]:
-            copied.append(template["parameters"])
+            copied += [template["parameters"], template["requires"]]
         if prototype := declaration["prototype"]:
-            copied.append(prototype["result"])
+            copied += [prototype["result"], prototype["requires"]]
             copied += [p[part] for p in prototype["parameters"] for part in ("text", "default")]
     code = re.sub(r'"(?:[^"\\]|\\.)*"', " ", " ".join(filter(None, copied)))
     words = set(re.findall(r"(?<![\w\\])[A-Za-z][A-Za-z0-9_]*+(?![\w\\])", code))
     return [f"#undef {word}" for word in sorted(words.difference(_NEVER_MACROS.split()))]
 
 
-def _binding_lines(binding: Binding, struct: str, index: int) -> list[str]:
-    """A struct in the function's own namespace, where its types and defaults mean the same."""
+def _constrained_families(bindings: list[Binding]) -> dict[int, list[int]]:
+    """For each binding whose template may not accept its arguments, those of the same entry."""
+    entries: dict[tuple[str, str | None], list[int]] = {}
+    for index, binding in enumerate(bindings):
+        if binding.implements and template_key(binding.declaration):
+            entries.setdefault((qualified(binding.declaration), binding.arguments), []).append(
+                index
+            )
+    families: dict[int, list[int]] = {}
+    for family in entries.values():
+        keys = {template_key(bindings[index].declaration) for index in family}
+        if len(keys) > 1 or any(bindings[index].alternatives for index in family):
+            families |= dict.fromkeys(family, family)
+    return families
+
+
+def _selection_lines(binding: Binding, alias: str) -> list[str]:
+    """A struct for each template, and an alias of the one that overload resolution picks."""
+    lines = []
+    for index, declaration in enumerate((binding.declaration, *binding.alternatives)):
+        prototype, template = declaration["prototype"], declaration["template"]
+        assert prototype and template
+        lines += _struct_lines(binding._replace(declaration=declaration), f"{alias}_{index}")
+        parameters = ", ".join(parameter["text"] for parameter in prototype["parameters"])
+        lines.append(
+            f"template {template['parameters']} {template['requires']} "
+            f"auto {alias}_select(::tfk::detail::Index<0>) -> ::tfk::detail::Selected<"
+            f"{alias}_{index}<{', '.join(template['names'])}>, "
+            f"auto (*)({parameters}) -> {prototype['result'] or 'void'}> {prototype['requires']};"
+        )
+    return [
+        *lines,
+        f"template <class TfkTag> auto {alias}_try(TfkTag tfk_tag, int) -> "
+        f"typename decltype({alias}_select<{binding.arguments}>(tfk_tag))::type;",
+        f"template <class TfkTag> ::tfk::detail::NoMatch {alias}_try(TfkTag, long);",
+        f"using {alias} = decltype({alias}_try(::tfk::detail::Index<0>(), 0));",
+    ]
+
+
+def _match_check(binding: Binding, aliases: list[str]) -> str:
+    matches = " || ".join(f"!::tfk::detail::kSame<{a}, ::tfk::detail::NoMatch>" for a in aliases)
+    message = (
+        f"tfk: no template {binding.name} accepts <{binding.arguments}>, or several do equally "
+        "well; check their constraints"
+    )
+    return f"static_assert({matches}, {_literal(message)});"
+
+
+def _instance(binding: Binding, struct: str) -> str:
+    is_template = binding.declaration["template"] and binding.declaration["prototype"]
+    return f"{struct}<{binding.arguments}>" if is_template else struct
+
+
+def _struct_lines(binding: Binding, struct: str) -> list[str]:
+    """It stands in the function's own namespace, where its types and defaults mean the same."""
     declaration = binding.declaration
     prototype, template = declaration["prototype"], declaration["template"]
-    instance = struct
-    opening, closing = _reopen(declaration["scope"])
-    header = ""
-    if template and prototype:
-        header = f"template {template['parameters']} "
-        instance += f"<{binding.arguments}>"
+    header = f"template {template['parameters']} " if template and prototype else ""
     parameters = prototype["parameters"] if prototype else []
     names = ",".join(parameter["name"] for parameter in parameters) if parameters else None
-    # As a template, a default is compiled only if its function is exported.
-    lazy = "template <class TfkFunction = decltype(tfk_function)> " if binding.is_offered else ""
-    function_type = "TfkFunction" if lazy else "decltype(tfk_function)"
-    lines = [
-        f"{opening}{header}struct {struct} {{",
+    return [
+        f"{header}struct {struct} {{",
         f"  static constexpr auto {_pointer(binding)} = {_address(binding)};",
         f"  static constexpr const char* tfk_names = {_literal(names)};",
         f"  static constexpr const char* tfk_doc = {_literal(declaration['doc'])};",
-        *(
-            f"  {lazy}static auto tfk_default(::tfk::detail::Index<{position}>) -> "
-            f"::tfk::detail::Parameter<{function_type}, {position}> "
-            f"{{ return {parameter['default']}; }}"
-            for position, parameter in enumerate(parameters)
-            if parameter["default"] is not None
-        ),
+        *_default_lines(binding, parameters),
         "};",
     ]
+
+
+def _default_lines(binding: Binding, parameters: list[DeclaredParameter]) -> list[str]:
+    # As a template, a default is compiled only if its function is exported.
+    lazy = "template <class TfkFunction = decltype(tfk_function)> " if binding.is_offered else ""
+    function_type = "TfkFunction" if lazy else "decltype(tfk_function)"
+    copies, left = [], []
+    for position, parameter in enumerate(parameters):
+        if (default := parameter["default"]) is None:
+            continue
+        index = f"::tfk::detail::Index<{position}>"
+        if parameter["may_copy"]:
+            copies.append(
+                f"  {lazy}static ::TVMFFIAny tfk_default({index}) {{ return "
+                "::tfk::detail::DefaultToValue<::tfk::detail::Parameter<"
+                f"{function_type}, {position}>>({default}); }}"
+            )
+        if names_in(default) or not parameter["may_copy"]:
+            left.append(f"  static void tfk_leaves({index}) {{}}")
+    if not left:
+        return copies
+    call = f"({_reference(binding)})(static_cast<TfkArgs&&>(tfk_args)...)"
+    return [
+        *copies,
+        *left,
+        "  template <class TfkSink, class... TfkArgs> static auto tfk_call(TfkSink tfk_sink, "
+        f"TfkArgs&&... tfk_args) -> ::tfk::detail::Is<decltype({call})> "
+        f"{{ static_cast<void>(({call}, tfk_sink)); return {{}}; }}",
+    ]
+
+
+def _export_lines(binding: Binding, instance: str, index: int) -> list[str]:
     if binding.is_offered:
         must_be_typed = "true" if binding.unless_typed else "false"
-        offer = f"TFK_DETAIL_OFFER({binding.name}, {index}, {instance}, {must_be_typed})"
-        return [*lines, offer + closing]
+        return [f"TFK_DETAIL_OFFER({binding.name}, {index}, {instance}, {must_be_typed})"]
+    lines = []
     if binding.unless_typed:
         lines.append(
             f"static_assert(::tfk::detail::kIsTyped<decltype({instance}::tfk_function)>, "
             f"{_literal('tfk: ' + binding.unless_typed)});"
         )
     macro = "TFK_DETAIL_IMPLEMENT" if binding.implements else "TFK_DETAIL_DESCRIBE"
-    return [*lines, f"{macro}({binding.name}, {index}, {instance}){closing}"]
+    return [*lines, f"{macro}({binding.name}, {index}, {instance})"]
 
 
 def _pointer(binding: Binding) -> str:
@@ -119,15 +201,14 @@ def _pointer(binding: Binding) -> str:
 def _address(binding: Binding) -> str:
     # Unary plus also turns a lambda, or a constant that points at a function, into a pointer.
     operator = "+" if binding.declaration["kind"] == "other" else "&"
-    arguments = "" if binding.arguments is None else f"<{binding.arguments}>"
-    return f"{operator}{_reference(binding.declaration)}{arguments}"
+    return operator + _reference(binding)
 
 
-def _reference(declaration: Declaration) -> str:
-    namespaces = [space["name"] for space in declaration["scope"]]
-    if not all(namespaces):
-        return declaration["name"]
-    return "::".join(["", *namespaces, declaration["name"]])
+def _reference(binding: Binding) -> str:
+    name = binding.declaration["name"]
+    name += "" if binding.arguments is None else f"<{binding.arguments}>"
+    namespaces = [space["name"] for space in binding.declaration["scope"]]
+    return "::".join(["", *namespaces, name]) if all(namespaces) else name
 
 
 def _literal(text: str | None) -> str:

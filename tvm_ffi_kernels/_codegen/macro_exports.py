@@ -10,13 +10,13 @@ from .bindings import (
     Binding,
     descriptions,
     fits,
-    is_overloaded,
     is_within,
     merge_redeclarations,
+    overloaded_names,
     qualified,
 )
-from .declarations import path_of
 from .exports import split_entry
+from .outline import path_of
 from .records import Declaration, DeclaredParameter, MacroExport, Scan
 
 
@@ -27,7 +27,7 @@ def bind_macro_export(export: MacroExport, unit: int, scans: Sequence[Scan]) -> 
     namespaces, name, arguments = split_entry(export["function"])
     scan = scans[unit]
     visible = [d for d in scan["declarations"] if d["name"] == name and is_within(d, namespaces)]
-    overloaded = is_overloaded(name, scan)
+    overloaded = name in overloaded_names(scan)
     here = merge_redeclarations(
         [
             Binding(export["name"], unit, d, arguments, overloaded, implements=False)
@@ -48,14 +48,18 @@ def _safe_to_repeat(binding: Binding) -> Binding | None:
     """The binding less whatever a later `using` could make ambiguous if we wrote it again."""
     declaration = binding.declaration
     prototype, template = declaration["prototype"], declaration["template"]
-    if prototype is None or (declaration["using_follows"] and binding.is_overloaded):
+    if (
+        prototype is None
+        or binding.alternatives
+        or (declaration["using_follows"] and binding.is_overloaded)
+    ):
         return None
     if not declaration["using_follows"]:
         return binding
     settled = {"true", "false", "nullptr", "__null", "std"}
     settled |= _unqualified_names(template["parameters"] if template else "")
     parameters: list[DeclaredParameter] = [
-        p if _unqualified_names(p["default"] or "") <= settled else {**p, "default": None}
+        p if _unqualified_names(p["default"] or "") <= settled else {**p, "may_copy": False}
         for p in prototype["parameters"]
     ]
     return binding._replace(

@@ -5,7 +5,7 @@ None of them may fail a build. Those that only the compiler can judge are offere
 
 from collections.abc import Sequence
 
-from .bindings import Binding, is_overloaded, merge_redeclarations, qualified
+from .bindings import Binding, merge_redeclarations, overloaded_names, qualified
 from .exports import EVERY_FUNCTION, Omission, Requested, export_name
 from .records import Scan
 
@@ -22,8 +22,9 @@ def offers(
     if EVERY_FUNCTION not in taken:
         return [], {}
     taken.update(name for scan in scans for name in scan["own_exports"])
+    overloaded = [overloaded_names(scan) for scan in scans]
     declared = [
-        Binding(each["name"], unit, each, None, is_overloaded(each["name"], scan), is_offered=True)
+        Binding(each["name"], unit, each, None, each["name"] in overloaded[unit], is_offered=True)
         for unit, scan in enumerate(scans)
         for each in scan["declarations"]
         if each["kind"] == "host" and each["name"] not in taken and each["name"][:2] != "__"

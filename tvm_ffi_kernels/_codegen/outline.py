@@ -5,11 +5,13 @@ them is fast, and keeps one unreadable statement from taking its neighbours' nam
 """
 
 import re
+from functools import cached_property
 from typing import NamedTuple
 
 from .records import Namespace
 
 _PUNCTUATION = re.compile(rb"[{}();]")
+_WORD = re.compile(rb"\w+")
 _BRACE = re.compile(rb"[{}]")
 _NON_SPACE = re.compile(rb"\S")
 _ATTRIBUTE = re.compile(rb"\[\[|__attribute(?:__)?\s*\(|alignas\s*\(")
@@ -18,20 +20,38 @@ _ATTRIBUTE_BRACKET = re.compile(rb"[][()]")
 
 class Statement(NamedTuple):
     scope: list[Namespace]
-    gap: int  # where the space and comments ahead of it start
     start: int
     head_end: int  # at its body's brace, or at its semicolon
     end: int
     has_body: bool
 
 
-class Outline(NamedTuple):
-    statements: list[Statement]
-    namespaces: list[list[Namespace]]
-    well_formed: bool
+class Outline:
+    def __init__(self, code: bytes) -> None:
+        self._code = code
+        self.statements, self.namespaces, self.well_formed = _read(code)
+
+    def mentions(self, name: str) -> list[Statement]:
+        """The statements that have a word outside their bodies, or among their enumerators."""
+        return self._by_word.get(name.encode(), [])
+
+    @cached_property
+    def _by_word(self) -> dict[bytes, list[Statement]]:
+        index: dict[bytes, list[Statement]] = {}
+        for each in self.statements:
+            is_enum = self._code.startswith((b"enum", b"typedef enum"), each.start)
+            words = _WORD.findall(self._code, each.start, each.end if is_enum else each.head_end)
+            for word in set(words):
+                index.setdefault(word, []).append(each)
+        return index
 
 
-def read_outline(code: bytes) -> Outline:
+def path_of(scope: list[Namespace]) -> list[str]:
+    """The namespaces that a qualified name has to spell out."""
+    return [space["name"] for space in scope if space["name"] and not space["inline"]]
+
+
+def _read(code: bytes) -> tuple[list[Statement], list[list[Namespace]], bool]:
     statements: list[Statement] = []
     namespaces: list[list[Namespace]] = []
     scopes: list[list[Namespace]] = [[]]
@@ -41,7 +61,7 @@ def read_outline(code: bytes) -> Outline:
         if mark in b"()":
             parentheses += 1 if mark == b"(" else -1
             if parentheses < 0:
-                return Outline(statements, namespaces, False)
+                return statements, namespaces, False
             continue
         head = code[gap:at].lstrip()
         if mark == b"{" and (opened := _opened_namespaces(head)) is not None:
@@ -50,18 +70,18 @@ def read_outline(code: bytes) -> Outline:
         elif mark == b"{":
             position = block_end(code, at)
             if position < 0:
-                return Outline(statements, namespaces, False)
+                return statements, namespaces, False
             if parentheses or _continues(head, code, position):
                 continue
-            statements.append(Statement(scopes[-1], gap, at - len(head), at, position, True))
+            statements.append(Statement(scopes[-1], at - len(head), at, position, True))
         elif parentheses or (mark == b"}" and (head or len(scopes) == 1)):
-            return Outline(statements, namespaces, False)
+            return statements, namespaces, False
         elif mark == b"}":
             scopes.pop()
         elif head:
-            statements.append(Statement(scopes[-1], gap, at - len(head), at, position, False))
+            statements.append(Statement(scopes[-1], at - len(head), at, position, False))
         gap = position
-    return Outline(statements, namespaces, len(scopes) == 1 and not code[gap:].strip())
+    return statements, namespaces, len(scopes) == 1 and not code[gap:].strip()
 
 
 def block_end(code: bytes, brace: int) -> int:

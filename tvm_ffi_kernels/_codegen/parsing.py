@@ -74,6 +74,12 @@ def _simplified(head: bytes) -> bytes:
     return head
 
 
+def _by_position(code: str, names: list[str]) -> str:
+    """Without the names of the template's parameters, which each declaration may choose anew."""
+    numbers = {name.removesuffix("..."): f"${position}" for position, name in enumerate(names)}
+    return re.sub(r'"[^"]*"|\w+', lambda word: numbers.get(word[0], word[0]), code)
+
+
 def _descendants(node: Node) -> Iterator[Node]:
     pending = [node]
     while pending:
@@ -140,28 +146,57 @@ class _Reader:
             name, argument_list = name.named_children[0], name.named_children[-1]
             arguments = self._text(argument_list)[1:-1]
         is_template = header is not None and header.named_child_count > 0
+        prototype = self._prototype(declaration, wrappers)
+        template = self._template(header, prototype) if header and is_template else None
+        if prototype and template:
+            prototype["key"] = _by_position(prototype["key"], template["names"])
         return ParsedFunction(
             qualifiers,
             self._text(name),
             self._base + name.start_byte,
-            self._prototype(declaration, wrappers),
-            self._template(header) if header and is_template else None,
+            prototype,
+            template,
             header is not None and not is_template,
             arguments,
         )
 
-    def _template(self, header: Node) -> Template:
-        kinds = [
-            (item.named_children[-1] if item.type.startswith("template_") else item).type
-            for item in header.named_children
-        ]
-        packs = sum(kind.startswith("variadic") for kind in kinds)
-        optional = sum(kind.startswith("optional") for kind in kinds)
+    def _template(self, header: Node, prototype: Prototype | None) -> Template:
+        declared, texts, names, fewest = [], [], [], 0
+        for position, (item, start, end) in enumerate(_items(header)):
+            last = item.named_children[-1] if item.type.startswith("template_") else item
+            equals = next((child.start_byte for child in last.children if child.type == "="), end)
+            text = self._between(start, equals)
+            if not (name := self._template_parameter_name(last, equals)):
+                name = f"tfk_parameter_{position}"
+                text += f" {name}"
+            is_pack = last.type.startswith("variadic")
+            fewest += not is_pack and equals == end
+            declared.append(text)
+            texts.append(f"{text} {self._between(equals, end)}".rstrip())
+            names.append(name + "..." * is_pack)
+        requires = self._requires(header.parent)
+        rest = [prototype["requires"], prototype["result"] or ""] if prototype else []
+        key = re.sub(r"\btypename\b", "class", ",".join([*declared, requires, *rest]))
         return Template(
-            parameters=self._text(header),
-            fewest=len(kinds) - packs - optional,
-            most=None if packs else len(kinds),
+            parameters=f"<{', '.join(texts)}>",
+            names=names,
+            requires=requires,
+            key="".join(_by_position(key, names).split()),
+            fewest=fewest,
+            most=None if any(name.endswith("...") for name in names) else len(names),
         )
+
+    def _template_parameter_name(self, parameter: Node, end: int) -> str | None:
+        if "type_parameter" in parameter.type:
+            found = parameter.named_children[:1]
+        else:
+            found = _declarator_chain(parameter.child_by_field_name("declarator"))[-1:]
+        names = (n for n in found if n.type.endswith("identifier") and n.end_byte <= end)
+        return next(map(self._text, names), None)
+
+    def _requires(self, node: Node | None) -> str:
+        children = node.children if node else ()
+        return next((self._text(each) for each in children if each.type == "requires_clause"), "")
 
     def _prototype(self, declaration: Node, wrappers: list[Node]) -> Prototype | None:
         listed = wrappers[-1].child_by_field_name("parameters")
@@ -184,12 +219,19 @@ class _Reader:
                 spelled_type = self._between(start, last[0].start_byte) + self._between(
                     last[0].end_byte, end
                 )
-            parameters.append(DeclaredParameter(name=name, text=text, default=default))
+            parameters.append(
+                DeclaredParameter(name=name, text=text, default=default, may_copy=True)
+            )
             types.append(re.sub(r'("[^"]*"|\b\s+\b)|\s+', lambda m: m[1] or "", spelled_type))
         if types == ["void"]:
             parameters, types = [], []
         result = self._result(declaration, wrappers)
-        return Prototype(parameters=parameters, result=result, key=",".join(types))
+        return Prototype(
+            parameters=parameters,
+            result=result,
+            requires=self._requires(wrappers[-1]),
+            key=",".join(types),
+        )
 
     def _result(self, declaration: Node, wrappers: list[Node]) -> str | None:
         function = wrappers[-1]

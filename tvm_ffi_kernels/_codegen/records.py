@@ -15,16 +15,21 @@ class DeclaredParameter(TypedDict):
     name: str  # empty if it has none
     text: str  # as declared, less the default
     default: str | None
+    may_copy: bool  # the default means the same at the end of the unit
 
 
 class Prototype(TypedDict):
     parameters: list[DeclaredParameter]
     result: str | None  # None where it is deduced
+    requires: str  # the clause that follows the parameters, if any
     key: str  # the parameter types as spelled: equal keys in one scope are one function
 
 
 class Template(TypedDict):
-    parameters: str  # with the angle brackets
+    parameters: str  # with the angle brackets, and a name for each
+    names: list[str]  # a pack's ends in "..."
+    requires: str  # the clause that follows them, if any
+    key: str  # equal for two declarations of one template, where the prototypes' keys are too
     fewest: int  # how many arguments an instance may give
     most: int | None
 

@@ -1,5 +1,6 @@
 """Decides which declarations, in which units, each entry of `functions` stands for."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from .._errors import BuildError
@@ -7,9 +8,9 @@ from .bindings import (
     Binding,
     assign_roles,
     fits,
-    is_overloaded,
     is_within,
     merge_redeclarations,
+    overloaded_names,
     qualified,
 )
 from .exports import EVERY_FUNCTION, Requested, docstrings, export_name, split_entry
@@ -50,7 +51,7 @@ def resolve(
 def _bind_entry(function: str, scans: Sequence[Scan], labels: Sequence[str]) -> list[Binding]:
     namespaces, name, arguments = split_entry(function)
     named = [
-        Binding(name, unit, declaration, arguments, is_overloaded(name, scan))
+        Binding(name, unit, declaration, arguments, name in overloaded_names(scan))
         for unit, scan in enumerate(scans)
         for declaration in scan["declarations"]
         if declaration["name"] == name and is_within(declaration, namespaces)
@@ -146,7 +147,7 @@ def _misfit(function: str, binding: Binding, labels: Sequence[str]) -> str:
     template = binding.declaration["template"]
     if template is None:
         return f'{name} ({place}) is not a template; export it as "{name}", not "{function}"'
-    header = " ".join(template["parameters"].split())
+    header = re.sub(r" tfk_parameter_\d+", "", " ".join(template["parameters"].split()))
     if binding.arguments is not None:
         return f"{function} does not match the parameters of {name} ({place}): template {header}"
     example = "" if template["fewest"] == 0 else "float"

@@ -1,24 +1,30 @@
 """Reads one unit into a `Scan`."""
 
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from .comments import DocComments
 from .declarations import Finder
 from .exports import EVERY_FUNCTION, Requested, split_entry
-from .outline import read_outline
+from .outline import Outline
 from .parsing import count_template_arguments
 from .records import MacroExport, Scan
 from .std_headers import leaned_on
 from .text import UserText
 
 _SYMBOL = re.compile(rb"__tvm_ffi_(\w+)\s*\(")
+_CUDA_LIBRARY = re.compile(rb"\b(?:cuda\s*::\s*std|cub|thrust)\s*(?:::|;)")
+_SMALL_FLOAT = re.compile(rb"\b(?:b?f16|f8_e4m3fn|f8_e5m2)\b")
 _MACRO_TRACE = re.compile(rb'tfk::detail::Exported\(\s*"( *)"\s*,')
 
 
-def scan_unit(preprocessed: bytes, exports: Sequence[Requested], is_c: bool) -> Scan:
+def scan_unit(
+    preprocessed: bytes, exports: Sequence[Requested], inline_texts: Mapping[str, str], is_c: bool
+) -> Scan:
     source = UserText(preprocessed)
-    outline = read_outline(source.code)
-    finder = Finder(source, outline)
+    outline = Outline(source.code)
+    finder = Finder(source, outline, DocComments(source, inline_texts))
     macro_exports = list(_macro_exports(source, finder))
     functions = [function for function, _ in exports]
     functions += [export["function"] for export in macro_exports if export["function"]]
@@ -26,12 +32,16 @@ def scan_unit(preprocessed: bytes, exports: Sequence[Requested], is_c: bool) -> 
     function_names = finder.function_names() if exports and not is_c else []
     names = dict.fromkeys(name for _, name, _ in entries)
     names |= dict.fromkeys(function_names if EVERY_FUNCTION in functions else ())
-    # It goes ahead of the source with the standard headers, out of reach of the user's macros.
-    offering = ["tfk/detail/offer.h"] if EVERY_FUNCTION in functions else []
+    # These go ahead of the source with the standard headers, out of reach of the user's macros.
+    our_headers = ["tfk/detail/offer.h"] if EVERY_FUNCTION in functions else []
+    if _CUDA_LIBRARY.search(source.code) and any(
+        map(_SMALL_FLOAT.search, [source.code, *map(os.fsencode, functions)])
+    ):
+        our_headers.append("tfk/detail/cuda_limits.h")
     return Scan(
         # An old-style C definition is no statement that the outline knows, and C gets no code.
         well_formed=outline.well_formed or is_c,
-        std_headers=[] if is_c else leaned_on(source) + offering,
+        std_headers=[] if is_c else leaned_on(source) + our_headers,
         declarations=[found for name in names for found in finder.declarations(name)],
         argument_counts={
             arguments: count

@@ -2,7 +2,7 @@
 
 import os
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 
 _MARKER = rb'\n# (\d+) "([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)"'
 _LINE_MARKER = re.compile(_MARKER)
@@ -11,7 +11,7 @@ _FILE_CHANGE = re.compile(_MARKER + rb" ([12])( 3)?")
 
 # Each branch opens with a literal byte, which lets the search skip ordinary code quickly. The
 # lookbehind tells a character literal from a digit separator.
-_NOT_CODE = re.compile(
+NOT_CODE = re.compile(
     rb"""//[^\n]*+
        | /\*.*?\*/
        | \n\#[^\n]*+
@@ -35,7 +35,8 @@ class UserText:
     def __init__(self, preprocessed: bytes) -> None:
         self.text, self.other_files = _drop_foreign_files(b"\n" + preprocessed)
         self._markers: list[int] = []
-        self.code = _NOT_CODE.sub(self._blank, self.text)
+        self._line_ends = [each.start() for each in re.finditer(b"\n", self.text)]
+        self.code = NOT_CODE.sub(self._blank, self.text)
 
     def _blank(self, match: re.Match[bytes]) -> bytes:
         token = match[0]
@@ -47,23 +48,23 @@ class UserText:
 
     def spelling(self, start: int, end: int) -> str:
         """The source between two offsets, without comments or directives."""
-        kept = _NOT_CODE.sub(lambda m: m[0] if m[0][0] in b"\"'" else b" ", self.text[start:end])
+        kept = NOT_CODE.sub(lambda m: m[0] if m[0][0] in b"\"'" else b" ", self.text[start:end])
         return kept.strip().decode(errors="surrogateescape")
 
-    def comments(self, start: int, end: int) -> list[re.Match[bytes]]:
-        return [m for m in _NOT_CODE.finditer(self.text, start, end) if m[0].startswith(b"/")]
-
-    def location(self, offset: int) -> tuple[str, int]:
-        """The base name of the file (empty for the unit's own) and the line of an offset."""
+    def place(self, offset: int) -> tuple[str, int]:
+        """The file of an offset, as the preprocessor names it, and its line."""
         before = bisect_right(self._markers, offset)
         marker = _LINE_MARKER.match(self.text, self._markers[before - 1]) if before else None
+        line = bisect_left(self._line_ends, offset)
         if marker is None:
-            return "", self.text.count(b"\n", 0, offset)
-        line = int(marker[1]) + self.text.count(b"\n", marker.end(), offset) - 1
-        first = _LINE_MARKER.match(self.text)
-        if first and first[2] == marker[2]:
             return "", line
-        return os.path.basename(_marker_path(marker[2])), line
+        line += int(marker[1]) - bisect_left(self._line_ends, marker.end()) - 1
+        return _marker_path(marker[2]), line
+
+    def location(self, offset: int) -> tuple[str, int]:
+        """The same with the file's base name, which is empty for the unit's own."""
+        path, line = self.place(offset)
+        return "" if path == self.place(1)[0] else os.path.basename(path), line
 
 
 def _marker_path(quoted: bytes) -> str:

@@ -7,12 +7,6 @@
 #include <tfk/floats.h>
 #include <tfk/span.h>
 
-// CUDA's own types work as elements wherever the user includes their headers.
-struct __half;
-struct __nv_bfloat16;
-struct __nv_fp8_e4m3;
-struct __nv_fp8_e5m2;
-
 namespace tfk {
 
 /// Asks for this alignment, in bytes, of the first element and of each row.
@@ -66,6 +60,7 @@ void FillAxes(const DLTensor& tensor, int rank, bool batch, bool dense, int64_t*
 
 const Export& Choose(const Export& first, const TVMFFIAny* args, int32_t num_args);
 void RunTyped(Frame& frame);
+bool NamesASize(const Export& target, int index);
 
 // nvcc prints a span with the arguments that first named it, and ours mean nothing in user code.
 template <class T, int Rank, class Layout>
@@ -154,7 +149,7 @@ struct Passed<O, EnableIf<kIsOptionalLike<O>, typename O::value_type::IsTypedPar
 
 template <class Tag>
 struct Typed {
-  static constexpr TypedSteps kSteps = {Choose, RunTyped};
+  static constexpr TypedSteps kSteps = {Choose, RunTyped, NamesASize};
 };
 
 }  // namespace detail

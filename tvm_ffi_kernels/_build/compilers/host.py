@@ -101,7 +101,7 @@ class HostCompiler(Compiler):
         return [*(f"-D{define}" for define in defines), *(f"-I{folder}" for folder in folders)]
 
     def _reading_flags(self, unit: Unit, file: str) -> list[str]:
-        return ["-v", "-w", "-MD", f"-MF{file}.i.d", "-C", *_relative_file_names(unit)]
+        return ["-v", "-w", "-MD", f"-MF{file}.i.d", *_relative_file_names(unit)]
 
     def _object_flags(self, unit: Unit, is_clang: bool) -> list[str]:
         flags = _relative_file_names(unit)

@@ -22,14 +22,26 @@ struct Rule {
 struct TypedSteps {
   const Export& (*choose)(const Export& first, const TVMFFIAny* args, int32_t num_args);
   void (*run)(Frame& frame);
+  bool (*names_a_size)(const Export& target, int index);
+};
+
+// Calls the function with the frame's values.
+using Invoker = void (*)(Frame& frame);
+
+struct Defaults {
+  // Evaluates our copy of one. Gives an omitted value if there is no copy.
+  TVMFFIAny (*make)(int index);
+  // Null, or for each position null or what calls the function with only the arguments before it.
+  // The rest are then the defaults that a C++ caller gets, with their temporaries alive.
+  const Invoker* short_calls;
 };
 
 struct Export : TFKExport {
   const Rule* rules;
   const TypedSteps* typed;
-  void (*invoke)(Frame& frame);
+  Invoker invoke;
   void* callable;
-  TVMFFIAny (*make_default)(int index);
+  Defaults defaults;
   const uint64_t* name_ids;  // NameId of each parameter's name, or null.
   const Export* overload;    // The next implementation of the same name.
   const char* file;
@@ -51,6 +63,7 @@ struct Frame {
 
   TFKCall call;
   const Export* target;
+  Invoker invoke;
   const TVMFFIAny* values;  // The arguments, or `copies` if any is None or omitted.
   TVMFFIAny* result;
   TVMFFIAny* copies;
@@ -66,7 +79,7 @@ struct Description {
   const char* doc;
   const char* parameter_names;
   const uint64_t* name_ids;
-  TVMFFIAny (*make_default)(int index);
+  Defaults defaults;
   int first_default;
   const Description* next;
 };

@@ -154,6 +154,12 @@ struct Codec<T, EnableIf<kSame<T, float> || kSame<T, double>>> {
   }
 };
 
+// A small float, so that `T value` works for every element type.
+template <class T>
+struct Codec<T, Void<typename T::Twin>> : Codec<float> {
+  static T Read(const TVMFFIAny& value) { return Codec<float>::Read(value); }
+};
+
 template <>
 struct Codec<std::nullptr_t> {
   static constexpr auto kName = Join("None");

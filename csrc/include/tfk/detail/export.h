@@ -65,8 +65,9 @@ struct Signature {
   static constexpr bool kTyped = (... || kIsTypedParameter<Bare<Args>>);
   static constexpr bool kOnCuda = (... || (Passed<Bare<Args>>::kParameter.device_type == kDLCUDA));
 
+  using Returned = Result;
   template <int I>
-  using At = Bare<typename Nth<I, Args..., void>::type>;
+  using Declared = typename Nth<I, Args..., void>::type;
 
   template <class Callable>
   static TFK_ALWAYS_INLINE void Run(Frame& frame, Bare<Args>&&... args) {
@@ -80,9 +81,9 @@ struct Signature {
   }
 
   template <class Callable, class = IndicesTo<kCount>>
-  struct Invoker;
+  struct FullCall;
   template <class Callable, int... I>
-  struct Invoker<Callable, Indices<I...>> {
+  struct FullCall<Callable, Indices<I...>> {
     TFK_WARM static void Invoke(Frame& frame) {
       Run<Callable>(frame, Passed<Bare<Args>>::Read(frame.values[I])...);
     }
@@ -120,7 +121,7 @@ struct Registered : Export {
     device_type = (S::kTyped ? S::kOnCuda : unit.cuda) ? kDLCUDA : kDLCPU;
     if (device_type == kDLCUDA) cuda_archs = unit.cuda_archs;
     if constexpr (S::kTyped) typed = &Typed<Conditional<kNever<S>, S, void>>::kSteps;
-    invoke = S::template Invoker<typename Pointee<Callable>::type>::Invoke;
+    invoke = S::template FullCall<typename Pointee<Callable>::type>::Invoke;
     if constexpr (kIsPointer<Callable>) {
       callable = reinterpret_cast<void*>(held);
     } else {
@@ -149,95 +150,7 @@ TFK_COLD static Registered<Callable> Exported(const char* name, Callable callabl
 #endif
 }
 
-// The rest serves the code that the loader generates from a declaration.
-
-template <class Result, class... Args>
-constexpr bool HasTypedParameter(Result (*)(Args...)) {
-  return Signature<Result, Args...>::kTyped;
-}
-
-template <class Function>
-inline constexpr bool kIsTyped = HasTypedParameter(Function());
-
-template <class Function, int I>
-using Parameter = typename SignatureOf<Function>::template At<I>;
-
-template <class Declaration, int I, class = void>
-inline constexpr bool kHasDefault = false;
-template <class Declaration, int I>
-inline constexpr bool
-    kHasDefault<Declaration, I, Void<decltype(Declaration::tfk_default(Index<I>()))>> = true;
-
-template <class T>
-TVMFFIAny DefaultToValue(const T& value) {
-  if constexpr (kWritable<T>) {
-    return Codec<T>::Write(value);
-  } else if constexpr (kIsOptionalLike<T> || kIsPointer<T>) {
-    if (!value) return Tagged(kTVMFFINone);
-  }
-  Fail("TypeError", "the default of a tensor parameter can only be empty");
-}
-
-template <class Declaration,
-          class = IndicesTo<SignatureOf<decltype(Declaration::tfk_function)>::kCount>>
-struct Described;
-
-template <class Declaration, int... I>
-struct Described<Declaration, Indices<I...>> {
-  struct Ids {
-    uint64_t ids[sizeof...(I) + 1];
-  };
-
-  static constexpr Ids NameIds(const char* name) {
-    Ids all = {};
-    for (uint64_t* id = all.ids; name && *name; ++id) {
-      const char* end = name;
-      while (*end && *end != ',') ++end;
-      *id = NameId(name, end);
-      name = *end ? end + 1 : end;
-    }
-    return all;
-  }
-
-  static constexpr int FirstDefault() {
-    int first = 0;
-    ((first = kHasDefault<Declaration, I> ? first : I + 1), ...);
-    return first;
-  }
-
-  template <int At>
-  static TFK_ALWAYS_INLINE void MakeDefaultAt([[maybe_unused]] int index,
-                                              [[maybe_unused]] TVMFFIAny& value) {
-    if constexpr (kHasDefault<Declaration, At>) {
-      if (index == At) value = DefaultToValue(Declaration::tfk_default(Index<At>()));
-    }
-  }
-
-  TFK_WARM static TVMFFIAny MakeDefault([[maybe_unused]] int index) {
-    TVMFFIAny value = {};
-    (MakeDefaultAt<I>(index, value), ...);
-    return value;
-  }
-
-  TFK_COLD static bool Add(const char* name) {
-    static constexpr Ids kIds = NameIds(Declaration::tfk_names);
-    constexpr int kFirstDefault = FirstDefault();
-    TVMFFIAny (*make_default)(int) = nullptr;
-    if constexpr (kFirstDefault < sizeof...(I)) make_default = MakeDefault;
-    return Describe({name, reinterpret_cast<void*>(Declaration::tfk_function), Declaration::tfk_doc,
-                     Declaration::tfk_names, kIds.ids, make_default, kFirstDefault, nullptr});
-  }
-};
-
 }  // namespace tfk::detail
-
-#define TFK_DETAIL_DESCRIBE(name, id, ...)                \
-  [[maybe_unused]] static const bool tfk_described_##id = \
-      ::tfk::detail::Described<__VA_ARGS__>::Add(#name);
-
-#define TFK_DETAIL_IMPLEMENT(name, id, ...)                                                     \
-  static auto tfk_implemented_##id = ::tfk::detail::Exported(#name, __VA_ARGS__::tfk_function); \
-  TFK_DETAIL_DESCRIBE(name, id, __VA_ARGS__)
 
 #define TFK_DETAIL_ENTRY(name)                                                  \
   extern "C" __attribute__((weak, visibility("default"))) int __tvm_ffi_##name( \
@@ -246,4 +159,5 @@ struct Described<Declaration, Indices<I...>> {
     return ::tfk::detail::Call(first, host, args, num_args, result);            \
   }
 
+#include <tfk/detail/declaration.h>
 #endif  // TFK_DETAIL_EXPORT_H_

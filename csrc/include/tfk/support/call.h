@@ -41,7 +41,24 @@ TFK_WARM inline void SupplyOmitted(Frame& frame, int index) {
     Fail("TypeError", "%s is missing; it must be %s", ParameterName(target, index).c_str(),
          parameter.type);
   }
-  frame.Supply(index, target.make_default(index));
+  frame.Supply(index, target.defaults.make(index));
+  if (IsOmitted(frame.values, index + 1, index)) {
+    Fail("TypeError",
+         "%s must be passed in this call, as a later declaration may change what a name in its "
+         "default means; pass it, or give that declaration another name",
+         ParameterName(target, index).c_str());
+  }
+}
+
+// How many arguments to pass, if C++ is left to supply as many of the last ones as it can.
+TFK_WARM inline int CountToPass(const Export& target, const TVMFFIAny* args, int32_t num_args) {
+  int count = target.num_parameters;
+  for (int i = count - 1; target.defaults.short_calls && i >= target.first_default; --i) {
+    if (!IsOmitted(args, num_args, i) || target.parameters[i].access == kTFKOut) break;
+    if (target.typed && target.typed->names_a_size(target, i)) break;
+    if (target.defaults.short_calls[i]) count = i;
+  }
+  return count;
 }
 
 TFK_ALWAYS_INLINE void EnterDevice(Frame& frame) {
@@ -72,10 +89,12 @@ TFK_WARM inline void BindArguments(Frame& frame, const TVMFFIAny* args, int32_t 
   const Export& target = *frame.target;
   if (num_args > target.num_parameters) FailCount(target, num_args);
   frame.values = frame.copies;
+  int passed = CountToPass(target, args, num_args);
+  if (passed < target.num_parameters) frame.invoke = target.defaults.short_calls[passed];
   for (int i = 0; i < target.num_parameters; ++i) {
     if (IsOmitted(args, num_args, i)) {
       frame.copies[i] = Tagged(kTVMFFINone);
-      SupplyOmitted(frame, i);  // A default fits by nature, even a null pointer.
+      if (i < passed) SupplyOmitted(frame, i);  // A default fits by nature, even a null pointer.
     } else if (Mismatch why; target.rules[i].fits(args[i], why)) {
       frame.copies[i] = args[i];
     } else {
@@ -108,6 +127,7 @@ TFK_WARM inline int Call(const Export& first, void* host, const TVMFFIAny* args,
   try {
     if (first.overload) frame.target = &first.typed->choose(first, args, num_args);
     const Export& target = *frame.target;
+    frame.invoke = target.invoke;
     if (TFK_UNLIKELY(!FitAsGiven(target, args, num_args))) {
       frame.copies = static_cast<TVMFFIAny*>(
           __builtin_alloca((2 * target.num_parameters + 1) * sizeof(TVMFFIAny)));
@@ -118,7 +138,7 @@ TFK_WARM inline int Call(const Export& first, void* host, const TVMFFIAny* args,
       target.typed->run(frame);
     } else {
       EnterDevice(frame);
-      target.invoke(frame);
+      frame.invoke(frame);
     }
     if (!host) RefuseUnsigned(*result);
   } catch (...) {

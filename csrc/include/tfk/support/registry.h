@@ -28,7 +28,7 @@ TFK_COLD inline void Apply(const Description& description, Export& target) {
   }
   if (description.first_default < target.first_default) {
     target.first_default = description.first_default;
-    target.make_default = description.make_default;
+    target.defaults = description.defaults;
   }
 }
 
@@ -45,8 +45,8 @@ TFK_COLD inline bool Describe(const Description& description) {
 
 TFK_COLD inline int DefaultValue(const TFKExport* entry, int32_t index, TVMFFIAny* out) {
   try {
-    *out = AsExport(entry)->make_default(index);
-    return 0;
+    *out = AsExport(entry)->defaults.make(index);
+    return IsOmitted(out, 1, 0) ? -1 : 0;
   } catch (...) {
     return -1;
   }

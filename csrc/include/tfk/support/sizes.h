@@ -8,6 +8,17 @@
 
 namespace tfk::detail {
 
+// Whether a dims string refers to the parameter, whose value the checks then need.
+TFK_WARM inline bool NamesASize(const Export& target, int index) {
+  for (int i = 0; target.name_ids && i < target.num_parameters; ++i) {
+    const Dims* dims = target.rules[i].dims;
+    for (int axis = 0; dims && axis < dims->count; ++axis) {
+      if (dims->axes[axis].name == target.name_ids[index]) return true;
+    }
+  }
+  return false;
+}
+
 class Sizes {
  public:
   struct Known {

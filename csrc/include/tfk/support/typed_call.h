@@ -194,7 +194,7 @@ TFK_WARM inline void RunTyped(Frame& frame) {
     }
   }
 
-  target.invoke(frame);
+  frame.invoke(frame);
   if (outputs == 1 && !target.has_result) {
     *frame.result = OutputValue(frame, values[last_output]);
   } else if (outputs) {
