@@ -6,7 +6,7 @@ from glob import glob
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-COMMON_FLAGS = ["-O2", "-g0", "-fvisibility=hidden", "-fno-plt"]
+COMMON_FLAGS = ["-O2", "-g0", "-fvisibility=hidden", "-fno-plt", "-DTFK_HEADER_WARNINGS"]
 
 # With no exceptions or guards, it needs nothing of libstdc++; and a daemon thread that Python ends
 # inside a call unwinds without running destructors that need the GIL.

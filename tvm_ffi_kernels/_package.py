@@ -11,6 +11,8 @@ SUPPORT_ARCHIVE = f"{os.path.realpath(PACKAGE)}/libtfk_support.a"
 
 STANDARD = "-std=c++20"
 CODE_FLAGS = ("-fPIC", "-fvisibility=hidden")
+# Under -static-libstdc++, the copy would otherwise share some of its state with the process's own.
+HIDE_LIBSTDCXX = "--exclude-libs=libstdc++.a"
 WRAPPED_LAUNCHES = (
     "__cudaPushCallConfiguration",
     "cudaLaunchKernel",
@@ -43,6 +45,6 @@ def link_flags(cuda: bool = False) -> list[str]:
 
     With `cuda`, a failed launch raises. The CUDA runtime is not among them: nvcc adds its own.
     """
-    options = ["-Bsymbolic", "--no-undefined"]
+    options = ["-Bsymbolic", "--no-undefined", HIDE_LIBSTDCXX]
     options += [f"--wrap={name}" for name in WRAPPED_LAUNCHES] if cuda else []
     return ["-shared", *(word for option in options for word in ("-Xlinker", option)), "-ldl"]

@@ -1,6 +1,7 @@
 #include "library.h"
 
 #include <dlfcn.h>
+#include <fenv.h>
 #include <link.h>
 
 #include "function.h"
@@ -15,6 +16,12 @@ constexpr size_t kPrefixSize = sizeof kPrefix - 1;
 const TFKLibrary* TableOf(void* handle) {
   void* symbol = dlsym(handle, "__tfk_library");
   return symbol ? reinterpret_cast<const TFKLibrary* (*)()>(symbol)() : nullptr;
+}
+
+const char* InitialiserFailure(void* handle) {
+  void* symbol = dlsym(handle, "__tfk_initialise");
+  if (!symbol) return nullptr;
+  return reinterpret_cast<const char* (*)(int, char**, char**)>(symbol)(0, nullptr, nullptr);
 }
 
 // Every exported name, hand-written ones too, from the library's table of symbol names.
@@ -76,11 +83,21 @@ PyObject* ExportsOf(const TFKLibrary& library) {
 PyObject* OpenLibrary(PyObject*, PyObject* path) {
   const char* name = PyBytes_AsString(path);
   if (!name) return nullptr;
+  // A library that was linked with -ffast-math turns on flush-to-zero as it loads.
+  fenv_t float_modes;
+  fegetenv(&float_modes);
   // Every symbol is bound now, so that a missing one is an error here and no crash in a call.
   void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  fesetenv(&float_modes);
   if (!handle) {
     Ref reason = PyUnicode_DecodeFSDefault(dlerror());
     return reason ? PyErr_Format(PyExc_OSError, "%U", reason.get()) : nullptr;
+  }
+  if (const char* failure = InitialiserFailure(handle)) {
+    return PyErr_Format(PyExc_OSError,
+                        "the initialiser of a global variable threw: %s; it runs once in a "
+                        "process, so edit the source or start Python again",
+                        failure);
   }
   const TFKLibrary* library = TableOf(handle);
   if (!library) return PyErr_Format(PyExc_OSError, "it is not a tvm_ffi_kernels library");

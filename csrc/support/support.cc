@@ -2,3 +2,5 @@
 // statically into each library, which so stands alone as if it had compiled the code itself.
 #define TFK_BUILDING_SUPPORT
 #include <tfk/tfk.h>
+
+#include "initialisers.h"

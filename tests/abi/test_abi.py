@@ -17,7 +17,7 @@ from tests.helpers.processes import run
 from tvm_ffi_kernels import include_dir
 
 HERE = Path(__file__).parent
-STRICT = ["-Wall", "-Wextra", "-Werror"]
+STRICT = ["-DTFK_HEADER_WARNINGS", "-Wall", "-Wextra", "-Werror"]
 
 # Later versions may lengthen only these, which are reached by pointer.
 MAY_GROW = ("TFKHost", "TFKExport", "TFKLibrary")

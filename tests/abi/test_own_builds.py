@@ -40,7 +40,7 @@ def build_with_cmake(folder, *options):
 def test_the_c_host_calls_add_one_and_reads_an_error(tmp_path):
     library = tfk.build("add_one", EXAMPLES / "add_one.cc", "add_one")
     source, host = EXAMPLES / "c_host/host.c", tmp_path / "host"
-    strict = ["-std=c11", "-Wall", "-Wextra", "-Werror"]
+    strict = ["-DTFK_HEADER_WARNINGS", "-std=c11", "-Wall", "-Wextra", "-Werror"]
     run("cc", *strict, source, f"-I{include_dir()}", "-ldl", "-o", host)
     output = run("env", "-i", host, library)
     assert output.startswith("2 3 4 5\nTypeError: add_one(): x is int32")

@@ -182,7 +182,7 @@ def test_library_knows_the_users_files_and_what_it_needs(project):
     spec = file_spec("m", project.source, None, None, None, {})
     for library in (obtain(spec), obtain(spec)):
         assert list(library.files) == [str(project.source), str(project.header)]
-        assert library.target.cpu_features == cpu.cpu_features() != ()
+        assert library.cpu_features == cpu.cpu_features() != ()
 
 
 def test_progress_is_reported_for_a_build_and_not_for_a_hit(project, monkeypatch):

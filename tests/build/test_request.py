@@ -76,7 +76,7 @@ def test_gpus_that_nvcc_lacks_do_not_stop_a_build(load_with, monkeypatch, caplog
     module = load_with("3.5", "8.0", "99.0")
     assert module.count() == 2
     assert module.count.signatures[0].cuda_archs == ("8.0", f"{newest}+PTX")
-    assert module.__tfk__.library.target.cuda_archs == ("8.0", f"{newest}+PTX")
+    assert module.__tfk__.library.cuda_archs == ("8.0", f"{newest}+PTX")
     load_with("3.5", "8.0", name="another")
     (message,) = caplog.messages
     assert "as old as 3.5, so kernels are built for the other GPUs; to use that" in message

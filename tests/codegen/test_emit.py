@@ -25,7 +25,7 @@ def module(request):
         return tfk.load_inline("declarations", cuda_sources=DECLARATIONS, functions=functions)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CXX", request.param)
-        flags = ["-Wall", "-Wextra", "-Werror", "-trigraphs"]
+        flags = ["-DTFK_HEADER_WARNINGS", "-Wall", "-Wextra", "-Werror", "-trigraphs"]
         return tfk.load_inline(
             "declarations", DECLARATIONS, functions=functions, extra_cflags=flags
         )

@@ -32,7 +32,7 @@ def module(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CXX", request.param)
         # Unoptimised, no entry that is left out can owe that to the optimiser.
-        flags = ["-Wall", "-Wextra", "-Werror", "-O0"]
+        flags = ["-DTFK_HEADER_WARNINGS", "-Wall", "-Wextra", "-Werror", "-O0"]
         return tfk.load_inline("offers", SOURCE, functions=functions, extra_cflags=flags)
 
 

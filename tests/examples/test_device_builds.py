@@ -11,7 +11,7 @@ from tests.gpu import library
 from .checks import FUNCTIONS, sources
 
 pytestmark = pytest.mark.nvcc
-STRICT = ["-Werror", "all-warnings", "-Xcompiler", "-Wall,-Wextra,-Werror"]
+STRICT = ["-DTFK_HEADER_WARNINGS", "-Werror", "all-warnings", "-Xcompiler", "-Wall,-Wextra,-Werror"]
 # Leaves the PTX in the library as text.
 OPTIONS = {"cuda_archs": "8.0+PTX", "extra_cuda_cflags": [*STRICT, "--no-compress"]}
 WIDE = r"\.global\S*\.(?:v4\.[fbu]32|v2\.[fbu]64)"

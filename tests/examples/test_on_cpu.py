@@ -11,7 +11,7 @@ from .checks import FUNCTIONS, ExampleChecks, sources
 
 @pytest.fixture(scope="module")
 def examples():
-    flags = ["-Wall", "-Wextra", "-Werror"]
+    flags = ["-DTFK_HEADER_WARNINGS", "-Wall", "-Wextra", "-Werror"]
     return tfk.load("examples", sources(".cc"), FUNCTIONS, openmp=True, extra_cflags=flags)
 
 

@@ -9,7 +9,14 @@ HERE = Path(__file__).parent
 
 # tests/sanitize.sh adds the sanitizers here.
 EXTRA_FLAGS = os.environ.get("TEST_KERNEL_FLAGS", "").split()
-STRICT = ["-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter", *EXTRA_FLAGS]
+STRICT = [
+    "-DTFK_HEADER_WARNINGS",
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    "-Wno-unused-parameter",
+    *EXTRA_FLAGS,
+]
 
 TYPED = """add scale scale_rows gather copy3 copy_inplace aligned_copy twice<float> twice<tfk::bf16>
 twice<int32_t> gated arange repeat_last fixed stats maybe needs_out batch_layout rms_norm block_sum

@@ -52,7 +52,14 @@ def test_plain_c_kernel_reaches_its_caller(load):
     tvm/ffi/extra/c_env_api tvm/ffi/extra/stl tfk/tfk""".split(),  # noqa: SIM905
 )
 def test_each_header_stands_alone_in_cpp17(header):
-    done = compile_only(f"#include <{header}.h>", "-std=c++17", "-Wall", "-Wextra", "-Werror")
+    done = compile_only(
+        f"#include <{header}.h>",
+        "-DTFK_HEADER_WARNINGS",
+        "-std=c++17",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+    )
     assert (done.returncode, done.stderr) == (0, "")
 
 

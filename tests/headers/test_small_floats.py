@@ -102,7 +102,7 @@ def test_atomic_add_by_swapping_changes_only_its_own_element(name):
     template <class T> T __ldg(const T*);
     unsigned atomicCAS(unsigned* word, unsigned expected, unsigned next) {
       static int calls;
-      if (calls++ % 2 == 0) return ~expected;
+      if (calls++ % 3 == 0) return ~expected;
       unsigned seen = *word;
       if (seen == expected) *word = next;
       return seen;

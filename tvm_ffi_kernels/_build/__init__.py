@@ -11,7 +11,7 @@ from .cache.entries import Cache, copy_into_place
 from .cache.inputs import Snapshot
 from .flags import map_paths
 from .library import Library, library_of
-from .lookup import look_up
+from .lookup import Miss, look_up
 from .request import Request
 from .spec import BuildSpec, Source, check_option_names, file_spec, inline_spec
 
@@ -36,11 +36,15 @@ def obtain(
     cache = Cache(cache_folder)
     request = Request(spec, Snapshot())
     found = look_up(cache, request)
-    if not isinstance(found, str):
+    if isinstance(found, Miss) and found.doubted and not request.missing:
+        from .builder import confirm
+
+        found = confirm(cache, request, found.doubted, verbose) or found
+    if not isinstance(found, Miss):
         if verbose:
             print(f"{spec.name}: cached at {found.path}", file=sys.stderr)
         return library_of(found, request)
-    miss = f"{spec.name} is not in the cache at {cache.folder}: {found}"
+    miss = f"{spec.name} is not in the cache at {cache.folder}: {found.reason}"
     if os.environ.get("TFK_NO_JIT", "").lower() not in ("", "0", "false", "no", "off"):
         raise BuildError(f"{miss}. TFK_NO_JIT forbids building it")
     if request.missing:

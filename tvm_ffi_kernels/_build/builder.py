@@ -5,16 +5,16 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
 from .._errors import ToolchainError, with_remedy
 from .._machine import arch
 from .._ui.progress import Progress, shown
-from .cache.entries import Cache, key_name, modified
+from .cache.entries import Cache, Entry, key_name, modified
 from .cache.inputs import read
 from .cache.prune import after_build, size_limit
 from .library import Library, library_of
-from .lookup import look_up
+from .lookup import Miss, look_up
 from .pipeline import InputChanged, Pipeline
 from .request import Request
 from .target import Target, named_archs
@@ -42,13 +42,34 @@ def build(cache: Cache, request: Request, verbose: bool) -> Library:
         raise with_remedy(ToolchainError, f"{problem}: {error.strerror}", remedy) from error
 
 
+def confirm(cache: Cache, request: Request, entry: Entry, verbose: bool) -> Entry | None:
+    """An entry that a new or a lost header put in doubt, if the preprocessor's output is the same.
+
+    The answer is kept for the next load, unless the cache is read-only.
+    """
+    with ExitStack() as stack:
+        is_writable = os.access(cache.root + "/work", os.W_OK)
+        if not is_writable:
+            from tempfile import TemporaryDirectory
+
+            cache = Cache(stack.enter_context(TemporaryDirectory(prefix="tfk-confirm-")))
+            cache.create()
+        for _ in range(_ATTEMPTS):
+            request = Request(request.spec, request.snapshot.again())
+            with Workspace(cache, request, verbose) as workspace, suppress(InputChanged):
+                target = Target._make(map(tuple, entry.record["target"]))
+                confirmed = Pipeline(request, target, workspace, must_finish=False).confirm(entry)
+                return confirmed if is_writable or not confirmed else entry
+    return None
+
+
 def _build(
     cache: Cache, request: Request, verbose: bool, report: Callable[[Progress], None], limit: int
 ) -> Library:
     warnings: list[str] = []
     for attempt in itertools.count(1):
         request = Request(request.spec, request.snapshot.again())
-        if not isinstance(found := look_up(cache, request), str):
+        if not isinstance(found := look_up(cache, request), Miss):
             break
         if request.missing:
             raise request.missing
@@ -64,7 +85,7 @@ def _build(
             finally:
                 warnings += workspace.warnings
                 after_build(cache, workspace.published, limit)
-    assert not isinstance(found, str)
+    assert not isinstance(found, Miss)
     return library_of(found, request, list(dict.fromkeys(warnings)))
 
 

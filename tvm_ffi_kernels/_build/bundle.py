@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 from .._errors import BuildError
 from .cache.inputs import is_inside, read
+from .cache.searches import HEADERS
 from .flags import is_shared_library, library_names, map_paths, paths_in, values_of
 from .library import Library
 from .spec import BuildSpec
 
 _INCLUDE = rb'(?:#[ \t]*include(?:_next)?[ \t]*|__has_include\s*\(\s*)(?:["<]([^">\n\0]+)|\w)'
-_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def")
 
 
 class Bundle(NamedTuple):
@@ -147,7 +147,7 @@ def _found(names: Iterable[str], folders: Sequence[str]) -> list[str]:
 
 def _headers_in(folders: Iterable[str], pattern: str) -> list[str]:
     paths = (path for folder in folders for path in Path(folder).glob(pattern))
-    return [str(path) for path in paths if path.suffix in _HEADERS and path.is_file()]
+    return [str(path) for path in paths if path.suffix in HEADERS and path.is_file()]
 
 
 def _content(path: str) -> bytes | None:

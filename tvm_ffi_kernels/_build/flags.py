@@ -1,4 +1,4 @@
-"""The paths in the user's flags.
+"""The user's flags, and the paths in them.
 
 Compilers run in a private folder, so those paths must be made absolute; and the cache must know
 them, to watch the files and to leave their location out of the key.
@@ -10,6 +10,10 @@ from collections.abc import Callable, Sequence
 
 INCLUDE_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
 _FOLDER_OPTIONS = (*INCLUDE_OPTIONS, "-L")
+_NAMES_A_RULE = ("-MF", "-MT", "-MQ")
+_DEPENDENCY_FLAG = r"(?:-Xcompiler=|-Wp,)?-M(?:M?D(?:,.*)?|P|[FTQ].*)|--generate-\S+-with-compile"
+_SPLIT_BY_NVCC = ("-Xcompiler", "-Xptxas", "-Xcudafe", "--compiler-options", "--ptxas-options")
+_SEVERAL = r"\s--?[A-Za-z]|^\s+-|^-(?:[DILUl]|i[a-z]+)\s"
 
 
 def resolve_file(path: str) -> str:
@@ -87,3 +91,29 @@ def library_names(ldflags: Sequence[str]) -> list[str]:
 
 def is_shared_library(path: str) -> bool:
     return path.endswith(".so") or ".so." in os.path.basename(path)
+
+
+def without_paths(flags: Sequence[str]) -> tuple[str, ...]:
+    return map_paths(flags, lambda folder: "", lambda file: "")
+
+
+def without_dependency_flags(flags: Sequence[str]) -> list[str]:
+    """Flags such as -MMD, copied from a makefile, would cut short our own list of headers."""
+    kept = []
+    for previous, flag, following in zip(("", *flags), flags, (*flags[1:], ""), strict=False):
+        is_passed_on = flag == "-Xcompiler" and re.fullmatch(_DEPENDENCY_FLAG, following)
+        if not (is_passed_on or previous in _NAMES_A_RULE or re.fullmatch(_DEPENDENCY_FLAG, flag)):
+            kept.append(re.sub(r"(?<=[=,])-MMD\b", "-MD", flag) if flag[:2] != "-D" else flag)
+    return kept
+
+
+def several_in_one(flags: Sequence[str]) -> list[str]:
+    """The items that look like several arguments, which a compiler would silently take as one."""
+    return [
+        flag
+        for previous, flag in zip(("", *flags), flags, strict=False)
+        if " " in flag
+        and not any(each.startswith(_SPLIT_BY_NVCC) for each in (previous, flag))
+        and re.search(_SEVERAL, re.sub(r'"[^"]*"', "_", flag))
+        and not os.path.exists(flag[max(flag.find("/"), 0) :])
+    ]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from .._codegen import Omission
 from .cache.entries import Entry
-from .cache.inputs import Inputs, Roots, Snapshot, difference, digest
-from .flags import paths_in
+from .cache.inputs import Inputs, Roots, Snapshot, difference, digest, doubt
+from .flags import is_shared_library, paths_in
 from .request import Request
 from .spec import BuildSpec
 from .target import Target
@@ -28,13 +28,15 @@ class UserFile(NamedTuple):
 class Library(NamedTuple):
     path: str
     spec: BuildSpec
-    target: Target
-    compiler_flags: Sequence[str]  # those that came with CXX
+    cpu_features: Sequence[str]  # all that it may use; empty for a baseline that any CPU has
+    asked_features: Sequence[str]  # those of them that flags ask for
+    cuda_archs: Sequence[str]
     ptxas_report: str  # what `ptxas -v` said of each kernel's registers, shared memory and spills
     omissions: Mapping[str, Omission]
     files: Mapping[str, UserFile]  # the sources, headers and static libraries that it read
     ambient_folders: Sequence[str]  # searched for headers because of CPATH and its kin
     library_folders: Sequence[str]  # where its link looked for libraries, the toolkit's too
+    shared_libraries: Sequence[str]  # that its link read
     warnings: Sequence[str]  # from the compiles that this call ran
     obtained_ns: int  # a file that has a later ctime is not as this build would have seen it
     inputs: Inputs
@@ -42,11 +44,13 @@ class Library(NamedTuple):
 
     def edit(self) -> str | None:
         """The first way in which the user's files have changed since, in words."""
-        return difference(self.inputs["own"], self.roots, Snapshot())
+        now = Snapshot()
+        doubts = (doubt(each, self.roots.locate, now, False) for each in self.inputs["searches"])
+        return difference(self.inputs["own"], self.roots, now) or next(filter(None, doubts), None)
 
 
 def library_of(entry: Entry, request: Request, warnings: Sequence[str] = ()) -> Library:
-    record = entry.record
+    record, target = entry.record, Target(*entry.record["target"])
     files = {}
     for spelled, known in sorted(record["inputs"]["own"]["files"].items()):
         if not spelled.startswith("<tfk>"):
@@ -58,16 +62,19 @@ def library_of(entry: Entry, request: Request, warnings: Sequence[str] = ()) -> 
             files[path] = UserFile(known[0], content)
     folders, linked = paths_in(request.spec.ldflags)
     folders += map(os.path.dirname, linked)
+    programs = record["inputs"]["toolchain"]["programs"]
     return Library(
         path=entry.path,
         spec=request.spec,
-        target=Target._make(map(tuple, record["target"])),
-        compiler_flags=[word for word in record["compiler"] if not os.path.isabs(word)],
+        cpu_features=sorted({*target.cpu_features, *record["asked_features"]}),
+        asked_features=record["asked_features"],
+        cuda_archs=tuple(target.held_archs),
         ptxas_report=record["ptxas_report"],
         omissions={name: Omission(*each) for name, each in record["offered"].items()},
         files=files,
         ambient_folders=[path for paths in request.include_variables.values() for path in paths],
         library_folders=[*folders, *map(request.roots.locate, record["runtime_folders"])],
+        shared_libraries=list(filter(is_shared_library, map(request.roots.locate, programs))),
         warnings=warnings,
         obtained_ns=time.clock_gettime_ns(_FILE_CLOCK),
         inputs=record["inputs"],

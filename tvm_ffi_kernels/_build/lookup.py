@@ -1,29 +1,40 @@
 """Finds a spec's library in the cache."""
 
 import os
+from typing import NamedTuple
 
 from .cache.entries import Cache, Entry, key_name
 from .request import Request
 from .target import Target
 
 
-def look_up(cache: Cache, request: Request) -> Entry | str:
-    """The entry, or why there is none."""
+class Miss(NamedTuple):
+    reason: str
+    doubted: Entry | None = None  # would serve if the preprocessor's output is still the same
+
+
+def look_up(cache: Cache, request: Request) -> Entry | Miss:
     entries = cache.entries("libraries", key_name(request.spec.name, request.key))
     if request.missing:
         entries = iter(sorted(entries, key=lambda entry: -entry.record["created"]))
-    first_reason = None
+    reasons, doubted = [], None
     for entry in entries:
         reason = _difference(entry, request)
-        if reason is None:
+        doubts = [] if reason else request.doubts(entry.record["inputs"], request.roots)
+        if reason is None and all(search["preprocessed"] for search, _ in doubts):
             is_safe_from_pruning = cache.locks().share(os.path.basename(entry.path)[: -len(".so")])
-            if is_safe_from_pruning and entry.is_intact():
+            if not (is_safe_from_pruning and entry.is_intact()):
+                reason = "its file is damaged or missing"
+            elif doubts:
+                doubted = doubted or entry
+            else:
                 entry.note_use()
                 return entry
-            reason = "its file is damaged or missing"
-        first_reason = first_reason or f"there is an entry for these sources, but {reason}"
+        reasons.append(reason or doubts[0][1])
+    if reasons:
+        return Miss(f"there is an entry for these sources, but {reasons[0]}", doubted)
     labels = ", ".join(source.label for source in request.spec.sources)
-    return first_reason or f"no entry was built from this text of {labels} with these options"
+    return Miss(f"no entry was built from this text of {labels} with these options")
 
 
 def _difference(entry: Entry, request: Request) -> str | None:

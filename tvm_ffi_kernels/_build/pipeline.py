@@ -4,6 +4,7 @@ Each unit's scan and object are cached on their own, so an edit redoes only what
 """
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,19 +12,23 @@ from typing import Any, NamedTuple
 from .. import _codegen
 from .._codegen.records import Scan
 from .._errors import BuildError
+from .._machine import cpu
 from .._package import INCLUDE_FOLDER
-from .._runtime.library_file import sealed
+from .._runtime.library_file import Elf, sealed
 from .cache.entries import Entry, key_name
 from .cache.inputs import Inputs, digest, digest_of, merged, read
 from .compilers import linker
 from .compilers.host import FIRST_HEADER, FIRST_HEADER_TEXT
 from .compilers.interface import Unit
-from .dependencies import Invocation, Watch, read_invocation
+from .dependencies.link import linked
+from .dependencies.units import Invocation, compiled, preprocessed, read_invocation
+from .dependencies.watch import Watch
 from .guess import guess_generated
 from .ninja import Outcome
 from .request import Request
+from .spec import BuildSpec
 from .target import Target
-from .unit_text import LIBSTDCXX, Generated, generated_for, unit_text
+from .unit_text import LIBSTDCXX, Generated, exports_file, exports_text, generated_for, unit_text
 from .workspace import Outcomes, Workspace
 
 _UPSTREAM_HEADERS = "tfk/detail/upstream_std.h"
@@ -55,6 +60,11 @@ class Compiled(NamedTuple):
     ptxas_report: str
 
 
+class Linked(NamedTuple):
+    content: bytes
+    inputs: Inputs
+
+
 class Pipeline:
     """With `must_finish`, inputs that change do not stop it, and its entries are never reused."""
 
@@ -77,7 +87,25 @@ class Pipeline:
             scans = [cached.get(unit) or fresh[unit] for unit in units]
             plans = self._plan(scans)
             early = wait() if guessed == plans else None
-        return self._link(scans, self._compile(scans, plans, early))
+        objects = self._compile(scans, plans, early)
+        return self._publish_library(scans, objects, self._link(scans, objects))
+
+    def confirm(self, entry: Entry) -> Entry | None:
+        """Publishes the library again if its doubted units still preprocess to the same text."""
+        request, old = self._request, entry.record["inputs"]
+        doubted = [search for search, _ in request.doubts(old, request.roots)]
+        digests = {search["unit"]: search["preprocessed"] for search in doubted}
+        units = request.units(self._target, self._workspace.folder)
+        fresh = self._read([unit for unit in units if unit.key in digests])
+        now = {unit.key: each.inputs["searches"][0]["preprocessed"] for unit, each in fresh.items()}
+        if now != digests or request.difference(old, request.roots):
+            return None
+        kept = merged([old])
+        kept["searches"] = [search for search in old["searches"] if search not in doubted]
+        parts = [self._for_library(each.unit, each.inputs) for each in fresh.values()]
+        facts = {**entry.record, "inputs": merged([kept, *parts])}
+        key = key_name(self._spec.name, request.key)
+        return self._workspace.publish("libraries", key, read(entry.path), facts)
 
     def _guess(self, units: Sequence[Unit]) -> list[Plan]:
         guess = guess_generated(self._request) if self._workspace.jobs > 1 else None
@@ -100,10 +128,9 @@ class Pipeline:
 
     def _scan(self, unit: Unit, outcome: Outcome) -> Scanned:
         output, invocation = _bare(unit) + ".i", read_invocation(outcome.output)
-        inputs = self._steady(self._watch.compiled(unit, invocation, output))
-        text = self._workspace.read(output)
-        is_c = unit.source.language == "c"
+        text, is_c = self._workspace.read(output), unit.source.language == "c"
         scan = _codegen.scan(text, self._spec.exports, dict(unit.source.pieces), is_c=is_c)
+        inputs = self._steady(preprocessed(self._watch, unit, invocation, output, text))
         facts = {"invocation": invocation.renamed(unit.roots.spell)}
         self._publish("scans", unit, self._spec.exports, json.dumps(scan).encode(), inputs, facts)
         return Scanned(unit, scan, invocation, inputs)
@@ -130,9 +157,9 @@ class Pipeline:
         while pending:
             outcomes = early or self._workspace.run("compiling", self._compile_commands(pending))
             results, early = list(zip(pending, outcomes, strict=True)), None
-            for (unit, *_), outcome in results:
+            for plan, outcome in results:
                 if outcome and outcome.succeeded:
-                    done[unit] = self._keep(scan_of[unit], keys[unit], outcome)
+                    done[plan.unit] = self._keep(scan_of[plan.unit], plan, keys[plan.unit], outcome)
             pending = [
                 self._mended(plan, scan_of[plan.unit], outcome) if outcome else plan
                 for plan, outcome in results
@@ -145,23 +172,24 @@ class Pipeline:
         commands = []
         for unit, generated, is_clang in plans:
             self._workspace.write(unit.file, unit_text(self._request, unit, generated))
+            self._workspace.write(exports_file(unit), exports_text(generated))
             threads = self._workspace.jobs // len(plans)
             commands.append(self._request.compiler_of[unit.source].compile(unit, is_clang, threads))
         return commands
 
-    def _keep(self, scanned: Scanned, key: Generated, outcome: Outcome) -> Compiled:
+    def _keep(self, scanned: Scanned, plan: Plan, key: Generated, outcome: Outcome) -> Compiled:
         unit, report = scanned.unit, ""
-        output = unit.file + ".o"
-        inputs = self._steady(
-            self._watch.compiled(unit, scanned.invocation, output, scanned.inputs)
+        inputs = compiled(
+            self._watch, unit, scanned.invocation, scanned.inputs, plan.generated.headers
         )
+        self._steady(inputs)
         if outcome.output:
-            from .compilers.diagnostics import Reader
+            from .errors.diagnostics import Reader
 
             said = self._request.compiler_of[unit.source].diagnostics(outcome.output)
             self._workspace.warnings += Reader([unit], [inputs]).warnings(said)
             report = said.ptxas_report
-        content = self._workspace.read(output)
+        content = self._workspace.read(unit.file + ".o")
         self._publish("objects", unit, key, content, inputs, {"ptxas_report": report})
         return Compiled(inputs, report)
 
@@ -185,33 +213,73 @@ class Pipeline:
             return True
         return re.search(rf"\b{name}\b".encode(), self._workspace.read("all")) is not None
 
-    def _link(self, scans: Sequence[Scanned], objects: Sequence[Compiled]) -> Entry:
-        request, runtime = self._request, self._request.runtime()
-        units = [each.unit for each in scans]
+    def _link(self, scans: Sequence[Scanned], objects: Sequence[Compiled]) -> Linked:
+        request, units = self._request, [each.unit for each in scans]
+        names, runtime = [unit.file + ".o" for unit in units], request.runtime()
+        parts = [each.inputs for each in objects]
+        for compiler in request.compilers:
+            own = [unit for unit in units if request.compiler_of[unit.source] is compiler]
+            commands, more = compiler.prelink(own)
+            self._outputs("linking", commands, units, parts)
+            names += more
         support = request.has_support and any(map(_needs_support, scans, objects))
-        names = [unit.file + ".o" for unit in units]
         cxx = request.host.program.command
-        for command in linker.link_commands(self._spec, cxx, runtime, names, support):
-            (outcome,) = self._workspace.run("linking", [command])
-            assert outcome
-            if outcome.succeeded:
-                break
-        assert outcome
-        parts = [each.inputs for each in scans] + [each.inputs for each in objects]
-        if not outcome.succeeded:
-            raise self._error(outcome, units, parts)
-        parts.append(self._steady(self._watch.linked(outcome.output, runtime)))
+        *quicker, usual = linker.link_commands(self._spec, cxx, runtime, names, support)
+        tried = filter(None, self._workspace.run("linking", quicker))
+        outputs = [outcome.output for outcome in tried if outcome.succeeded]
+        (output,) = outputs or self._outputs("linking", [usual], units, parts)
+        inputs = self._steady(linked(self._watch, output, runtime))
+        content = sealed(self._workspace.read(linker.LIBRARY))
+        if problem := _missing_export(self._spec, Elf(content).defined(), scans):
+            raise self._workspace.with_log(BuildError(problem))
+        return Linked(content, inputs)
+
+    def _asked_of_the_cpu(self, units: Sequence[Unit]) -> list[str]:
+        """The features that flags ask for, beyond those of -march=native."""
+        flags = (flag for each in self._request.flags_by_origin().values() for flag in each)
+        if not self._spec.portable and not any(re.search(r"(^|[=, ])(-m|@)", f) for f in flags):
+            return []
+        kinds = list({unit.source.language: unit for unit in units}.values())
+        commands = [self._request.compiler_of[unit.source].list_macros(unit) for unit in kinds]
+        return sorted(
+            cpu.features_in_macros("".join(self._outputs("reading", commands, kinds, [])))
+        )
+
+    def _publish_library(
+        self, scans: Sequence[Scanned], objects: Sequence[Compiled], library: Linked
+    ) -> Entry:
+        request, units = self._request, [each.unit for each in scans]
+        parts = [self._for_library(each.unit, each.inputs) for each in scans]
+        parts += map(self._for_library, units, (each.inputs for each in objects))
         labels = [unit.source.label for unit in units]
+        runtime = request.runtime()
+        homes = (os.path.dirname(path) for _, path in runtime.libraries if os.path.isabs(path))
         facts = {
             "compiler": request.identity,
             "target": self._target,
+            "asked_features": self._asked_of_the_cpu(units),
             "offered": _codegen.offered([s.scan for s in scans], labels, self._spec.exports),
             "ptxas_report": "".join(each.ptxas_report for each in objects),
-            "runtime_folders": list(map(request.roots.spell, runtime.library_folders)),
-            "inputs": merged(parts, request.roots.spell),
+            "runtime_folders": list(map(request.roots.spell, (*runtime.library_folders, *homes))),
+            "inputs": merged([*parts, merged([library.inputs], request.roots.spell)]),
         }
-        key, content = key_name(self._spec.name, request.key), self._workspace.read(linker.LIBRARY)
-        return self._workspace.publish("libraries", key, sealed(content), facts)
+        key = key_name(self._spec.name, request.key)
+        return self._workspace.publish("libraries", key, library.content, facts)
+
+    def _outputs(
+        self, stage: str, commands: Sequence[list[str]], units: Sequence[Unit], parts: list[Inputs]
+    ) -> list[str]:
+        """Of commands that must succeed."""
+        outcomes = list(filter(None, self._workspace.run(stage, commands)))
+        for outcome in outcomes:
+            if not outcome.succeeded:
+                raise self._error(outcome, units, parts)
+        return [outcome.output for outcome in outcomes]
+
+    def _for_library(self, unit: Unit, inputs: Inputs) -> Inputs:
+        """A file that the unit reaches outside its own roots does not move with another unit's."""
+        spell = self._request.roots.spell
+        return merged([inputs], lambda path: spell(path) if unit.roots.name_of(path) else path)
 
     def _cached_scan(self, unit: Unit) -> Scanned | None:
         if found := self._fetch("scans", unit, self._spec.exports):
@@ -229,7 +297,8 @@ class Pipeline:
 
     def _fetch(self, kind: str, unit: Unit, key: object) -> tuple[bytes, Inputs, Any] | None:
         for entry in self._workspace.cache.entries(kind, _entry_name(unit, key)):
-            if self._request.difference(entry.record["inputs"], unit.roots) is None:
+            known = entry.record["inputs"], unit.roots
+            if not (self._request.difference(*known) or self._request.doubts(*known)):
                 try:
                     content = read(entry.path)
                 except OSError:
@@ -247,16 +316,36 @@ class Pipeline:
         self._workspace.publish(kind, _entry_name(unit, key), content, facts)
 
     def _steady(self, inputs: Inputs) -> Inputs:
-        if self._watch.has_seen_a_change and not self._must_finish:
+        if self._watch.unsteady and not self._must_finish:
             raise InputChanged
         return inputs
 
     def _error(self, failure: Outcome, units: Sequence[Unit], parts: Sequence[Inputs]) -> Exception:
-        from .compilers.diagnostics import Reader
+        from .errors.diagnostics import Reader
 
         compiler = self._request.compiler_of[units[0].source] if units else self._request.host
-        error = Reader(units, parts).error(compiler.diagnostics(failure.output))
+        error = Reader(units, parts).error(compiler.diagnostics(failure.output), self._request)
         return self._workspace.with_log(error)
+
+
+def _missing_export(spec: BuildSpec, defined: set[bytes], scans: Sequence[Scanned]) -> str | None:
+    names = [_codegen.export_name(function) for function, _ in spec.exports]
+    symbols = [f"__tvm_ffi_{name}" for name in names if name != _codegen.EVERY_FUNCTION]
+    if any(map(_uses_our_headers, scans)):
+        symbols.append("__tfk_library")
+    lacking = [symbol for symbol in symbols if symbol.encode() not in defined]
+    unread = [each.unit.source.label for each in scans if not each.scan["well_formed"]]
+    if unread and (lacking or _codegen.EVERY_FUNCTION in names):
+        return (
+            f"{unread[0]} compiles, but we could not pair its brackets and quotes, so `functions` "
+            "finds nothing; export with TVM_FFI_DLL_EXPORT_TYPED_FUNC instead"
+        )
+    if lacking and (names or any(symbol.startswith(b"__tvm_ffi_") for symbol in defined)):
+        return (
+            f"{spec.name} was linked, but does not export {lacking[0]}; if a version script or "
+            "another flag hides symbols, let it keep __tvm_ffi_* and __tfk_*"
+        )
+    return None
 
 
 def _bare(unit: Unit) -> str:

@@ -10,7 +10,8 @@ from functools import cache
 
 from .._errors import BuildError, ToolchainError
 from .._package import INCLUDE_FOLDER, PACKAGE, SUPPORT_ARCHIVE
-from .cache.inputs import Inputs, Roots, Snapshot, difference, digest, digest_of, read
+from .cache.inputs import Inputs, Roots, Snapshot, difference, digest, digest_of, doubt, read
+from .cache.searches import Search
 from .compilers import compilers_for
 from .compilers.interface import Compiler, Runtime, Unit
 from .flags import map_paths, paths_in
@@ -46,7 +47,8 @@ class Request:
 
         flags = (*spec.cflags, *spec.cuda_cflags, *spec.ldflags)
         self.roots = self.roots_of(spec.sources, flags)
-        is_unusual = any(word in flag for flag in flags for word in _CHANGES_THE_ABI)
+        words = (*flags, os.environ.get("CXX", ""))
+        is_unusual = any(word in flag for flag in words for word in _CHANGES_THE_ABI)
         support = None if is_unusual else snapshot.look(SUPPORT_ARCHIVE)
         self.has_support = support is not None
         self.key = digest_of(
@@ -57,6 +59,14 @@ class Request:
             [len(spec.cflags), len(spec.cuda_cflags)],
             self.describe_options(flags, self.roots),
         )
+
+    def outside_flags(self) -> dict[str, Sequence[str]]:
+        return {name: each for c in self.compilers for name, each in c.outside_flags().items()}
+
+    def flags_by_origin(self) -> dict[str, Sequence[str]]:
+        spec = self.spec
+        options = {"cflags": spec.cflags, "cuda_cflags": spec.cuda_cflags, "ldflags": spec.ldflags}
+        return {f"extra_{name}": flags for name, flags in options.items()} | self.outside_flags()
 
     def fitted_target(self) -> Target:
         """Like `runtime` and `units`, this may run the compilers."""
@@ -69,17 +79,19 @@ class Request:
         return next(filter(None, (each.runtime() for each in self.compilers)), Runtime())
 
     def units(self, target: Target, work_folder: str) -> list[Unit]:
-        units = []
+        units, runtime = [], self.runtime()
         for index, source in enumerate(self.spec.sources):
             roots = self.roots_of([source], flags := self.spec.flags_for(source))
             key = digest_of(
                 self.describe_source(source, roots),
                 self.describe_options(flags, roots),
                 (self.identity, self.has_support, self.spec.has_prelude(source)),
-                (target.cpu_features, target.cuda_archs if source.language == "cuda" else ()),
+                list(map(roots.spell, runtime.include_folders)),
+                target.cpu_features,
+                (target.cuda_archs, target.held_archs) if source.language == "cuda" else (),
             )
             file = f"tfk_unit{index}{_SUFFIXES[source.language]}"
-            units.append(Unit(source, file, key, roots, target, self.runtime(), work_folder))
+            units.append(Unit(source, file, key, roots, target, runtime, work_folder))
         return units
 
     def roots_of(self, sources: Sequence[Source], flags: Sequence[str]) -> Roots:
@@ -122,6 +134,14 @@ class Request:
         if reason is None and not self.missing:
             return difference(inputs["toolchain"], roots, self.snapshot)
         return reason
+
+    def doubts(self, inputs: Inputs, roots: Roots) -> list[tuple[Search, str]]:
+        """The searches that may go another way now, each with the reason."""
+        return [
+            (search, reason)
+            for search in inputs["searches"]
+            if (reason := doubt(search, roots.locate, self.snapshot, not self.missing))
+        ]
 
 
 @cache

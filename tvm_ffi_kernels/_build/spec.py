@@ -4,13 +4,16 @@ A spec is plain data. It says nothing of this machine's compiler, CPU or cache, 
 depend on the current folder.
 """
 
+import functools
 import os
+import warnings
 from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from .._codegen import export_name
+from .._errors import CompilerWarning
 from .._machine import arch
-from .flags import map_paths, resolve_file
+from .flags import map_paths, resolve_file, several_in_one, without_dependency_flags
 
 Language = Literal["c", "c++", "cuda"]
 
@@ -133,21 +136,29 @@ def _spec(
     functions: object,
     options: Mapping[str, object],
 ) -> BuildSpec:
+    @functools.cache  # an option may be an iterator
     def arguments(option: str) -> list[str]:
+        if option == "defines":
+            return _defines(options.get(option))
         return [argument for argument in _arguments(option, options.get(option)) if argument]
 
     def absolute(flags: list[str]) -> tuple[str, ...]:
-        return map_paths(flags, os.path.realpath, resolve_file)
+        return map_paths(without_dependency_flags(flags), os.path.realpath, resolve_file)
+
+    for option in ("extra_cflags", "extra_cuda_cflags", "extra_ldflags", "defines"):
+        for item in several_in_one(arguments(option)):
+            text = f"{option} holds {item!r}, which is passed on as one argument"
+            warnings.warn(f"{text}; if it is several, make it a list", CompilerWarning, 5)
 
     spec = BuildSpec(
         name=name,
         sources=tuple(sources),
         exports=_exports(functions),
         cflags=absolute(arguments("extra_cflags")),
-        cuda_cflags=absolute(arguments("extra_cuda_cflags")),
+        cuda_cflags=absolute(_with_options_files(arguments("extra_cuda_cflags"))),
         ldflags=absolute(linked + arguments("extra_ldflags")),
         include_paths=tuple(map(os.path.realpath, arguments("extra_include_paths"))),
-        defines=_defines(options.get("defines")),
+        defines=tuple(arguments("defines")),
         cuda_archs=arch.parse(options.get("cuda_archs")),
         openmp=bool(options.get("openmp")),
         debug=bool(options.get("debug")),
@@ -155,6 +166,22 @@ def _spec(
     if spec.cuda_archs and arch.split_flags(spec.cuda_cflags)[0]:
         raise ValueError("both cuda_archs and extra_cuda_cflags choose architectures; keep one")
     return spec
+
+
+def _with_options_files(flags: list[str]) -> list[str]:
+    """With the content of each of nvcc's options files, as that may choose architectures."""
+    for index, flag in enumerate(flags):
+        option, equals, value = flag.partition("=")
+        if option in ("-optf", "--options-file"):
+            import shlex
+
+            names, *rest = ([value] if equals else []) + flags[index + 1 :] or [""]
+            words = []
+            for name in names.split(","):
+                with open(name, encoding="utf-8-sig", errors="surrogateescape") as file:
+                    words += shlex.split(file.read())
+            return [*flags[:index], *words, *_with_options_files(rest)]
+    return flags
 
 
 def _check_name(name: object) -> None:
@@ -223,7 +250,7 @@ def _exports(functions: object) -> tuple[tuple[str, str | None], ...]:
     return tuple(exports)
 
 
-def _defines(value: object) -> tuple[str, ...]:
+def _defines(value: object) -> list[str]:
     if isinstance(value, Mapping):
         value = [
             name if text is None else f"{name}={int(text) if isinstance(text, bool) else text}"
@@ -233,4 +260,4 @@ def _defines(value: object) -> tuple[str, ...]:
     for define in defines:
         if not define.partition("=")[0].partition("(")[0].isidentifier():
             raise ValueError(f'defines holds {define!r}; write a macro as "NAME" or "NAME=value"')
-    return tuple(defines)
+    return defines

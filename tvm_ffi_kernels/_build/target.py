@@ -12,6 +12,7 @@ class Target(NamedTuple):
     cpu_features: Sequence[str]  # what -march=native stands for; empty if no unit uses it
     cuda_archs: Sequence[str] = ()
     gpus: Sequence[str] = ()  # unless architectures were named: those that they follow
+    held_archs: Sequence[str] = ()  # from the compiler: `cuda_archs`, and what flags add to them
 
     def difference(self, built: "Target") -> str | None:
         """Why a binary that was built for `built` cannot serve."""
@@ -38,8 +39,18 @@ def target_of(spec: BuildSpec) -> Target:
 
 
 def named_archs(spec: BuildSpec) -> tuple[str, ...]:
-    named = spec.cuda_archs or arch.split_flags(spec.cuda_cflags)[0]
-    return named if named or spec.gpus else arch.from_environment()
+    return arch_setting(spec)[1]
+
+
+def arch_setting(spec: BuildSpec) -> tuple[str, tuple[str, ...]]:
+    """The setting that names the architectures, and those. Empty if none does."""
+    flags = {"extra_cuda_cflags": spec.cuda_cflags, **arch.nvcc_settings()}
+    origin = next((name for name, words in flags.items() if arch.split_flags(words)[0]), "")
+    if spec.cuda_archs:
+        return "cuda_archs", spec.cuda_archs
+    if origin:
+        return origin, arch.split_flags([word for words in flags.values() for word in words])[0]
+    return ("", ()) if spec.gpus else (arch.variable() or "", arch.from_environment())
 
 
 def chooses_cpu(flags: Sequence[str]) -> bool:
@@ -47,13 +58,14 @@ def chooses_cpu(flags: Sequence[str]) -> bool:
 
 
 def _cpu_features(spec: BuildSpec) -> tuple[str, ...]:
-    flags = (*spec.cflags, *spec.cuda_cflags, os.environ.get("CXX", ""))
+    outside = [os.environ.get("CXX", "")]
+    flags = (*spec.cflags, *spec.cuda_cflags, *outside)
     if any("-march=native" in flag or "-mcpu=native" in flag for flag in flags):
         if spec.portable:
             raise ValueError(
                 "a library for other machines cannot be built with -march=native; "
                 "name a level that they all have, such as -march=x86-64-v3"
             )
-    elif spec.portable or all(chooses_cpu(spec.flags_for(source)) for source in spec.sources):
+    elif spec.portable or all(chooses_cpu([*spec.flags_for(s), *outside]) for s in spec.sources):
         return ()
     return cpu.cpu_features()

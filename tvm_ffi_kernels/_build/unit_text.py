@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 LIBSTDCXX = "bits/c++config.h"  # the support archive is for this standard library alone
+_QUIET = "#ifndef TFK_HEADER_WARNINGS\n#pragma GCC system_header\n#endif\n"
 
 
 class Generated(NamedTuple):
@@ -38,7 +39,7 @@ def unit_text(request: Request, unit: Unit, generated: Generated) -> bytes:
     if request.has_support and source.language != "c":
         lines += [f"#if __has_include(<{LIBSTDCXX}>)", "#define TFK_PREBUILT_SUPPORT", "#endif"]
     if source.language == "cuda":
-        lines.append(f'#define TFK_CUDA_ARCHS "{";".join(unit.target.cuda_archs)}"')
+        lines.append(f'#define TFK_CUDA_ARCHS "{";".join(unit.target.held_archs)}"')
     lines += [f"#include <{header}>" for header in headers]
     if request.spec.has_prelude(source):
         lines.append("#include <tfk/tfk.h>")
@@ -53,8 +54,17 @@ def unit_text(request: Request, unit: Unit, generated: Generated) -> bytes:
     if exports_by_hand:
         parts.append(b"#pragma GCC visibility pop")
     if export_code:
-        parts += [b'#line 1 "<generated>"', _encode(export_code)]
+        parts.append(_include(exports_file(unit)))
     return b"\n".join(parts) + b"\n"
+
+
+def exports_file(unit: Unit) -> str:
+    return unit.file + ".h"
+
+
+def exports_text(generated: Generated) -> bytes:
+    """A system header of its own, so that the user's warning flags do not apply to it."""
+    return _encode(f'{_QUIET}#line 1 "<generated>"\n{generated.export_code}\n')
 
 
 def _encode(text: str) -> bytes:

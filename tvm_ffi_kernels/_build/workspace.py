@@ -18,7 +18,11 @@ Outcomes = list[ninja.Outcome | None]
 
 class Workspace:
     def __init__(
-        self, cache: Cache, request: Request, verbose: bool, report: Callable[[Progress], None]
+        self,
+        cache: Cache,
+        request: Request,
+        verbose: bool,
+        report: Callable[[Progress], None] | None = None,
     ) -> None:
         self.cache = cache
         self._request = request
@@ -73,7 +77,8 @@ class Workspace:
         def tick(done: int) -> None:
             with suppress(OSError):
                 os.utime(self.folder)  # tells a pruner that this build is alive
-            self._report(Progress(stage, done, len(commands)))
+            if self._report:
+                self._report(Progress(stage, done, len(commands)))
 
         def logged(outcomes: Outcomes) -> Outcomes:
             for outcome in filter(None, outcomes):

@@ -67,7 +67,8 @@ class CudaProbe(NamedTuple):
 def examine() -> Iterator[Finding]:
     python = f"Python {platform.python_version()} ({sys.executable})"
     yield Finding("package", "ok", f"tvm-ffi-kernels {__version__}, {python}, {platform.machine()}")
-    yield _attempt("cache", _cache)
+    yield (cache := _attempt("cache", _cache))
+    work = Cache().root + "/work" if cache.status == "ok" else None  # TMPDIR may be noexec
     if os.environ.pop("TFK_NO_JIT", None):
         yield Finding("TFK_NO_JIT", "warning", "it is set, and is ignored for the probes below")
     tools = [_attempt("C++ compiler", _compiler), _attempt("ninja", _ninja)]
@@ -77,7 +78,7 @@ def examine() -> Iterator[Finding]:
     cpu = cuda = None
     if all(each.status == "ok" for each in tools):
         # A folder of its own, so that the compilers do run, and nothing is left behind.
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(dir=work) as folder:
             cpu = yield from _cpu_probe(folder)
             cuda = (yield from _cuda_probe(folder, driver)) if cpu else None
     for name in ("numpy", "torch", "jax", "cupy"):

@@ -25,6 +25,7 @@ FORMAT = 1
 LOADER = "from tvm_ffi_kernels._installed import load as _load\n\n_load(__name__)\n"
 MANIFEST = "tfk.json"
 LIBRARY = "library.tfk.so"  # With a second dot, tools do not take it for a Python extension.
+OPENMP = "libgomp.so.1"  # Beside a library that links it, for a machine that has none.
 STUBS = "__init__.pyi"
 SOURCES = "tfk-sources"
 IN_SOURCES = "${SOURCES}"  # In a recipe, the path of that folder.
@@ -93,6 +94,13 @@ def _check_cpu(name: str, features: list[str] | None) -> None:
 def _from_library(name: str, folder: str, manifest: dict[str, Any]) -> Module:
     try:
         _check_against_record(name, folder, manifest["dist_info"])
+        if os.path.exists(f"{folder}/{OPENMP}"):
+            import ctypes
+
+            try:
+                ctypes.CDLL(OPENMP)
+            except OSError:
+                ctypes.CDLL(f"{folder}/{OPENMP}")
         return load_library(f"{folder}/{LIBRARY}", name)
     except FileNotFoundError as error:
         raise _refusal(name, f"{error.filename} is missing; install the wheel again") from None
@@ -114,7 +122,11 @@ def _check_against_record(name: str, folder: str, dist_info: str) -> None:
     with suppress(FileNotFoundError), open(f"{root}{dist_info}/INSTALLER", "rb") as installer:
         if installer.read().startswith(b"conda"):  # It edits libraries, and not their records.
             return
-    libraries = (f"{inside}/{LIBRARY},", f"{dist_info.partition('-')[0]}.libs/")
+    libraries = (
+        f"{inside}/{LIBRARY},",
+        f"{inside}/{OPENMP},",
+        f"{dist_info.partition('-')[0]}.libs/",
+    )
     for row in (row for row in rows if row.startswith(libraries)):
         path, recorded, size = row.rsplit(",", 2)
         algorithm, _, digest = recorded.partition("=")

@@ -57,9 +57,13 @@ def parse(value: object, origin: str = "cuda_archs") -> tuple[str, ...]:
     )
 
 
+def variable() -> str | None:
+    """The environment variable that names architectures."""
+    return next((name for name in _VARIABLES if os.environ.get(name, "").strip()), None)
+
+
 def from_environment() -> tuple[str, ...]:
-    name = next((name for name in _VARIABLES if os.environ.get(name, "").strip()), None)
-    return parse(os.environ[name], name) if name else ()
+    return parse(os.environ[name], name) if (name := variable()) else ()
 
 
 def number(arch: str) -> tuple[int, int]:
@@ -84,7 +88,7 @@ def split_flags(flags: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
         if previous in _NVCC_OPTIONS or flag.partition("=")[0] in _NVCC_OPTIONS:
             # In `arch=compute_90,code=sm_90` only the code is embedded.
             chosen = flag.rpartition("code=")[2]
-            found = re.findall(r"(?:sm|compute)_\d+[af]?", chosen)
+            found = re.findall(r"(?:sm|compute)_\d+[af]?", chosen.replace("lto_", "sm_"))
             is_shorthand = "-arch" in previous + flag
             words += [word + "+ptx" if is_shorthand else word for word in found]
         else:
@@ -92,12 +96,12 @@ def split_flags(flags: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
     return parse(words, "extra_cuda_cflags"), others
 
 
-def nvcc_flags(archs: Sequence[str]) -> list[str]:
+def nvcc_flags(archs: Sequence[str], lto: bool = False) -> list[str]:
     flags = []
     for arch in archs:
         number = arch.removesuffix("+PTX").replace(".", "")
         code = f"[sm_{number},compute_{number}]" if arch.endswith("+PTX") else f"sm_{number}"
-        flags.append(f"-gencode=arch=compute_{number},code={code}")
+        flags.append(f"-gencode=arch=compute_{number},code={f'lto_{number}' if lto else code}")
     return flags
 
 
@@ -116,3 +120,9 @@ def has_code_for(archs: Collection[str], gpu: str) -> bool:
         if runs:
             return True
     return False
+
+
+def nvcc_settings() -> dict[str, list[str]]:
+    """The flags that nvcc takes from the environment, by the variable."""
+    names = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+    return {name: os.environ.get(name, "").split() for name in names}

@@ -1,4 +1,4 @@
-"""What this CPU can run, and what compiler flags ask of a CPU."""
+"""What this CPU can run, and what compiled code asks of a CPU."""
 
 import re
 from collections.abc import Iterable
@@ -16,12 +16,20 @@ _NOT_INSTRUCTIONS = """
     v_ vgif virt_ vmcb_ vmmcall vmx vnmi vpid wdt x2apic x2avic xtopology xtpr
 """
 
-# What each level of x86-64 adds, by the names in /proc/cpuinfo.
-_LEVELS = {
-    "x86-64-v2": "cx16 lahf_lm popcnt sse4_1 sse4_2 ssse3",
-    "x86-64-v3": "abm avx avx2 bmi1 bmi2 f16c fma movbe xsave",
-    "x86-64-v4": "avx512bw avx512cd avx512dq avx512f avx512vl",
-}
+# The instruction sets that kernels compute with, by their names in /proc/cpuinfo. A compiler's
+# macro is the same name, less its underscores, unless it follows a colon. Others that -march
+# brings, such as sgx, are left out: no compiler uses them unasked, and hypervisors hide them.
+_GUARDED = """
+    abm:LZCNT adx aes amx_bf16 amx_int8 amx_tile avx avx2 avx512_bf16 avx512_bitalg avx512_fp16
+    avx512_vbmi2 avx512_vnni avx512_vp2intersect avx512_vpopcntdq avx512bw avx512cd avx512dq
+    avx512er avx512f avx512ifma avx512pf avx512vbmi avx512vl avx_vnni bmi1:BMI bmi2
+    cx16:GCCHAVESYNCCOMPAREANDSWAP16 f16c fma fma4 gfni lahf_lm:LAHFSAHF movbe pclmulqdq:PCLMUL
+    pni:SSE3 popcnt rdrand:RDRND rdseed sha_ni:SHA sse4_1 sse4_2 sse4a ssse3 tbm vaes vpclmulqdq xop
+"""
+_GUARDED_ON_ARM = """
+    asimddp:ARMFEATUREDOTPROD asimdhp:ARMFEATUREFP16VECTORARITHMETIC atomics:ARMFEATUREATOMICS
+    bf16:ARMFEATUREBF16 i8mm:ARMFEATUREMATMULINT8 sve:ARMFEATURESVE sve2:ARMFEATURESVE2
+"""
 
 
 @cache
@@ -36,22 +44,15 @@ def cpu_features() -> tuple[str, ...]:
     return ()
 
 
-def features_in_flags(flags: Iterable[str]) -> list[str]:
-    """The CPU features that flags such as -mavx2 and -march=x86-64-v3 ask for."""
-    words = [word for flag in flags for word in re.findall(r"(?<![^=, ])-m([^, ]+)", flag)]
-    level = max((word[5:] for word in words if word[5:] in _LEVELS), default="")
-    features = {name for each in _LEVELS if each <= level for name in _LEVELS[each].split()}
-    spelled = set(map(_letters, words))
-    known = [*cpu_features(), *" ".join(_LEVELS.values()).split()]
-    return sorted(features.union(name for name in known if _letters(name) in spelled))
+def features_in_macros(definitions: str) -> set[str]:
+    """What code needs of a CPU, given what its compiler prints under -dM -E."""
+    macros = set(re.findall(r"#define (\w+)", definitions.replace("_", "")))
+    table = _GUARDED_ON_ARM if "aarch64" in macros else _GUARDED
+    rows = (row.partition(":") for row in table.split())
+    return {name for name, _, macro in rows if (macro or name.replace("_", "").upper()) in macros}
 
 
 def missing_features(needed: Iterable[str]) -> str:
     """Those that this CPU lacks, in words; empty if it has them all."""
     missing = sorted(set(needed).difference(cpu_features()))
     return " ".join(missing[:8]) + (f" and {len(missing) - 8} more" if len(missing) > 8 else "")
-
-
-def _letters(name: str) -> str:
-    """Compilers write sse4.1 and avx512vnni where the kernel writes sse4_1 and avx512_vnni."""
-    return re.sub(r"[-._]", "", name)

@@ -97,19 +97,29 @@ def _host_command() -> tuple[str, ...]:
 
 
 def find_nvcc() -> str:
-    """A real path: the compiler or a wrapper script."""
+    """The compiler, or a wrapper script."""
     for variable in ("CUDA_HOME", "CUDA_PATH"):
         if home := os.environ.get(variable):
             if not _is_program(path := os.path.join(home, "bin", "nvcc")):
                 problem = f"{variable} is {home}, which has no bin/nvcc"
                 remedy = "point it at a CUDA toolkit, or unset it to have one found"
                 raise with_remedy(ToolchainError, problem, remedy)
-            return os.path.realpath(path)
+            return _in_its_toolkit(path)
     for path in _nvcc_candidates():
         if _is_program(path):
-            return os.path.realpath(path)
+            return _in_its_toolkit(path)
     remedy = f"run {INSTALL_CUDA}, or set CUDA_HOME to a CUDA toolkit"
     raise with_remedy(ToolchainError, "CUDA sources need nvcc, and none was found", remedy)
+
+
+def _in_its_toolkit(nvcc: str) -> str:
+    """Follows symlinks only until its profile is beside it. A toolkit may be all symlinks."""
+    while True:
+        folder = os.path.realpath(os.path.dirname(nvcc))
+        nvcc = os.path.join(folder, os.path.basename(nvcc))
+        if not os.path.islink(nvcc) or os.path.exists(nvcc + ".profile"):
+            return nvcc
+        nvcc = os.path.join(folder, os.readlink(nvcc))
 
 
 def _nvcc_candidates() -> Iterator[str]:

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from .._errors import ToolchainError, with_remedy
@@ -21,7 +22,7 @@ class Toolkit(NamedTuple):
 
 def probe(nvcc: str, host_compiler: str) -> Toolkit:
     command = [nvcc, "-ccbin", host_compiler, "--dryrun", "-E", "-x", "cu", os.devnull]
-    status, output = _ask(command)
+    status, output = _ask(command, dict.fromkeys(arch.nvcc_settings(), ""))
     settings = dict(re.findall(r"^#\$ (\w+)=(.*)$", output, re.MULTILINE))
     version = re.search(r"-D__CUDACC_VER_MAJOR__=(\d+)", output)
     if status != 0 or version is None or "_HERE_" not in settings:
@@ -37,9 +38,10 @@ def probe(nvcc: str, host_compiler: str) -> Toolkit:
         words = shlex.split(" ".join(settings.get(name, "") for name in names))
         return [re.sub("^-[IL]", "", word) for word in words if word != "-isystem"]
 
-    here = settings["_HERE_"]
+    here = os.path.realpath(settings["_HERE_"])
     cicc = settings.get("CICC_PATH", f"{here}/../nvvm/bin") + "/cicc"
-    programs = _existing([f"{here}/nvcc", f"{here}/cudafe++", f"{here}/ptxas", cicc])
+    tools = [f"{here}/{name}" for name in ("nvcc", "cudafe++", "ptxas", "nvlink")]
+    programs = [os.path.normpath(path) for path in (*tools, cicc) if os.path.exists(path)]
     # pip's toolkit has lib where nvcc expects lib64, and Debian's uses the system's folder.
     guesses = [f"{here}/../lib64", f"{here}/../lib", f"/usr/lib/{os.uname().machine}-linux-gnu"]
     libraries = _existing(folders("LIBRARIES") + guesses)
@@ -68,8 +70,16 @@ def known_archs(nvcc: str) -> tuple[str, ...]:
     raise with_remedy(ToolchainError, problem, "set CUDA_HOME to a toolkit that works")
 
 
-def _ask(command: list[str]) -> tuple[int, str]:
-    environment = {**os.environ, "LC_ALL": "C", "TMPDIR": "."}
+def images_of(command: list[str]) -> list[tuple[str, str]]:
+    """What an nvcc command would embed: "sm", "compute" or "lto", and a number like "90a"."""
+    output = _ask([*command, "--dryrun", "-c", "-x", "cu", os.devnull])[1]
+    kinds = {"elf": "sm", "ptx": "compute", "nvvm": "lto"}
+    images = re.findall(r"kind=(elf|ptx|nvvm),sm=(\w+)|profile=(sm|compute|lto)_(\w+)", output)
+    return [(kinds.get(new, old), number or old_number) for new, number, old, old_number in images]
+
+
+def _ask(command: list[str], settings: Mapping[str, str] = {}) -> tuple[int, str]:
+    environment = {**os.environ, **settings, "LC_ALL": "C", "TMPDIR": "."}
     try:
         run = subprocess.run(command, capture_output=True, env=environment, check=False)
     except OSError as error:

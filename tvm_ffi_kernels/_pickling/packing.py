@@ -5,7 +5,6 @@ from pickle import PicklingError
 
 from .._build import Library
 from .._machine import cpu
-from .._machine.cpu import features_in_flags
 from .._runtime.library_file import Elf
 from .._runtime.module import Module
 from .parcel import Manifest, Parcel, Recipe, Target
@@ -42,14 +41,13 @@ def _binary(module: Module) -> bytes | None:
 
 
 def _built_target(library: Library) -> Target:
-    spec = library.spec
-    fixed = features_in_flags([*spec.cflags, *spec.cuda_cflags])
-    by_compiler = features_in_flags(library.compiler_flags)
+    # A worker has its own CXX, so what only ours asked for does not bind its rebuild.
+    has_flags = library.spec.cflags or library.spec.cuda_cflags
     return Target(
         machine=os.uname().machine,
-        cpu_features=sorted({*library.target.cpu_features, *fixed, *by_compiler}),
-        fixed_cpu_features=fixed,
-        cuda_archs=list(library.target.cuda_archs),
+        cpu_features=list(library.cpu_features),
+        fixed_cpu_features=list(library.asked_features) if has_flags else [],
+        cuda_archs=list(library.cuda_archs),
     )
 
 

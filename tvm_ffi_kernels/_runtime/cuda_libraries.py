@@ -15,7 +15,7 @@ from .library_file import Elf
 # Not libcuda, which belongs to the driver.
 _STEMS = """cublas cudart cudnn cudss cufft cufile cupti curand cusolver cusparse cutensor nccl npp
     nvJitLink nvToolsExt nvfatbin nvjpeg nvrtc nvshmem"""
-_PREFIXES = tuple(f"lib{stem}" for stem in _STEMS.split())
+PREFIXES = tuple(f"lib{stem}" for stem in _STEMS.split())
 
 
 def environment_folders() -> list[str]:
@@ -52,7 +52,7 @@ def _survey(path: str, folders: Callable[[], list[str]]) -> tuple[list[Elf], dic
         users.append(user := Elf.open(each))
         run_path = user.run_path(os.path.dirname(each))
         for name in user.linked():
-            if name.startswith(_PREFIXES) and (copy := _find(name, folders())):
+            if name.startswith(PREFIXES) and (copy := _find(name, folders())):
                 if not _is_loaded(name):
                     copies[name] = copy
             elif (own := _find(name, run_path)) and os.path.realpath(own) not in paths:

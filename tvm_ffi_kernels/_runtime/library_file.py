@@ -17,7 +17,10 @@ _SHARED_OBJECT = 3
 _MACHINES = {3: "i686", 21: "ppc64le", 22: "s390x", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
 _STRINGS, _DYNAMIC, _NO_BITS, _SYMBOLS = 3, 6, 8, 11
 _NEEDED_VERSIONS, _SYMBOL_VERSIONS = 0x6FFFFFFE, 0x6FFFFFFF
-_NEEDED, _RUN_PATHS = 1, (15, 29)  # tags in the dynamic section
+_NEEDED, _INIT, _RUN_PATHS = 1, 12, (15, 29)  # tags in the dynamic section
+# For DT_INIT_ARRAY and its size. Keep these in step with csrc/support/initialisers.h.
+_GUARDED_TAGS = {25: 0x6074666B, 27: 0x6074666D}
+INITIALISER = "__tfk_initialise"
 # Code, data, relocations and constructor lists, which patchelf and strip leave as they are.
 _CHECKED_TYPES = (1, 4, 14, 15)
 _LOADED = 2
@@ -50,7 +53,8 @@ class Elf:
         if table is None or table.size % 24 or table.link >= len(sections):
             raise OSError(_DAMAGED.format("its table of symbols is gone"))
         strings = sections[table.link]
-        self._strings = content[strings.offset : strings.offset + strings.size]
+        # Its own, and those of its symbols, their versions and the libraries that it links.
+        self.names = content[strings.offset : strings.offset + strings.size]
 
     @classmethod
     def open(cls, path: str) -> Elf:
@@ -94,6 +98,16 @@ class Elf:
         total += sum(crc32(name) + address for name, _, address in self._symbols() if name)
         return total % 2**32
 
+    def with_guarded_initialisers(self) -> bytes:
+        """Takes the list of initialisers from the system's loader, and gives it to INITIALISER."""
+        guards = [at for name, _, at in self._symbols() if name == INITIALISER.encode()]
+        rows, content = self._rows(_DYNAMIC, "<qQ"), bytearray(self._content)
+        if any((_INIT, guard) in rows for guard in guards):
+            start = next(section.offset for section in self._sections if section.type == _DYNAMIC)
+            for index, (tag, _) in enumerate(rows):
+                struct.pack_into("<q", content, start + 16 * index, _GUARDED_TAGS.get(tag, tag))
+        return bytes(content)
+
     def verify(self) -> int:
         """Gives the checksum, or raises OSError unless this is an intact library of ours."""
         checksum, content = self.checksum(), self._content
@@ -123,7 +137,7 @@ class Elf:
         return list(struct.iter_unpack(layout, self._content[start : start + size]))
 
     def _string(self, at: int) -> bytes:
-        return self._strings[at : self._strings.find(b"\0", at)]
+        return self.names[at : self.names.find(b"\0", at)]
 
 
 class LibraryFile:
@@ -133,7 +147,8 @@ class LibraryFile:
         self._path = path
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
-            self.checksum = Elf(_mapped(file.fileno())).verify()
+            self.elf = Elf(_mapped(file.fileno()))
+        self.checksum = self.elf.verify()
         self._identity = (status.st_dev, status.st_ino)
         if _loaded.get(self._identity, self.checksum) != self.checksum:
             raise OSError(
@@ -142,20 +157,24 @@ class LibraryFile:
             )
 
     def name_to_open(self) -> bytes:
-        """dlopen caches by name, so each new file at one path gets another "/./" in its name."""
+        """dlopen caches by name, so each new file at one path gets another "/./" in its name.
+
+        "/.//" tells the library that we will ask whether its initialisers failed.
+        """
         earlier = _opened.setdefault(self._path, [])
         if self._identity not in earlier:
             earlier.append(self._identity)
         folder, name = os.path.split(self._path)
-        return os.fsencode(os.path.join(folder, *["."] * earlier.index(self._identity), name))
+        return os.fsencode(f"{folder}{'/.' * earlier.index(self._identity)}/.//{name}")
 
     def note_loaded(self) -> None:
         _loaded[self._identity] = self.checksum
 
 
 def sealed(content: bytes) -> bytes:
-    """A library that has just been linked, with its checksum."""
-    return content + _seal_for(Elf(content).checksum())
+    """A library that has just been linked, with its initialisers guarded, and its checksum."""
+    elf = Elf(content)
+    return elf.with_guarded_initialisers() + _seal_for(elf.checksum())
 
 
 def _seal_for(checksum: int) -> bytes:

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _core
-from . import cuda_libraries
+from . import process
 from .library_file import LibraryFile
 
 
@@ -114,9 +114,7 @@ def load_library(path: str, name: str) -> Module:
     module.__file__ = path
     try:
         file = LibraryFile(path)
-        cuda_libraries.preload(path)
-        handle, names, table = _core.open_library(file.name_to_open())
-        file.note_loaded()
+        handle, names, table = process.open_library(path, file)
         exports: dict[str, list[Export]] = {name: [] for name in sorted(names)}
         for export in map(Export._make, table):
             exports.setdefault(export.name, []).append(export)

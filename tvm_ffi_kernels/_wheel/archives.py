@@ -166,7 +166,8 @@ def _prebuilt_wheel(builder: _Wheel, fill: Callable[[Contents], None], out_dir: 
             data.update(pure_python=False, tag=f"py3-none-linux_{os.uname().machine}")
 
         os.makedirs(out_dir, exist_ok=True)  # First, so that a bad folder fails before the build.
-        return repair(_build(builder, "standard", add, scratch), contents.library_folders, out_dir)
+        wheel = _build(builder, "standard", add, scratch)
+        return repair(wheel, contents.library_folders, contents.not_bundled, out_dir)
 
 
 def _build(

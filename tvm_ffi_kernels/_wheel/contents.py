@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,9 +18,11 @@ from .._errors import BuildError
 from .._installed.project import ModuleTable
 from .._installed.stubs import stub_text
 from .._machine.arch import split_flags
-from .._machine.cpu import features_in_flags
+from .._machine.programs import find_host_compiler
 from .._runtime.library_file import Elf
-from .repair import DRIVER_LIBRARIES
+
+# They belong to the machine's driver, and a copy would not match it. By their functions' prefix.
+_DRIVER_LIBRARIES = {"libcuda.so.1": rb"cu(?!File)[A-Z]", "libnvidia-ml.so.1": rb"nvml"}
 
 # The project's own packages are imported from its folder, so a module inside one of them would
 # not be looked for where it is installed. This runs at each start of Python, and imports nothing.
@@ -52,23 +55,28 @@ class Contents:
         self._distribution = distribution
         self.files: dict[str, str] = {}  # the place in the wheel, by the path here
         self.library_folders: list[str] = []
+        self.not_bundled = set(_DRIVER_LIBRARIES)
 
     def add_prebuilt(self, name: str, built: Library, ship_sources: bool) -> None:
         folder = name.replace(".", "/")
         manifest: dict[str, object] = {
             "dist_info": f"{self._distribution}.dist-info",
-            "cuda_archs": built.target.cuda_archs,
+            "cuda_archs": built.cuda_archs,
         }
-        spec = built.spec
-        if features := features_in_flags([*spec.cflags, *spec.cuda_cflags, os.getenv("CXX", "")]):
-            manifest["cpu_features"] = features
+        if built.cpu_features:
+            manifest["cpu_features"] = built.cpu_features
+        # A process must have one OpenMP runtime, so the wheel's is only for a machine with none.
+        for path in built.shared_libraries:
+            if os.path.basename(path).startswith("libgomp.so"):
+                shutil.copyfile(path, self._path(f"{folder}/{_installed.OPENMP}"))
+                self.not_bundled.add(_installed.OPENMP)
         if ship_sources:
             manifest["recipe"] = self._add_sources(built, f"{folder}/{_installed.SOURCES}")
         library = self._path(f"{folder}/{_installed.LIBRARY}")
         shutil.copyfile(built.path, library)
         # It has no run path. A toolkit's stubs are empty copies of the driver's libraries.
         self.library_folders += [f for f in built.library_folders if not f.endswith("/stubs")]
-        self._write_stubs(name, built, library, self._path(f"{folder}/{_installed.STUBS}"))
+        self._write_stubs(name, library, self._path(f"{folder}/{_installed.STUBS}"))
         self._add_loader(folder, manifest)
 
     def add_editable(self, tables: Mapping[str, ModuleTable]) -> None:
@@ -128,19 +136,25 @@ class Contents:
         self._write(f"{folder}/__init__.py", _installed.LOADER)
         self._write(f"{folder}/py.typed", "")
 
-    def _write_stubs(self, name: str, built: Library, library: Path, stubs: Path) -> None:
+    def _write_stubs(self, name: str, library: Path, stubs: Path) -> None:
         """In another process, since only a search path given at its start finds what is linked."""
         stand_ins = self._scratch / "stand-ins"
         stand_ins.mkdir(exist_ok=True)
-        for driver in set(DRIVER_LIBRARIES).intersection(Elf.open(str(library)).linked()):
+        elf = Elf.open(str(library))
+        for driver in _DRIVER_LIBRARIES.keys() & elf.linked():
             warnings.warn(
                 f"{name} links {driver}, so it cannot be imported on a machine with no driver; "
                 "cudaGetDriverEntryPoint finds the driver's functions without that",
                 stacklevel=2,
             )
-            for folder in set(built.library_folders).difference(self.library_folders):
-                if (stub := Path(folder, driver).with_suffix("")).exists():
-                    shutil.copyfile(stub, stand_ins / driver)
+            names = (
+                name for name, _ in elf.undefined() if re.match(_DRIVER_LIBRARIES[driver], name)
+            )
+            source = b"".join(
+                b"int %s(void) { return 34; }" % name for name in names
+            )  # a stub's error
+            flags = ["-w", "-shared", "-fPIC", "-xc", "-", "-o", str(stand_ins / driver)]
+            subprocess.run([*find_host_compiler().command, *flags], input=source, check=True)
         search_path = [*self.library_folders, str(stand_ins), os.environ.get("LD_LIBRARY_PATH")]
         environment = {
             **os.environ,

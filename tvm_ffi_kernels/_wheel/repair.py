@@ -5,17 +5,17 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from .._build import copy_into_place
 from .._errors import BuildError
 
-# They belong to the machine's driver, and a copy would not match it.
-DRIVER_LIBRARIES = ("libcuda.so.1", "libnvidia-ml.so.1")
 _FIXED_TIME = "1580601600"  # What hatchling gives its files, unless SOURCE_DATE_EPOCH is set.
 
 
-def repair(wheel: str, library_folders: Sequence[str], out_dir: str) -> str:
+def repair(
+    wheel: str, library_folders: Sequence[str], excluded: Collection[str], out_dir: str
+) -> str:
     """Returns the path of the manylinux wheel, which appears in `out_dir` whole or not at all."""
     search_path = [*library_folders, os.environ.get("AUDITWHEEL_LD_LIBRARY_PATH")]
     environment = {
@@ -28,7 +28,7 @@ def repair(wheel: str, library_folders: Sequence[str], out_dir: str) -> str:
     }
     with tempfile.TemporaryDirectory(prefix="tfk-repair-") as scratch:
         command = [sys.executable, "-P", "-m", "auditwheel", "repair", "-w", scratch, wheel]
-        command += [f"--exclude={name}" for name in DRIVER_LIBRARIES]
+        command += [f"--exclude={name}" for name in sorted(excluded)]
         # The modes of the files that it makes end up in the wheel.
         run = subprocess.run(command, env=environment, umask=0o022, capture_output=True)
         if run.returncode != 0:

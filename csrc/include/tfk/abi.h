@@ -3,6 +3,10 @@
 #ifndef TFK_ABI_H_
 #define TFK_ABI_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <dlpack/dlpack.h>
 
 // A user's own dlpack.h may predate the versioned tensor, which these headers need.

@@ -3,6 +3,10 @@
 #ifndef TFK_FLOATS_H_
 #define TFK_FLOATS_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <stdint.h>
 #include <tfk/detail/attributes.h>
 #include <tfk/detail/type_traits.h>

@@ -2,6 +2,10 @@
 #ifndef TFK_LAUNCH_H_
 #define TFK_LAUNCH_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tfk/detail/cuda.h>
 
 namespace tfk {

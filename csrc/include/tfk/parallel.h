@@ -1,6 +1,10 @@
 #ifndef TFK_PARALLEL_H_
 #define TFK_PARALLEL_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <stdint.h>
 
 #ifdef _OPENMP

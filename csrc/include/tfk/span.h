@@ -2,6 +2,10 @@
 #ifndef TFK_SPAN_H_
 #define TFK_SPAN_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tfk/detail/failure.h>
 
 namespace tfk {

@@ -2,6 +2,10 @@
 #ifndef TFK_TFK_H_
 #define TFK_TFK_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tfk/detail/hide_letters.h>
 
 #include <tfk/floats.h>

@@ -5,6 +5,10 @@
 #ifndef TFK_TILE_H_
 #define TFK_TILE_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tfk/span.h>
 
 // Only a tile whose every index is known at compile time can live in a GPU's registers.

@@ -2,6 +2,10 @@
 #ifndef TFK_TYPED_H_
 #define TFK_TYPED_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tfk/detail/dims.h>
 #include <tfk/detail/export.h>
 #include <tfk/floats.h>

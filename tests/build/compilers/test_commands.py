@@ -179,9 +179,9 @@ def test_portable_build_is_reproducible_and_holds_no_path(tmp_path, suffix):
     assert binaries[0] == binaries[1]
     assert os.fsencode(tmp_path) not in binaries[0]
     assert "PATH" not in dynamic_section(library.path)
-    assert library.target.cpu_features == ()
+    assert library.cpu_features == ()
     if suffix == "cu":
-        assert library.target.cuda_archs == ("8.0", "9.0+PTX")
+        assert library.cuda_archs == ("8.0", "9.0+PTX")
         assert library.ptxas_report.count("registers") == 2
         assert "for 'sm_90'" in library.ptxas_report
 

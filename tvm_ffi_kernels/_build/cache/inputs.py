@@ -9,9 +9,13 @@ import os
 import time
 from _blake2 import blake2b  # hashlib would load OpenSSL, which takes longer than a cached load
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple, TypedDict
 
 from ..._machine.programs import which
+from ..._runtime.library_file import Elf
+from ..flags import is_shared_library
+from .searches import Search, children, held
 
 _LARGE = 1 << 20
 _PROGRAM_SAMPLE = 1 << 16
@@ -51,11 +55,17 @@ class Snapshot:
 
     def __init__(self) -> None:
         self.seen: dict[tuple[str, bool], Seen | None] = {}
+        self.listed: dict[str, list[str] | None] = {}
 
     def look(self, path: str, program: bool = False) -> Seen | None:
         if (path, program) not in self.seen:
             self.seen[path, program] = look(path, program)
         return self.seen[path, program]
+
+    def children(self, folder: str) -> list[str] | None:
+        if folder not in self.listed:
+            self.listed[folder] = children(folder)
+        return self.listed[folder]
 
     def again(self) -> "Snapshot":
         """The same files, as they are now.
@@ -66,6 +76,7 @@ class Snapshot:
         snapshot = Snapshot()
         for path, is_program in self.seen:
             snapshot.look(path, is_program)
+        snapshot.listed = {folder: children(folder) for folder in self.listed}
         return snapshot
 
 
@@ -77,20 +88,24 @@ def look(path: str, program: bool = False) -> Seen | None:
         try:
             status = os.fstat(file)
             found, content = _digest_and_content(file, status.st_size, program)
+            if program and is_shared_library(path):
+                # It is read again at each load, so only what a link takes from it matters.
+                with suppress(OSError):
+                    found = digest(Elf.open(path).names)
         finally:
             os.close(file)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
         return None
-    return Seen(found, _stamp(status), status.st_size, _settled_ns(status), now, content)
+    return Seen(found, stamp_of(status), status.st_size, settled_ns(status), now, content)
 
 
-def _settled_ns(status: os.stat_result) -> int:
+def settled_ns(status: os.stat_result) -> int:
     # File times advance by the kernel's tick, or on some file systems by up to two seconds.
     tick = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
     return status.st_ctime_ns + tick
 
 
-def _stamp(status: os.stat_result) -> str:
+def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
@@ -144,22 +159,22 @@ def is_inside(path: str, folder: str) -> bool:
 
 class Section(TypedDict):
     files: dict[str, list[str]]  # path: Seen.record
-    programs: dict[str, list[str]]  # a path, or a name to find on PATH: Seen.record
-    # folder: the paths that would have been used had they been in it, one a line, and then its
-    # stamp if that may stand in for a look
-    absent: dict[str, list[str]]
-    fixed: dict[str, str]  # path: where it must still be, as the binary holds its location
+    programs: dict[str, list[str]]  # and shared libraries. A path, or a name on PATH: Seen.record
+    absent: list[str]  # what the linker would have used, had it been there
+    fixed: dict[str, str]  # path: where it must still be, as the build depends on its location
 
 
 class Inputs(TypedDict):
     own: Section  # the user's files and our headers
     toolchain: Section
+    searches: list[Search]
 
 
 def no_inputs() -> Inputs:
     return Inputs(
-        own=Section(files={}, programs={}, absent={}, fixed={}),
-        toolchain=Section(files={}, programs={}, absent={}, fixed={}),
+        own=Section(files={}, programs={}, absent=[], fixed={}),
+        toolchain=Section(files={}, programs={}, absent=[], fixed={}),
+        searches=[],
     )
 
 
@@ -169,6 +184,10 @@ def merged(parts: Iterable[Inputs], rename: Callable[[str], str] = str) -> Input
     for part in parts:
         _add_section(total["own"], part["own"], rename)
         _add_section(total["toolchain"], part["toolchain"], rename)
+        for search in part["searches"]:
+            listings = [[rename(folder), *rest] for folder, *rest in search["listings"]]
+            if (search := Search({**search, "listings": listings})) not in total["searches"]:
+                total["searches"].append(search)
     return total
 
 
@@ -177,11 +196,7 @@ def _add_section(into: Section, section: Section, rename: Callable[[str], str]) 
         for path, known in section[kind].items():
             if into[kind].setdefault(path := rename(path), known)[0] != known[0]:
                 into[kind][path] = UNSTEADY
-    for folder, known in section["absent"].items():
-        other = into["absent"].setdefault(folder := rename(folder), known)
-        if other != known:
-            names = "\n".join(sorted({*other[0].split("\n"), *known[0].split("\n")}))
-            into["absent"][folder] = [names, *(known[1:] if known[1:] == other[1:] else [])]
+    into["absent"] += map(rename, section["absent"])
     into["fixed"].update((rename(path), place) for path, place in section["fixed"].items())
 
 
@@ -198,41 +213,32 @@ def difference(section: Section, roots: Roots, snapshot: Snapshot) -> str | None
                 seen = snapshot.look(path, program=kind == "programs")
                 if seen is None or seen.digest != known[0]:
                     return f"{name} {'has changed' if seen else 'is missing'}"
-    for spelled, known in section["absent"].items():
-        folder = roots.locate(spelled)
-        if not has_stamp(folder, known) and (found := present(folder, known[0].split("\n"))):
-            return f"{os.path.join(folder, found[0])} is new"
+    new = next(filter(os.path.isfile, map(roots.locate, section["absent"])), None)
+    return new and f"{new} is new"
+
+
+def doubt(
+    search: Search, locate: Callable[[str], str], snapshot: Snapshot, with_toolchain: bool = True
+) -> str | None:
+    """A name that has appeared or vanished, in words. The toolchain's folders have a stamp."""
+    names: set[str] = set()
+    for spelled, prefix, known, *stamp in search["listings"]:
+        folder = locate(spelled)
+        if not stamp or (with_toolchain and not has_stamp(folder, [known, *stamp])):
+            names = names or set(search["names"].split("\n"))
+            now = held(folder, snapshot.children(folder), prefix, names)
+            if "\n".join(now) != known:
+                name = min(set(now).symmetric_difference(known.split("\n")) - {""})
+                return f"{os.path.join(folder, name)} {'is new' if name in now else 'is missing'}"
     return None
 
 
 def has_stamp(path: str, known: list[str]) -> bool:
     try:
-        return len(known) == 2 and _stamp(os.stat(path)) == known[1]
+        return len(known) == 2 and stamp_of(os.stat(path)) == known[1]
     except OSError:
         return False
 
 
-def settled_stamp(path: str) -> list[str]:
-    """The stamp, unless the next change might leave it as it is."""
-    now = time.time_ns()
-    try:
-        status = os.stat(path)
-    except OSError:
-        return []
-    return [_stamp(status)] if _settled_ns(status) < now else []
-
-
 def locate_program(name: str) -> str:
     return name if "/" in name else which(name) or ""
-
-
-def present(folder: str, names: Iterable[str]) -> list[str]:
-    """Those of the relative paths that are files in the folder."""
-    try:
-        children = set(os.listdir(folder))
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    except PermissionError:  # a folder can be searchable without being readable
-        children = {name.partition("/")[0] for name in names}
-    listed = (name for name in names if name.partition("/")[0] in children)
-    return [name for name in listed if os.path.isfile(f"{folder}/{name}")]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ..._machine.programs import LAUNCHERS
 from ..._package import CODE_FLAGS, INCLUDE_FOLDER, STANDARD
 from ..cache.inputs import is_inside, read
-from ..flags import has_flag
+from ..flags import has_flag, without_dependency_flags
 from ..spec import BuildSpec, Source
 from ..target import chooses_cpu
 from .interface import Compiler, Unit
@@ -23,10 +23,11 @@ if TYPE_CHECKING:
 FIRST_HEADER = "tfk_first.h"
 FIRST_HEADER_TEXT = b"struct tfk_no_precompiled_header;\n"
 
-_CPU_FLAGS = {  # machine: (for this CPU, for any)
-    "x86_64": (["-march=native"], ["-march=x86-64-v2"]),
-    "aarch64": (["-mcpu=native"], ["-march=armv8-a"]),
-}
+# For this CPU, for most, and for every one.
+_NATIVE, _PORTABLE, _OLDEST = {
+    "x86_64": (["-march=native"], ["-march=x86-64-v2"], ["-march=x86-64"]),
+    "aarch64": (["-mcpu=native"], ["-march=armv8-a"], ["-march=armv8-a"]),
+}.get(os.uname().machine, ([], [], []))
 # Those that name the user's own folders are part of the key; these describe the installation.
 _VARIABLES = """CCC_OVERRIDE_OPTIONS COMPILER_PATH GCC_EXEC_PREFIX LD_RUN_PATH LIBRARY_PATH
     NIX_CFLAGS_COMPILE NIX_LDFLAGS SOURCE_DATE_EPOCH"""
@@ -43,14 +44,23 @@ class HostCompiler(Compiler):
         flags = [word for word in self.program.command if not os.path.isabs(word)]
         return [*files, *flags, *settings(_VARIABLES)]
 
+    def outside_flags(self) -> dict[str, Sequence[str]]:
+        folders = filter(None, os.environ.get("LIBRARY_PATH", "").split(":"))
+        return {"CXX": self.program.flags, "LIBRARY_PATH": [f"-L{each}" for each in folders]}
+
     def preprocess(self, unit: Unit, file: str) -> list[str]:
         flags = self._reading_flags(unit, file)
         return [*self.editor_arguments(unit), *flags, "-E", file, "-o", file + ".i"]
 
     def compile(self, unit: Unit, is_clang: bool, threads: int) -> list[str]:
         first = ["-pipe", "-include", FIRST_HEADER]
-        command = [*self.program.command, *first, *self._arguments(unit)]
+        command = [*self._cxx, *first, *self._arguments(unit)]
         return [*command, *self._object_flags(unit, is_clang), *self._outputs(unit), unit.file]
+
+    def list_macros(self, unit: Unit) -> list[str]:
+        unfitted = type(self)(self.spec._replace(portable=False), self.program)
+        command = unfitted._macros_command(unit)
+        return [re.sub("-m(?:arch|cpu)=native", "".join(_OLDEST), word) for word in command]
 
     def files_read(self, unit: Unit, output: str) -> list[str]:
         return [file.replace("$$", "$") for file in self._read_depfile(unit, output)]
@@ -64,7 +74,14 @@ class HostCompiler(Compiler):
         return Diagnostics(output, read_messages(output))
 
     def editor_arguments(self, unit: Unit) -> list[str]:
-        return [*self.program.command, *self._arguments(unit)]
+        return [*self._cxx, *self._arguments(unit)]
+
+    @property
+    def _cxx(self) -> list[str]:
+        return without_dependency_flags(self.program.command)
+
+    def _macros_command(self, unit: Unit) -> list[str]:
+        return [*self.editor_arguments(unit), "-w", "-dM", "-E", os.devnull]
 
     def _arguments(self, unit: Unit) -> list[str]:
         language = unit.source.language
@@ -77,7 +94,7 @@ class HostCompiler(Compiler):
         return [
             *([STANDARD] if language == "c++" and not chooses_standard(flags) else []),
             "-O3",
-            *self._code_flags(flags),
+            *self._code_flags([*flags, *self.program.command]),
             *self._preprocessor_flags(),
             *flags,
             *(f"-isystem{folder}" for folder in unit.runtime.include_folders),
@@ -85,10 +102,9 @@ class HostCompiler(Compiler):
         ]
 
     def _code_flags(self, user_flags: Sequence[str]) -> list[str]:
-        native, baseline = _CPU_FLAGS.get(os.uname().machine, ([], []))
-        cpu = baseline if self.spec.portable else native
+        cpu = _PORTABLE if self.spec.portable else _NATIVE
         return [
-            *([] if chooses_cpu([*user_flags, *self.program.command]) else cpu),
+            *([] if chooses_cpu(user_flags) else cpu),
             *CODE_FLAGS,
             *(["-fopenmp"] if self.spec.openmp else []),
             *(["-g"] if self.spec.debug else []),

@@ -7,6 +7,7 @@ Commands run in the build's work folder.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -23,6 +24,14 @@ class Runtime(NamedTuple):
     include_folders: tuple[str, ...] = ()
     library_folders: tuple[str, ...] = ()
     link_flags: tuple[str, ...] = ()
+    libraries: tuple[tuple[str, str], ...] = ()  # an -l flag that would fail, and the file for it
+
+
+class Prelink(NamedTuple):
+    """Work between compiling and linking."""
+
+    commands: Sequence[list[str]] = ()
+    objects: Sequence[str] = ()  # that they write, to be linked too
 
 
 class Unit(NamedTuple):
@@ -39,6 +48,7 @@ class Unit(NamedTuple):
 
 class Compiler(ABC):
     bytes_per_job = 1 << 30
+    preprocesses_once = True  # so `preprocess` shows all the text that it compiles
 
     def __init__(self, spec: BuildSpec, program: HostProgram) -> None:
         self.spec = spec
@@ -52,12 +62,16 @@ class Compiler(ABC):
     def identity(self) -> list[str]:
         """Which compiler this is, and its settings. `programs` are checked by content too."""
 
+    @abstractmethod
+    def outside_flags(self) -> dict[str, Sequence[str]]:
+        """The flags that it gets from the environment, by the variable."""
+
     def homes(self) -> dict[str, str]:
         """Its own folders, by the names that stand for them in the cache's records."""
         return {}
 
     def fit(self, target: Target) -> Target:
-        """The nearest that it can build for."""
+        """The nearest that it can build for, with the architectures that its code will hold."""
         return target
 
     def runtime(self) -> Runtime | None:
@@ -74,6 +88,13 @@ class Compiler(ABC):
     @abstractmethod
     def compile(self, unit: Unit, is_clang: bool, threads: int) -> list[str]:
         """Writes `unit.file`.o."""
+
+    def prelink(self, units: Sequence[Unit]) -> Prelink:
+        return Prelink()
+
+    @abstractmethod
+    def list_macros(self, unit: Unit) -> list[str]:
+        """Prints the predefined macros, which say what the user's flags ask of a CPU."""
 
     @abstractmethod
     def files_read(self, unit: Unit, output: str) -> list[str]:

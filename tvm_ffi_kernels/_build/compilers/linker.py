@@ -1,18 +1,43 @@
 """The command that makes a library of the objects."""
 
 import os
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..._machine.programs import which
-from ..._package import SUPPORT_ARCHIVE
+from ..._package import HIDE_LIBSTDCXX, SUPPORT_ARCHIVE
+from ..._runtime.library_file import INITIALISER
 from ..flags import has_flag, is_shared_library, library_names, paths_in
 from ..spec import BuildSpec
 from .interface import Runtime
 
 LIBRARY = "library.so"
-# Compiler flags that the link needs too. Not -ffast-math: linking with it changes the rounding of
-# the whole process.
+# Compiler flags that the link needs too. Not -ffast-math, with which a library flushes subnormals
+# to zero in any other host that loads it.
 _LINKED_TOO = ("-fsanitize", "-fopenmp", "-flto", "-pthread", "--coverage", "-stdlib=", "--sysroot")
+_TRACED = (
+    r"(?m)^(?:\S+: )?(?:[Aa]ttempt to open |opened script file |\()?(/.+?)"
+    r"(?: (failed)| succeeded|\(.*\)|\)[^/]*)?$"
+)
+
+
+class Trace(NamedTuple):
+    found: list[str]  # the files that the linker read
+    absent: list[str]  # those that it would have read first
+
+
+def read_trace(output: str, folders: Sequence[str]) -> Trace:
+    """Only GNU's linkers say where they looked in vain, so the user's `folders` count too."""
+    traced = dict(re.findall(_TRACED, output))
+    # A name with brackets can look like a member of an archive.
+    whole = (line for line in output.split("\n") if line.startswith("/") and "(" in line)
+    found = [path for path in (*traced, *whole) if not traced.get(path) and os.path.isfile(path)]
+    stems = {os.path.basename(path).removesuffix(".a").removesuffix(".so") for path in found}
+    names = [stem + end for stem in sorted(stems) if stem[:3] == "lib" for end in (".so", ".a")]
+    absent = [path for path, has_failed in traced.items() if has_failed]
+    guessed = (f"{folder}/{name}" for folder in folders for name in names if folder[0] == "/")
+    return Trace(found, list(dict.fromkeys(absent + [p for p in guessed if not os.path.exists(p)])))
 
 
 def link_commands(
@@ -22,14 +47,16 @@ def link_commands(
     shared = [flag for flag in spec.cflags if flag.startswith(_LINKED_TOO)]
     is_plain = not (shared or spec.ldflags or spec.portable or has_flag(cxx, "-"))
     shared += ["-fopenmp"] if spec.openmp or "-fopenmp" in " ".join(spec.cuda_cflags) else []
-    command = [*cxx, "-shared", *shared, "-o", LIBRARY, "-Wl,--trace,-Bsymbolic"]
+    command = [*cxx, "-shared", *shared, "-o", LIBRARY, "-Wl,--trace,--verbose,-Bsymbolic"]
+    command.append(f"-Wl,{HIDE_LIBSTDCXX}")
+    if support:
+        command.append(f"-Wl,-init={INITIALISER},--undefined={INITIALISER}")
     if not has_flag([*shared, *spec.ldflags], "-fsanitize"):
         command.append("-Wl,-z,defs")  # clang leaves a sanitizer's runtime to the program
     if spec.portable and not spec.debug:
         command.append("-s")  # the symbol table names nvcc's temporary files
-    command += [*objects, *(_library_flag(flag, runtime) for flag in spec.ldflags)]
-    if support:
-        command += ["-Wl,--undefined=__tfk_library", SUPPORT_ARCHIVE]
+    command += [*objects, *_with_files(spec, runtime)]
+    command += [SUPPORT_ARCHIVE] if support else []
     command += [*(f"-L{folder}" for folder in runtime.library_folders), *runtime.link_flags]
     for folder in run_path(spec, runtime):
         command += ["-Xlinker", "-rpath", "-Xlinker", folder]
@@ -44,17 +71,15 @@ def run_path(spec: BuildSpec, runtime: Runtime) -> list[str]:
     """The folders of the shared libraries linked, so that loading finds those same files."""
     if spec.portable:
         return []
-    folders, files = paths_in([*spec.ldflags, *runtime.link_flags])
+    folders, files = paths_in([*_with_files(spec, runtime), *runtime.link_flags])
     files += [f"{folder}/{name}" for folder in folders for name in library_names(spec.ldflags)]
-    found = (os.path.dirname(f) for f in files if is_shared_library(f) and os.path.exists(f))
+    found = (
+        os.path.dirname(f)
+        for f in files
+        if f[0] == "/" and is_shared_library(f) and os.path.exists(f)
+    )
     return list(dict.fromkeys(f for f in found if os.path.basename(f) != "stubs"))
 
 
-def _library_flag(flag: str, runtime: Runtime) -> str:
-    """pip's CUDA libraries lack the unversioned names that -l looks for."""
-    if runtime.library_folders and flag.startswith("-l"):
-        folder = runtime.library_folders[0]
-        names = sorted(n for n in os.listdir(folder) if n.startswith(f"lib{flag[2:]}.so"))
-        if names and not names[0].endswith(".so") and not folder.startswith("/usr/lib/"):
-            return "-l:" + names[0]
-    return flag
+def _with_files(spec: BuildSpec, runtime: Runtime) -> list[str]:
+    return [dict(runtime.libraries).get(flag, flag) for flag in spec.ldflags]

@@ -5,6 +5,10 @@
 #ifndef TFK_DETAIL_CUDA_H_
 #define TFK_DETAIL_CUDA_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <cuda_runtime_api.h>
 #include <tfk/detail/context.h>
 #include <tfk/detail/failure.h>

@@ -3,6 +3,10 @@
 #ifndef TFK_DETAIL_CUDA_LIMITS_H_
 #define TFK_DETAIL_CUDA_LIMITS_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #if __has_include(<cuda/std/limits>)
 #include <tfk/floats.h>
 

@@ -39,7 +39,15 @@ static TFK_ALWAYS_INLINE TFKHost* tfk_current_host(void) {
 TFK_HIDDEN void tfk_raise(const char* kind, const char* message, const char* file, int32_t line);
 TFK_HIDDEN void* tfk_stream(int32_t device_type, int32_t device_id);
 TFK_HIDDEN int tfk_allocate(DLTensor* prototype, size_t alignment, TVMFFIObjectHandle* out);
+extern TFK_HIDDEN TFKLibrary tfk_library;
 #undef TFK_HIDDEN
+
+// Not in the prebuilt archive, where the linker's --exclude-libs would hide it.
+#ifndef TFK_BUILDING_SUPPORT
+__attribute__((weak, visibility("default"))) const TFKLibrary* __tfk_library(void) {
+  return &tfk_library;
+}
+#endif
 
 #ifdef __cplusplus
 }

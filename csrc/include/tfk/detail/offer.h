@@ -2,6 +2,10 @@
 #ifndef TFK_DETAIL_OFFER_H_
 #define TFK_DETAIL_OFFER_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tfk/tfk.h>
 
 namespace tfk::detail {

@@ -121,10 +121,6 @@ TFK_COLD TFK_PER_LIBRARY int tfk_call_by_hand(TFKHost* host, const char* name,
 
 TFK_PER_LIBRARY TFKLibrary tfk_library = {TFK_ABI_VERSION, NULL, tfk_call_by_hand, tfk_last_error};
 
-TFK_COLD __attribute__((weak, visibility("default"))) const TFKLibrary* __tfk_library(void) {
-  return &tfk_library;
-}
-
 #ifdef __cplusplus
 }
 #endif

@@ -2,6 +2,10 @@
 #ifndef TVM_FFI_C_API_H_
 #define TVM_FFI_C_API_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tfk/detail/host.h>
 
 #define TVM_FFI_DLL_EXPORT __attribute__((visibility("default")))

@@ -1,6 +1,10 @@
 #ifndef TVM_FFI_DTYPE_H_
 #define TVM_FFI_DTYPE_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tvm/ffi/string.h>
 
 // DLDevice gets no operators here on purpose: published sources define their own.

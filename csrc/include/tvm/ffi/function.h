@@ -1,6 +1,10 @@
 #ifndef TVM_FFI_FUNCTION_H_
 #define TVM_FFI_FUNCTION_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tfk/detail/export.h>
 #include <tvm/ffi/any.h>
 #include <tvm/ffi/error.h>

@@ -3,6 +3,10 @@
 #ifndef TVM_FFI_OBJECT_H_
 #define TVM_FFI_OBJECT_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tfk/detail/failure.h>
 
 #define TVM_FFI_INLINE TFK_ALWAYS_INLINE

@@ -1,6 +1,10 @@
 #ifndef TVM_FFI_CONTAINER_ARRAY_H_
 #define TVM_FFI_CONTAINER_ARRAY_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tvm/ffi/any.h>
 
 #include <initializer_list>
@@ -106,6 +110,10 @@ class Array : public ::tfk::detail::Sequence {
     bool operator==(iterator other) const { return item_ == other.item_; }
     bool operator!=(iterator other) const { return item_ != other.item_; }
     bool operator<(iterator other) const { return item_ < other.item_; }
+    bool operator>(iterator other) const { return item_ > other.item_; }
+    bool operator<=(iterator other) const { return item_ <= other.item_; }
+    bool operator>=(iterator other) const { return item_ >= other.item_; }
+    friend iterator operator+(ptrdiff_t steps, iterator start) { return start + steps; }
 
    private:
     const TVMFFIAny* item_;

@@ -1,6 +1,10 @@
 #ifndef TVM_FFI_CONTAINER_TUPLE_H_
 #define TVM_FFI_CONTAINER_TUPLE_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tvm/ffi/container/array.h>
 
 namespace tvm::ffi {

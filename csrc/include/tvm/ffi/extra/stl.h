@@ -3,6 +3,10 @@
 #ifndef TVM_FFI_EXTRA_STL_H_
 #define TVM_FFI_EXTRA_STL_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <tvm/ffi/container/tuple.h>
 
 #include <array>

@@ -1,6 +1,10 @@
 #ifndef TVM_FFI_EXTRA_CUDA_BASE_H_
 #define TVM_FFI_EXTRA_CUDA_BASE_H_
 
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
 #include <cuda_runtime.h>
 #include <tvm/ffi/error.h>
 

@@ -2,9 +2,13 @@
 
 import os
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 
-from ..._machine.programs import INSTALL_CUDA, which
+from ..._machine.programs import INSTALL_CUDA
+from ..flags import library_names, paths_in
+from ..request import Request
+from ..target import arch_setting
 
 # (a pattern for the error as we show it, the hint, which may use the pattern's groups)
 _HINTS = (
@@ -40,8 +44,9 @@ _HINTS = (
         "this nvcc cannot build for {archs}; `nvcc --list-gpu-code` shows what it can",
     ),
     (
-        r"cannot find -lcuda\b",
-        "this toolkit has no stub of the driver; link the driver itself with -l:libcuda.so.1",
+        r"cannot find -l:?(?:lib)?(?:cu|nv|npp|nccl)\w*",
+        "CUDA's libraries are found, in the toolkit or in NVIDIA's pip packages, when the build "
+        'has a CUDA source; else add the folder with extra_ldflags=["-L<folder>"]',
     ),
     (
         r"(?:cannot find|unable to find library) -l([^\s:]+)",
@@ -49,7 +54,11 @@ _HINTS = (
     ),
     (
         r"undefined reference to .__cudaRegisterLinkedBinary",
-        "device code is not linked across files; drop -rdc, and define device functions in headers",
+        'a library that you link holds relocatable device code; pass extra_cuda_cflags="-rdc=true"',
+    ),
+    (
+        r"Unresolved extern function",
+        'to call a device function of another file, pass extra_cuda_cflags="-rdc=true"',
     ),
     (
         r"undefined reference to .(?:omp_|GOMP_|__kmpc_)",
@@ -90,7 +99,7 @@ _HINTS = (
         'each item of a list of flags is one argument; write ["-O2", "-g"], not ["-O2 -g"]',
     ),
     (
-        r"(?:unrecognized.*option|invalid value) '(?:-std=c\+\+20|c\+\+20|-fdiagnostics-column)",
+        r"(?:unrecognized.*option|invalid value) '(?:-std=c\+\+20'|c\+\+20'|-fdiagnostics-column)",
         "this compiler is too old; set CXX to g++ 11 or later, or to a recent clang++",
     ),
     (
@@ -108,38 +117,77 @@ _HINTS = (
         "the file is saved as UTF-16, which compilers do not read; save it as UTF-8",
     ),
 )
+SILENT = "the compiler failed without a message"
 _OUT_OF_MEMORY = (
-    r"(?:Killed|Terminated) signal terminated|: Killed|died due to signal 9"
+    r"Killed signal terminated|: Killed$|died due to signal 9"
     r"|out of memory|virtual memory exhausted|std::bad_alloc"
 )
+_MISSING_HEADER = r"error: '?(.+?)'?:? (?:No such file|file not found)"
+_MISSING_LIBRARY = r"(?:cannot find|unable to find library) -l([^\s:]+)"
+_NEEDS_CPP20 = r"\b(?:In|Out|InOut)\b *<|\btfk::(?:cpu|cuda)\b"
 
 
-def hint_for(summary: str, cuda_archs: Sequence[str]) -> str | None:
-    archs = ";".join(cuda_archs)
-    first_line = summary.partition("\n")[0]
-    for pattern, hint in _HINTS:
+def hints_for(
+    summary: str, is_placed: bool, cuda_archs: Sequence[str], request: Request
+) -> list[str]:
+    """`is_placed` says that the error is at a line of source."""
+    first_line, flags = summary.partition("\n")[0], request.flags_by_origin()
+    if hint := _old_standard(summary, flags) or _in_the_environment(first_line):
+        return [hint]
+    hints = [] if is_placed else _rejected_flag(first_line, flags)
+    origin = arch_setting(request.spec)[0] if cuda_archs else ""
+    archs = ";".join(cuda_archs) + (f" (from {origin})" if origin not in ("", "cuda_archs") else "")
+    for pattern, template in _HINTS:
         if match := re.search(pattern, first_line):
-            return match.expand(hint.replace("{archs}", archs))
-    if re.search(_OUT_OF_MEMORY, first_line) or "without a message" in first_line:
-        return (
+            return [*hints, match.expand(template.replace("{archs}", archs))]
+    if not is_placed and (summary == SILENT or re.search(_OUT_OF_MEMORY, first_line)):
+        hints.append(
             "the compiler was killed, most likely for lack of memory; lower MAX_JOBS, "
             "build for fewer architectures, or split the source"
         )
+    return hints
+
+
+def _old_standard(summary: str, flags: Mapping[str, Sequence[str]]) -> str | None:
+    for origin, words in flags.items() if re.search(_NEEDS_CPP20, summary) else ():
+        if old := re.search(r"-?-std[= ](?:c|gnu)\+\+(?:98|0\w|1\w)", " ".join(words)):
+            return f"In, Out and InOut need C++20; remove {old[0]} from {origin}"
     return None
 
 
-def rejected_host_compiler(output: str) -> str | None:
-    """A message that names what would do, if nvcc refused the host compiler."""
-    if match := re.search(r"unsupported GNU version! gcc versions later than (\d+)", output):
-        family, newest = "g++", int(match[1])
-    elif match := re.search(r"unsupported clang version!.* less than (\d+)", output):
-        family, newest = "clang++", int(match[1]) - 1
+def _in_the_environment(first_line: str) -> str | None:
+    """A header or a library that a build with conda's flags would have found."""
+    variables: Sequence[str]
+    if header := re.search(_MISSING_HEADER, first_line):
+        names, usual, variables = [header[1]], "include", ("CPPFLAGS", "CXXFLAGS", "CFLAGS")
+    elif library := re.search(_MISSING_LIBRARY, first_line):
+        names, usual, variables = library_names(["-l" + library[1]]), "lib", ("LDFLAGS",)
     else:
         return None
-    candidates = (f"{family}-{version}" for version in range(newest, 10, -1))
-    installed = next(filter(which, candidates), None)
-    remedy = f"set CXX={installed}" if installed else f"install {family}-{newest} and set CXX to it"
-    return (
-        f"nvcc does not accept the host compiler ({os.environ.get('CXX') or 'c++'}): it takes "
-        f"{family} {newest} or older; {remedy}, or use a newer CUDA toolkit"
-    )
+    folders = {f: name for name in variables for f in paths_in(os.getenv(name, "").split())[0]}
+    prefixes = filter(None, (os.getenv("CONDA_PREFIX"), sys.prefix))
+    for folder in (*folders, *(f"{prefix}/{usual}" for prefix in prefixes)):
+        if any(os.path.exists(f"{folder}/{name}") for name in names):
+            why = (
+                f", but {folders[folder]}, which names that, is not read"
+                if folder in folders
+                else ""
+            )
+            option = (
+                f'extra_include_paths="{folder}"' if header else f'"-L{folder}" in extra_ldflags'
+            )
+            return f"it is in {folder}{why}; pass {option}"
+    return None
+
+
+def _rejected_flag(first_line: str, flags: Mapping[str, Sequence[str]]) -> list[str]:
+    """Where a flag that the error quotes, whole or by its value, came from."""
+    if re.search("undefined reference|multiple definition|" + _MISSING_LIBRARY, first_line):
+        return []
+    quoted = re.findall(r"""['"`]([^'"`]+)['"]|(?<!\S)(--?[A-Za-z][^\s:;,']*)""", first_line)
+    for word in ("".join(each) for each in quoted):
+        for origin, words in flags.items():
+            for flag in words:
+                if word in (flag, *re.split("[,=]", flag), *flag.split(",")):
+                    return [f"{flag} comes from {origin}"]
+    return []

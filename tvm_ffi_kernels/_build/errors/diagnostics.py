@@ -8,15 +8,24 @@ from collections.abc import Sequence
 from ..._errors import BuildError, ToolchainError
 from ..._package import INCLUDE_FOLDER
 from ..cache.inputs import Inputs, is_inside, read
-from .hints import hint_for
-from .interface import Unit
-from .messages import Diagnostics, Message, Place
+from ..compilers.interface import Unit
+from ..compilers.messages import Diagnostics, Message, Place
+from ..request import Request
+from .hints import SILENT, hints_for
 
 _LONGEST = 400
 _UNPLACED = re.compile(
     r"\b(?:error|fatal)\b *:|undefined reference|cannot find|multiple definition|No space left"
     r"|not found|out of memory|memory exhausted|Killed|: No such file",
     re.IGNORECASE,
+)
+# What compilers and linkers print only because we pass -v or --verbose.
+_ONLY_VERBOSE = re.compile(
+    r"COLLECT_|Configured with|Using built-in|Target:|Thread model|Supported LTO|InstalledDir"
+    r'| "?/\S+"?(?: -|$)|\S*\s?(?:gcc|clang(?: -cc1)?) version |ignoring \w+ directory'
+    r"|#include .* search starts here|End of search list|(?:COMPILER|LIBRARY)_PATH="
+    r"|(?:Found candidate|Selected|Candidate) | \(in-process|(?:\S+: )?(?:[Aa]ttempt to open"
+    r"|opened script|(?:Opened new|Closed|Released|Reused) |\w*ocking file)"
 )
 _PACKED_DIMS = re.compile(r"(?:tfk::detail::)?DimsText\{((?:\d{1,19}, )*\d{1,19})\}")
 
@@ -32,7 +41,7 @@ class Reader:
         own_files = (path for each in inputs for path in each["own"]["files"])
         self._files += [path for path in own_files if not is_inside(path, INCLUDE_FOLDER)]
 
-    def error(self, said: Diagnostics) -> BuildError | ToolchainError:
+    def error(self, said: Diagnostics, request: Request) -> BuildError | ToolchainError:
         if said.unfit_toolchain:
             return ToolchainError(said.unfit_toolchain)
         errors = said.of("error")
@@ -45,8 +54,9 @@ class Reader:
             summary = self._render(first)
         else:
             summary = _unplaced(said.output)
-        hint = hint_for(summary, self._units[0].target.cuda_archs if self._units else ())
-        error = BuildError(_printable(f"{summary}\nhint: {hint}" if hint else summary))
+        archs = self._units[0].target.cuda_archs if self._units else ()
+        hints = hints_for(summary, is_placed=bool(errors), cuda_archs=archs, request=request)
+        error = BuildError(_printable("\nhint: ".join([summary, *hints])))
         error.diagnostic = errors[0].text if errors else summary
         return error
 
@@ -128,11 +138,10 @@ def _column(place: Place, line: str, echo: Sequence[str], is_generated: bool) ->
 
 def _unplaced(output: str) -> str:
     """An error that has no line of source: from the linker, ptxas or a driver."""
-    lines = [line for line in output.rpartition("End of search list.")[2].split("\n") if line]
-    lines = [line for line in lines if not line.startswith(("COLLECT_", "Configured with", " /"))]
+    lines = [line for line in output.split("\n") if line.strip() and not _ONLY_VERBOSE.match(line)]
     found = [line for line in lines if _UNPLACED.search(line)]
     if not found:
-        return _shorten(lines[-1]) if lines else "the compiler failed without a message"
+        return _shorten(lines[-1].strip()) if lines else SILENT
     line = re.sub(r"^\S*\bld(?:\.\w+)?: ", "", found[0])
     line = re.sub(r"^.*?:\(\.[^)]*\): ", "", line)
     line = re.sub(r"^ptxas \S+, line \d+; (?:error|fatal) *:", "ptxas: error:", line)

@@ -1,0 +1,1 @@
+"""Works out, from what a compiler or linker reported, which inputs shaped its output."""
