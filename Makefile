@@ -23,7 +23,9 @@ test: .venv/built
 SLOW := abi docs examples harness notebook wheel build/test_stress.py cli/test_new.py \
 	codegen/test_std_headers.py headers/test_headers.py installed/test_stubs.py \
 	runtime/test_cuda_libraries.py \
-	$(patsubst %,operators/test_%.py,bare_kernels jax rms_norm torch_tracing)
+	operators/jax/test_operator.py operators/torch/test_tracing.py \
+	operators/torch/test_written_views.py \
+	$(patsubst %,operators/test_%.py,bare_kernels defaults differential naming overloads rms_norm)
 
 test-quick: .venv/built
 	$(PYTEST) $(PARALLEL) -m "not (nvcc or needs or gpu or network)" -k "not torch_of_another_kind" \

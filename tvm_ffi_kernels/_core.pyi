@@ -43,6 +43,8 @@ class Function:
     def signatures(self) -> tuple[Signature, ...]: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
+OMITTED: object  # As an argument of a kernel, it leaves that argument out.
+
 def from_dlpack(source: object, /) -> Tensor: ...
 def open_library(path: bytes, /) -> tuple[object, list[str], list[tuple[Any, ...]]]:
     """A handle, every exported name, and the fields of each `Export`. Raises OSError."""
@@ -59,8 +61,11 @@ def entry_of(function: Function, /) -> int:
 def xla_handlers() -> tuple[object, object]:
     """The capsules of XLA's handlers for the CPU and for CUDA."""
 
-def name_for_xla(name: str, entry: int, /) -> None:
-    """Lets those handlers call `entry` by `name`. A name keeps its first meaning."""
+def name_for_xla(name: str, entry: int, export_handles: tuple[object, ...] = (), /) -> None:
+    """Lets those handlers call `entry` by `name`. A name keeps its first meaning.
+
+    The handles, one for each overload, let the handlers evaluate defaults.
+    """
 
 def parse_dtype(name: str, /) -> int | None:
     """The DLDataType as one integer, or None for an unknown name."""

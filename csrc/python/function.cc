@@ -7,6 +7,7 @@
 namespace tfk::python {
 
 PyTypeObject function_type;
+PyObject* omitted;
 
 namespace {
 
@@ -62,8 +63,8 @@ PyObject* BlameArgument(const Function& self, Py_ssize_t position, PyObject* arg
   bool listed = self.keywords != Py_None && position < PyTuple_GET_SIZE(self.keywords);
   PyObject* name = listed ? PyTuple_GET_ITEM(self.keywords, position) : Py_None;
   name = name == Py_None ? PyUnicode_FromFormat("argument %zd", position + 1) : Py_NewRef(name);
-  RaiseReturned(CallHelper("_runtime.refusals", "blame_argument", "(NONO)", error, self.name, name,
-                           argument));
+  RaiseReturned(
+      CallHelper("_runtime.refusals", "refuse_call", "(NONO)", error, self.name, name, argument));
   return nullptr;
 }
 
@@ -115,7 +116,7 @@ PyObject* Vectorcall(PyObject* callable, PyObject* const* args, size_t flags, Py
   Py_ssize_t converted = 0;
   bool ready = true;
   for (; ready && converted < count; ++converted) {
-    if (args[converted]) {
+    if (args[converted] && args[converted] != omitted) {
       ready = ConvertArgument(call, args[converted], int32_t(converted), values[converted]);
     } else {
       values[converted] = {};

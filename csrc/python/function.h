@@ -8,6 +8,9 @@ namespace tfk::python {
 extern PyTypeObject function_type;
 bool ReadyFunctionType();
 
+// As an argument, it leaves that argument out, even one that has no name to skip it by.
+extern PyObject* omitted;
+
 // `keywords` has each parameter's name or None. It is None itself for a hand-written export,
 // which is called through `library`.
 PyObject* NewFunction(const TFKLibrary* library, TVMFFISafeCallType entry, PyObject* name,

@@ -64,7 +64,9 @@ PyMODINIT_FUNC PyInit__core() {
     return nullptr;
   }
   Ref module = PyModule_Create(&definition);
-  if (!module || PyModule_AddType(module, &tensor_type) != 0 ||
+  omitted = PyObject_CallNoArgs(reinterpret_cast<PyObject*>(&PyBaseObject_Type));
+  if (!module || PyModule_AddObjectRef(module, "OMITTED", omitted) != 0 ||
+      PyModule_AddType(module, &tensor_type) != 0 ||
       PyModule_AddType(module, &function_type) != 0) {
     return nullptr;
   }

@@ -8,18 +8,24 @@ namespace {
 // Added under the GIL and never removed, so XLA's threads read the list with no lock.
 struct Named {
   const Named* next;
-  TVMFFISafeCallType entry;
-  xla::Text name;
+  xla::Kernel kernel;
 };
 const Named* kernels = nullptr;
 
-TVMFFISafeCallType FindKernel(xla::Text name) {
+const xla::Kernel* FindKernel(xla::Text name) {
   for (const Named* each = __atomic_load_n(&kernels, __ATOMIC_ACQUIRE); each; each = each->next) {
-    if (each->name.size == name.size && !memcmp(each->name.data, name.data, name.size)) {
-      return each->entry;
-    }
+    xla::Text known = each->kernel.name;
+    if (known.size == name.size && !memcmp(known.data, name.data, name.size)) return &each->kernel;
   }
   return nullptr;
+}
+
+// "name_2" is the third load of one build. A process that has fewer runs the first, "name".
+const xla::Kernel* FindCopyOrFirst(xla::Text name) {
+  if (const xla::Kernel* kernel = FindKernel(name)) return kernel;
+  size_t size = name.size;
+  while (size && name.data[size - 1] >= '0' && name.data[size - 1] <= '9') --size;
+  return size && name.data[size - 1] == '_' ? FindKernel({name.data, size - 1}) : nullptr;
 }
 
 void Introduce(const xla::Frame& frame, xla::Metadata& metadata) {
@@ -46,8 +52,8 @@ xla::Error* Handle(const xla::Frame* frame) {
   }
   auto arguments = *static_cast<xla::Text*>(attributes.items[0]);
   auto name = *static_cast<xla::Text*>(attributes.items[1]);
-  if (TVMFFISafeCallType entry = FindKernel(name)) {
-    return xla::CallKernel(*frame, kDevice, entry, name, arguments);
+  if (const xla::Kernel* kernel = FindCopyOrFirst(name)) {
+    return xla::CallKernel(*frame, kDevice, *kernel, arguments);
   }
   return xla::NewError(*frame, xla::kInvalidArgument,
                        "this process has no kernel %.*s; first call tvm_ffi_kernels.jax.op on the "
@@ -66,14 +72,20 @@ PyObject* XlaHandlers(PyObject*, PyObject*) {
 PyObject* NameForXla(PyObject*, PyObject* args) {
   const char* name;
   unsigned long long entry;
-  if (!PyArg_ParseTuple(args, "sK", &name, &entry)) return nullptr;
-  size_t size = strlen(name);
+  PyObject* handles = nullptr;
+  if (!PyArg_ParseTuple(args, "sK|O!", &name, &entry, &PyTuple_Type, &handles)) return nullptr;
+  size_t size = strlen(name), count = handles ? PyTuple_GET_SIZE(handles) : 0;
   if (FindKernel({name, size})) Py_RETURN_NONE;
-  auto* named = static_cast<Named*>(malloc(sizeof(Named) + size));
+  auto* named = static_cast<Named*>(malloc(sizeof(Named) + count * sizeof(TFKExport*) + size));
   if (!named) return PyErr_NoMemory();
-  *named = {kernels,
-            reinterpret_cast<TVMFFISafeCallType>(entry),
-            {static_cast<char*>(memcpy(named + 1, name, size)), size}};
+  auto* overloads = reinterpret_cast<const TFKExport**>(named + 1);
+  for (size_t i = 0; i < count; ++i) {
+    void* overload = PyCapsule_GetPointer(PyTuple_GET_ITEM(handles, i), "tfk_export");
+    if (!overload) return free(named), nullptr;
+    overloads[i] = static_cast<TFKExport*>(overload);
+  }
+  xla::Text text = {static_cast<char*>(memcpy(overloads + count, name, size)), size};
+  *named = {kernels, {reinterpret_cast<TVMFFISafeCallType>(entry), text, overloads, count}};
   __atomic_store_n(&kernels, named, __ATOMIC_RELEASE);
   Py_RETURN_NONE;
 }

@@ -1,5 +1,5 @@
 // The layouts of XLA's foreign function interface, versions 0.3 and 0.4, as far as they are used.
-// tests/operators/test_xla_abi.py holds them against jaxlib's own header.
+// tests/operators/jax/test_xla_abi.py holds them against jaxlib's own header.
 #pragma once
 
 #include <dlpack/dlpack.h>

@@ -46,22 +46,40 @@ class Reader {
   const char *at_, *end_;
 };
 
+// By their bits, so that -0.0 is not 0.0 and a NaN is itself.
+bool AreSame(const TVMFFIAny& a, const TVMFFIAny& b) {
+  auto number = [](int32_t tag) { return tag == kTVMFFIBool ? kTVMFFIInt : tag; };
+  if (a.type_index == kTVMFFIArray && b.type_index == kTVMFFIArray) {
+    int64_t size = tfk_array_cell(a.v_obj)->size;
+    bool same = size == tfk_array_cell(b.v_obj)->size;
+    for (int64_t i = 0; same && i < size; ++i) {
+      same = AreSame(tfk_array_items(a.v_obj)[i], tfk_array_items(b.v_obj)[i]);
+    }
+    return same;
+  }
+  if (a.type_index == kTVMFFIStr && b.type_index == kTVMFFIStr) {
+    TVMFFIByteArray one = tfk_bytes_of(&a), other = tfk_bytes_of(&b);
+    return one.size == other.size && !memcmp(one.data, other.data, one.size);
+  }
+  return number(a.type_index) == number(b.type_index) && a.v_uint64 == b.v_uint64;
+}
+
 class Call : public TFKHost {
  public:
-  Call(const Frame& frame, DLDeviceType device, Text name)
+  Call(const Frame& frame, DLDeviceType device, const Kernel& kernel)
       : TFKHost{TFK_ABI_VERSION, Raise, nullptr, Stream, Allocate, nullptr, nullptr, nullptr},
         frame_(frame),
-        name_(name),
+        kernel_(kernel),
         device_{device, 0} {}
 
-  Error* Run(TVMFFISafeCallType entry, Text arguments) {
+  Error* Run(Text arguments) {
     Reader reader(arguments);
     TVMFFIAny list = {}, result = {};
     if ((device_.device_type == kDLCPU || FindStream()) && Read(reader, list, 0)) {
       if (list.type_index != kTVMFFIArray) {
         Fail("was given malformed arguments");
-      } else if (entry(static_cast<TFKHost*>(this), tfk_array_items(list.v_obj),
-                       int32_t(tfk_array_cell(list.v_obj)->size), &result) == 0) {
+      } else if (kernel_.entry(static_cast<TFKHost*>(this), tfk_array_items(list.v_obj),
+                               int32_t(tfk_array_cell(list.v_obj)->size), &result) == 0) {
         tfk_value_release(&result);
       } else {
         Fail("failed without saying why");
@@ -85,7 +103,8 @@ class Call : public TFKHost {
   }
 
   bool Fail(const char* reason) {
-    return Check(NewError(frame_, kUnknownError, "%.*s %s", int(name_.size), name_.data, reason));
+    Text name = kernel_.name;
+    return Check(NewError(frame_, kUnknownError, "%.*s %s", int(name.size), name.data, reason));
   }
 
   bool FindStream() {
@@ -111,6 +130,9 @@ class Call : public TFKHost {
       return true;
     }
     if (kind == 'S' && first <= reader.Left()) return ReadString(reader, first, value);
+    if (kind == 'D' && first < kernel_.num_overloads && depth < kMaxDepth) {
+      return ReadAssumed(reader, *kernel_.overloads[first], value, depth);
+    }
     if (kind != 'L' || first > reader.Left() || depth == kMaxDepth) {
       return Fail("was given malformed arguments");
     }
@@ -121,6 +143,26 @@ class Call : public TFKHost {
       if (!Read(reader, tfk_array_items(value.v_obj)[i], depth + 1)) return false;
     }
     return true;
+  }
+
+  // The value that a default had when the program was traced, which it must still have.
+  bool ReadAssumed(Reader& reader, const TFKExport& overload, TVMFFIAny& value, int depth) {
+    uint64_t index = reader.Number();
+    if (index < uint64_t(overload.first_default) || index >= uint64_t(overload.num_parameters)) {
+      return Fail("was given malformed arguments");
+    }
+    if (!Read(reader, value, depth + 1)) return false;
+    TVMFFIAny now = {};
+    bool same = overload.default_value(&overload, int32_t(index), &now) == 0 && AreSame(value, now);
+    tfk_value_release(&now);
+    if (same) return true;
+    const char* name = overload.parameter_names ? overload.parameter_names : "";
+    for (uint64_t skipped = 0; skipped < index && *name;) skipped += *name++ == ',';
+    int size = int(strcspn(name, ","));
+    return Check(NewError(frame_, kInvalidArgument,
+                          "ValueError: %s(): the default of %.*s has changed since the call was "
+                          "traced, and an output's shape or the backward depends on it; pass %.*s",
+                          overload.name, size, name, size, name));
   }
 
   bool ReadString(Reader& reader, size_t size, TVMFFIAny& value) {
@@ -241,7 +283,7 @@ class Call : public TFKHost {
   }
 
   const Frame& frame_;
-  Text name_;
+  const Kernel& kernel_;
   DLDevice device_;
   void* stream_ = nullptr;
   Lent* lent_ = nullptr;
@@ -262,9 +304,8 @@ Error* NewError(const Frame& frame, int code, const char* format, ...) {
   return error;
 }
 
-Error* CallKernel(const Frame& frame, DLDeviceType device, TVMFFISafeCallType entry, Text name,
-                  Text arguments) {
-  return Call(frame, device, name).Run(entry, arguments);
+Error* CallKernel(const Frame& frame, DLDeviceType device, const Kernel& kernel, Text arguments) {
+  return Call(frame, device, kernel).Run(arguments);
 }
 
 }  // namespace tfk::xla

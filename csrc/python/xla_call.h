@@ -10,8 +10,14 @@ namespace tfk::xla {
 __attribute__((format(printf, 3, 4))) Error* NewError(const Frame& frame, int code,
                                                       const char* format, ...);
 
-// Gives null on success. `arguments` is a list, as _operators/xla_arguments.py writes it.
-Error* CallKernel(const Frame& frame, DLDeviceType device, TVMFFISafeCallType entry, Text name,
-                  Text arguments);
+struct Kernel {
+  TVMFFISafeCallType entry;
+  Text name;
+  const TFKExport* const* overloads;
+  size_t num_overloads;
+};
+
+// Gives null on success. `arguments` is a list, as _operators/jax/xla_arguments.py writes it.
+Error* CallKernel(const Frame& frame, DLDeviceType device, const Kernel& kernel, Text arguments);
 
 }  // namespace tfk::xla

@@ -66,6 +66,20 @@ void counted_copy(In<float, "n"> x, InOut<float, ""> calls, Out<float, "n"> y) {
   for (int64_t i = 0; i < x.size(0); ++i) y(i) = x(i);
 }
 
+void count_and_throw(In<float, "n">, InOut<float, ""> calls) {
+  calls() += 1;
+  TVM_FFI_THROW(BufferError) << "full";
+}
+
+// A rotation of each pair, as RoPE makes of q and k.
+void rotate(InOut<float, "n", tfk::strided> q, InOut<float, "n", tfk::strided> k,
+            Out<float, "n"> product) {
+  for (int64_t i = 0; i < q.size(0); ++i) {
+    float old_q = q(i);
+    q(i) = -2 * k(i), k(i) = 3 * old_q, product(i) = q(i) * k(i);
+  }
+}
+
 void gather(In<int32_t, "k"> at, In<float, "n"> table, Optional<In<float, "">> bias,
             Out<float, "k"> y) {
   for (int64_t i = 0; i < at.size(0); ++i) {

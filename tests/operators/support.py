@@ -7,7 +7,8 @@ HERE = Path(__file__).parent
 _TEMPLATES = [f"{f}<{t}>" for f in ("scale", "scale_backward") for t in ("float", "double")]
 _FUNCTIONS = """scale_accumulating total total_backward count_rows square_and_cube axpy
     axpy_backward counted_copy gather resize iota fill widen strides_of on_pages echo plain_double
-    plain_double_backward add_each keep whereabouts length takes_pointer"""
+    plain_double_backward add_each keep whereabouts length takes_pointer count_and_throw
+    rotate"""
 
 
 def load_kernels():

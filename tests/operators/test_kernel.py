@@ -3,6 +3,7 @@ import inspect
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tvm_ffi_kernels._core import OMITTED
 from tvm_ffi_kernels._operators.kernel import Kernel
 
 
@@ -13,7 +14,7 @@ def roles(kernel):
 def test_parameters_are_the_kernels_without_its_outs(mod):
     kernel = Kernel(mod.scale)
     assert list(kernel.python_signature().parameters) == ["x", "w", "by"]
-    assert kernel.bind("x", w="w") == ("x", "w", 2.0)
+    assert kernel.bind("x", w="w") == ("x", "w", OMITTED)
     assert kernel.arrange("x", "w", 3) == ("x", "w", None, 3)
     with pytest.raises(TypeError, match=r"scale\(\) got an unexpected keyword argument 'y'"):
         kernel.bind("x", "w", y="y")
@@ -61,6 +62,6 @@ def test_implementations_may_differ_in_defaults_but_not_in_parameters():
     void g(InOut<float, "n">) {}
     void g(InOut<double, "n">, int) {}"""
     mod = tfk.load_inline("forms", source, functions=["f", "g"])
-    assert Kernel(mod.f).defaults == ()
+    assert Kernel(mod.f).defaults == (OMITTED,)
     with pytest.raises(TypeError, match="implementations of g take different parameters"):
         Kernel(mod.g)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tvm_ffi_kernels._operators import shapes
+from tvm_ffi_kernels._operators import overloads, shapes
 from tvm_ffi_kernels._operators.kernel import Kernel
 
 SHAPES = st.lists(st.integers(0, 4), max_size=4).map(tuple)
@@ -25,7 +25,7 @@ def assert_foreseen(function, **arguments):
     }
 
     def foresee():
-        (output,) = shapes.outputs(kernel, shapes.choose(kernel, known, "cpu"), known)
+        (output,) = shapes.outputs(kernel, overloads.choose(kernel, known, "cpu"), known)
         return output.shape, output.dtype
 
     def run():
@@ -54,4 +54,4 @@ def test_a_dtype_that_no_implementation_takes_is_named(mod):
         "w": shapes.TensorType((2,), "int8", None),
     }
     with pytest.raises(TypeError, match=r"^scale\(\): w is int8, but must be float64 on cpu$"):
-        shapes.choose(Kernel(mod.scale), given, "cpu")
+        overloads.choose(Kernel(mod.scale), given, "cpu")

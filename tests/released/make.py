@@ -12,6 +12,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import jax
 import numpy as np
 import torch
 
@@ -48,18 +49,31 @@ def make_values(module):
     dump("values", values)
 
 
-def make_program():
-    library = tfk.load_module(OUT / "library.so")
-    scale = tfk.torch.op(library.scale, backward=library.scale_backward)
-
+def export(name, function):
     class Layer(torch.nn.Module):
         def forward(self, x):
-            return scale(x, 5.0)
+            return function(x)
 
     program = torch.export.export(Layer(), (torch.ones(2),))
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)  # It names this checkout.
-    torch.export.save(program, OUT / "program.pt2")
+    torch.export.save(program, OUT / f"{name}.pt2")
+
+
+def make_program():
+    library = tfk.load_module(OUT / "library.so")
+    scale = tfk.torch.op(library.scale, backward=library.scale_backward)
+    export("program", lambda x: scale(x, 5.0))
+
+
+def make_programs_of_a_third_load():
+    """Their operators' names end in _2."""
+    for i in range(3):
+        library = tfk.load_module(shutil.copy(OUT / "library.so", WORK / f"load{i}.so"))
+        in_torch, in_jax = tfk.torch.op(library.scale), tfk.jax.op(library.scale)
+    export("third_load", in_torch)
+    lowered = jax.jit(in_jax).lower(np.ones(2, "f")).as_text()
+    (OUT / "third_load.mlir").write_text(lowered)
 
 
 def make_cuda_wheel():
@@ -87,6 +101,7 @@ def main():
         dump("jax_operator", tfk.jax.op(module.scale, backward=module.scale_backward))
         make_values(module)
         make_program()
+        make_programs_of_a_third_load()
         os.unlink(lost.__file__)
         dump("module_with_no_binary", lost)
     finally:

@@ -3,6 +3,7 @@
 import inspect
 import os
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -116,3 +117,26 @@ def test_exported_program_finds_its_operator(library):
     op(library.scale, backward=library.scale_backward)
     program = torch.export.load(FILES / "program.pt2").module()
     assert program(torch.ones(2)).tolist() == [47, 47]
+
+
+def test_exported_program_finds_an_operator_whose_name_had_a_suffix(library):
+    import torch
+
+    from tvm_ffi_kernels.torch import op
+
+    op(library.scale)
+    program = torch.export.load(FILES / "third_load.pt2")
+    assert "_2.default" in str(program.graph)
+    assert program.module()(torch.ones(2)).tolist() == [45, 45]
+
+
+def test_jax_program_finds_its_kernel(library):
+    import jax
+
+    from tvm_ffi_kernels.jax import op
+
+    op(library.scale)
+    text = (FILES / "third_load.mlir").read_text()
+    (target,) = re.findall(r"custom_call @(\w+)", text)
+    attributes = dict(re.findall(r'(arguments|kernel) = "(.*?)"', text))
+    assert jax.ffi.ffi_call(target, jax.typeof(X))(X, **attributes).tolist() == [45, 45]

@@ -25,7 +25,7 @@ class Tape(Protocol):
         """A new tensor like an input."""
 
     def copy(self, tensor: Any) -> Any:
-        """One that may be written."""
+        """A copy that the backward's kernel may write."""
 
     def shape(self, name: str) -> tuple[Any, ...]: ...
 
@@ -55,7 +55,7 @@ class Backward:
         self.function = function
         self.kernel: Kernel | None = None
         self._keywords: list[str] = []
-        # An operator's results have names, which count for more than their order.
+        # If the backward is itself an operator, its results are matched by name, not by order.
         inner = getattr(function, "_kernel", None)
         self._inner = self._checked(inner) if isinstance(inner, Kernel) else None
         if self._inner and self._inner.written:
@@ -66,7 +66,7 @@ class Backward:
         else:
             self._feeds = [self._match(name) for name in self._python_parameters()]
         self.named = {feed.name for feed in self._feeds if feed.source == "value"}
-        # The results whose gradients it takes.
+        # The forward's results whose gradients the backward takes.
         self.follows = {feed.name for feed in self._feeds if feed.source.startswith("gradient")}
         if not self.follows:
             raise ValueError(f"op(): backward takes no gradient; name {_names(forward.results)}")
@@ -81,7 +81,7 @@ class Backward:
             count = len(arguments) - len(self._keywords)
             keywords = dict(zip(self._keywords, arguments[count:], strict=True))
             found = self._name_results(self.function(*arguments[:count], **keywords))
-        # What an Out held before has no effect on anything.
+        # The kernel overwrites an Out, so the gradient of its old value is zero.
         found |= {each.name: None for each in self.forward.written if each.access == "out"}
         gradients = {name: found[name] for name in needed if name in found}
         for name, gradient in gradients.items():
@@ -153,7 +153,10 @@ class Backward:
         return names
 
     def _name_results(self, results: Any) -> dict[str, Any]:
-        """Each accepted list holds the one before it, so a count can mean only one thing."""
+        """Matches a callable's results to inputs by their count.
+
+        Each list of inputs below contains the one before it, so two of one length are the same.
+        """
         results = results if isinstance(results, tuple | list) else [results]
         if self._inner:
             names = (each.name.removeprefix(_PREFIX) for each in self._inner.made)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from .. import _core
+from .._runtime.dims import parse_dims
 from .._runtime.signatures import is_required_output
 from .._signatures import Signature
 
@@ -44,6 +45,7 @@ class Kernel:
         self.name = function.__name__
         self.signatures = function.signatures
         self.inputs = self._having("scalar", "read", "written")
+        self._input_names = [each.name for each in self.inputs]
         self.tensors = self._having("read", "written")
         self.written = self._having("written")
         self.made = self._having("made")
@@ -54,32 +56,42 @@ class Kernel:
                 "an Out parameter, or name the tensors that it writes in writes=[...]"
             )
         self.defaults = _trailing_defaults(self.signatures, self.inputs)
+        self.default_sizes = self._default_sizes()
         # Each takes the operator's arguments. `bind` gives the inputs, and `arrange` the kernel's
         # arguments, with None for what is made.
-        self.bind = self._function_giving(each.name for each in self.inputs)
+        self.bind = self._function_giving(self._input_names)
         self.arrange = self._function_giving(
             "None" if each.role == "made" else each.name for each in self.parameters
         )
 
     def by_name(self, inputs: Sequence[Any]) -> dict[str, Any]:
-        return {each.name: value for each, value in zip(self.inputs, inputs, strict=True)}
+        return dict(zip(self._input_names, inputs, strict=True))
 
     def python_signature(self) -> inspect.Signature:
         shown = list(self.function.__signature__.parameters.values())
-        defaults = [_EMPTY] * (len(self.inputs) - len(self.defaults)) + list(self.defaults)
+        required = len(self.inputs) - len(self.defaults)
+        parameters = [shown[each.position] for each in self.inputs]
+        defaults = [_EMPTY] * required + list(self.defaults)
         return inspect.Signature(
             [
-                shown[each.position].replace(default=default)
-                for each, default in zip(self.inputs, defaults, strict=True)
+                each if default is _core.OMITTED else each.replace(default=default)
+                for each, default in zip(parameters, defaults, strict=True)
             ]
         )
+
+    def _default_sizes(self) -> tuple[Argument, ...]:
+        """The scalars that may be left out, and that an output's shape names."""
+        dims = (s.parameters[each.position].dims for s in self.signatures for each in self.made)
+        names = {axis.name for each in dims for axis in parse_dims(each or "")}
+        last = self.inputs[len(self.inputs) - len(self.defaults) :]
+        return tuple(each for each in last if each.type.startswith("int") and each.name in names)
 
     def _having(self, *roles: str) -> tuple[Argument, ...]:
         return tuple(each for each in self.parameters if each.role in roles)
 
     def _function_giving(self, items: Iterable[str]) -> Callable[..., tuple[Any, ...]]:
         """A real function binds many times faster than `inspect`, and torch can trace it."""
-        names = ", ".join(each.name for each in self.inputs)  # Identifiers, by inspect's check.
+        names = ", ".join(self._input_names)  # Identifiers, by inspect's check.
         function = eval(f"lambda {names}: ({''.join(f'{item}, ' for item in items)})", {})
         function.__qualname__ = self.name
         function.__defaults__ = self.defaults
@@ -156,13 +168,16 @@ def _has_unknown_shape(signature: Signature, index: int) -> bool:
 def _trailing_defaults(
     signatures: Sequence[Signature], inputs: Sequence[Argument]
 ) -> tuple[Any, ...]:
-    """A default on which the implementations differ is no default of the operator."""
+    """A scalar's default is left to C++. A tensor's counts only if it is empty."""
     defaults: list[Any] = []
     for each in reversed(inputs):
         found = [signature.parameters[each.position].default for signature in signatures]
-        if each.access == "out" and each.optional:
-            found = [None]
-        if found[0] is _EMPTY or len(set(map(repr, found))) > 1:
+        if each.role == "scalar" and any(default is not _EMPTY for default in found):
+            defaults.insert(0, _core.OMITTED)
+        elif each.access == "out" and each.optional:
+            defaults.insert(0, None)
+        elif set(map(repr, found)) in ({"None"}, {"()"}, {"[]"}):
+            defaults.insert(0, found[0])
+        else:
             break
-        defaults.insert(0, found[0])
     return tuple(defaults)

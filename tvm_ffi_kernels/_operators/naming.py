@@ -1,39 +1,42 @@
 """The names under which the frameworks know kernels.
 
-Their caches and exported programs hold a name, and look it up when they run. So that none can
-reach stale code, a name means one thing for the life of a process; and so that they can be used
-by another process, the same build gets the same name there.
+Caches and exported programs hold a name, and look it up when they run. So a name depends only on
+the code that is loaded and on the arguments of `op`, and another process gets the same one.
+
+Operators can share a name and still differ: two loads of one build have separate statics. Each such
+operator is a numbered copy. A program runs the copy that it was traced with, or else the first.
 """
 
 import hashlib
+import inspect
 import re
-from collections.abc import Hashable
-from functools import cache
-from itertools import count
-from types import CodeType
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType
 
+from .. import _core
 from .._runtime.module import Module
+from .backward import Backward
+from .base import Operator
 from .kernel import Kernel
 
-# Goes up when the graph that an operator leaves in a compiler's cache changes.
-_FORMAT = 1
+# Goes up when the graph that an operator leaves in a compiler's cache changes. Exported programs
+# hold the earlier names, which old_names.py must then keep giving.
+_FORMAT = 2
+_MAX_DEPTH = 8  # A function may capture itself.
 
 
-class Names:
-    def __init__(self) -> None:
-        self._meanings: dict[str, Hashable] = {}
-
-    def claim(self, kernel: Kernel, details: object, meaning: Hashable) -> str:
-        """`details` is what else shapes a graph; `meaning` tells apart what they cannot."""
-        digest = hashlib.sha256(repr((_FORMAT, fingerprint(kernel), details)).encode())
-        stem = f"{re.sub('[^A-Za-z0-9]+', '_', kernel.name).strip('_')}_{digest.hexdigest()[:12]}"
-        names = (f"{stem}_{i}" if i else stem for i in count())
-        return next(name for name in names if self._meanings.setdefault(name, meaning) == meaning)
+def name_of(kernel: Kernel, backward: Backward | None = None, batched: bool = False) -> str:
+    return digest_name(kernel, (_FORMAT, _describe_operator(kernel, backward, batched, 0)))
 
 
-def fingerprint(kernel: Kernel) -> str:
-    content = _content(kernel.function._module)
-    return repr((content, kernel.name, kernel.parameters, kernel.signatures))
+def digest_name(kernel: Kernel, description: object) -> str:
+    digest = hashlib.sha256(repr(description).encode()).hexdigest()
+    return f"{re.sub('[^A-Za-z0-9]+', '_', kernel.name).strip('_')}_{digest[:12]}"
+
+
+def checksum_of(module: Module) -> int:
+    """Of the code that is loaded, whatever its file holds now."""
+    return module.__tfk__.checksum
 
 
 def code_fingerprint(value: object) -> object:
@@ -50,10 +53,54 @@ def _constant(value: object) -> object:
     return code_fingerprint(value) if isinstance(value, CodeType) else value
 
 
-@cache
-def _content(module: Module) -> str | None:
-    try:
-        with open(module.__file__, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except FileNotFoundError:
-        return None  # A loaded library outlives its file, as when the cache is cleared.
+def _describe_operator(
+    kernel: Kernel, backward: Backward | None, batched: bool, depth: int
+) -> object:
+    functions = kernel.function, backward and backward.function
+    return _describe(functions, depth), [each.position for each in kernel.written], batched
+
+
+def _describe(value: object, depth: int) -> object:
+    """Code, with the constants and the other code that it has captured.
+
+    Globals are left out, as they may be assigned after `op` is called. So are tensors, which may be
+    random or trained.
+    """
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, _core.Function):
+        return checksum_of(value._module), value.__name__
+    if isinstance(value, Module):
+        return checksum_of(value)
+    if isinstance(value, ModuleType | type):
+        return value.__name__
+    if depth >= _MAX_DEPTH:
+        return None
+    if isinstance(value, Operator):
+        return _describe_operator(value._kernel, value._backward, value._batched, depth + 1)
+    if isinstance(value, tuple | list):
+        return [_describe(each, depth + 1) for each in value]
+    if isinstance(value, dict):
+        return sorted(repr(_describe(item, depth)) for item in value.items())
+    if isinstance(value, partial):
+        return _describe((value.func, value.args, value.keywords), depth)
+    if isinstance(value, MethodType):
+        return _describe((value.__func__, value.__self__), depth)
+    if isinstance(value, FunctionType):
+        defaults = *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()
+        return code_fingerprint(value), _describe((*defaults, *_captured(value)), depth)
+    # Of any other object, only its settings. Not a bool, since nn.Module's `training` is one.
+    attributes = getattr(value, "__dict__", {}).items()
+    settings = [(name, each) for name, each in attributes if type(each) in (int, float, str)]
+    call = inspect.getattr_static(value, "__call__", None)
+    return type(value).__qualname__, sorted(settings), code_fingerprint(call)
+
+
+def _captured(function: FunctionType) -> list[object]:
+    values = []
+    for cell in function.__closure__ or ():
+        try:
+            values.append(cell.cell_contents)
+        except ValueError:  # The variable is not assigned yet.
+            values.append(None)
+    return values

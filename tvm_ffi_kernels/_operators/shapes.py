@@ -1,54 +1,35 @@
 """The shapes of a call's outputs, worked out with no data, as tfk/support/sizes.h does with it.
 
-A size may be symbolic. Those are never compared here, which would make a compiler specialise on
-them: the library checks every size again when it runs.
+A size may be symbolic. Those are never compared here, because a compiler would then specialise on
+them. The library checks every size again when it runs.
 """
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from .._core import OMITTED
 from .._runtime.dims import BATCH, Axis, parse_dims
-from .._signatures import Parameter, Signature
+from .._signatures import Parameter
 from .kernel import Kernel
 
 
 class TensorType(NamedTuple):
-    """All that is known of a tensor being traced."""
+    """All that is known of a tensor without its data."""
 
     shape: tuple[Any, ...]
     dtype: str
     device: str | None  # "cpu" or "cuda"; None if that is not settled yet.
+    itemsize: int = 1
+    strides: tuple[Any, ...] | None = None  # None for a contiguous tensor.
+    address: int | None = 0  # 0 suits every alignment; None if it is not known yet.
 
 
-def choose(kernel: Kernel, given: Mapping[str, Any], preferred_device: str) -> Signature:
-    """The implementation for these inputs, where each typed tensor is a TensorType or None."""
-    candidates = sorted(kernel.signatures, key=lambda each: each.device != preferred_device)
-    tensors = [(each, given[each.name]) for each in kernel.tensors if each.access]
-    tensors = [(each, tensor) for each, tensor in tensors if tensor is not None]
-    for each, tensor in tensors:
-        offered = [signature.parameters[each.position] for signature in candidates]
-        candidates = [
-            signature
-            for signature, parameter in zip(candidates, offered, strict=True)
-            if parameter.dtype == tensor.dtype and tensor.device in (None, parameter.device)
-        ]
-        if not candidates:
-            place = f" on {tensor.device}" if tensor.device else ""
-            kinds = ", ".join(dict.fromkeys(f"{one.dtype} on {one.device}" for one in offered))
-            raise TypeError(
-                f"{kernel.name}(): {each.name} is {tensor.dtype}{place}, but must be {kinds}"
-            )
-    for signature in candidates:
-        if all(_rank_fits(signature.parameters[each.position], t.shape) for each, t in tensors):
-            return signature
-    return candidates[0]
-
-
-def outputs(kernel: Kernel, signature: Signature, given: Mapping[str, Any]) -> list[TensorType]:
-    sizes = _Sizes(kernel.name)
+def outputs(kernel: Kernel, overload: int, given: Mapping[str, Any]) -> list[TensorType]:
+    signature, sizes = kernel.signatures[overload], _Sizes(kernel.name)
     for each in kernel.inputs:
-        if each.type.startswith("int") and given[each.name] is not None:
-            sizes.known[each.name] = given[each.name], each.name
+        value = given[each.name]
+        if each.type.startswith("int") and value is not None and value is not OMITTED:
+            sizes.known[each.name] = value, each.name
     for each in kernel.tensors:
         if each.access and given[each.name] is not None:
             sizes.learn(each.name, signature.parameters[each.position], given[each.name].shape)
@@ -61,7 +42,7 @@ def has_batch(parameter: Parameter) -> bool:
 
 
 def own_axes(parameter: Parameter) -> tuple[Axis, ...]:
-    """Those after the batch axes."""
+    """The axes after `...`."""
     return parse_dims(parameter.dims or "")[has_batch(parameter) :]
 
 
@@ -69,6 +50,7 @@ def folds(kernel: Kernel, mapped: Mapping[str, bool]) -> bool:
     """Whether one call can serve a whole vmap, with the examples as one more batch axis.
 
     A result with no batch axes, such as a weight's gradient, would be summed over the examples.
+    Where overloads differ in rank, one more axis could change which of them runs.
     """
     carriers = [*kernel.results, *(each for each in kernel.tensors if mapped[each.name])]
     return all(
@@ -76,18 +58,24 @@ def folds(kernel: Kernel, mapped: Mapping[str, bool]) -> bool:
         for signature in kernel.signatures
         for each in carriers
     ) and all(
-        len({has_batch(signature.parameters[each.position]) for signature in kernel.signatures})
+        len({_least_rank(signature.parameters[each.position]) for signature in kernel.signatures})
         == 1
         for each in kernel.tensors
     )
 
 
-def _rank_fits(parameter: Parameter, shape: tuple[Any, ...]) -> bool:
+def _least_rank(parameter: Parameter) -> int | None:
+    """None unless it has batch axes."""
+    return len(own_axes(parameter)) if has_batch(parameter) else None
+
+
+def rank_fits(parameter: Parameter, shape: tuple[Any, ...]) -> bool:
     spare = len(shape) - len(own_axes(parameter))
     return spare >= 0 if has_batch(parameter) else spare == 0
 
 
-def _differ(size: Any, expected: Any) -> bool:
+def differ(size: Any, expected: Any) -> bool:
+    """Whether two sizes are known to differ, which a symbolic one never is."""
     return isinstance(size, int) and isinstance(expected, int) and size != expected
 
 
@@ -101,13 +89,13 @@ class _Sizes:
             return ValueError(f"{self.function}(): {name} has shape {shape}, but {reason}")
 
         axes = own_axes(parameter)
-        if not _rank_fits(parameter, shape):
+        if not rank_fits(parameter, shape):
             count = "at least " * has_batch(parameter) + str(len(axes))
             raise refuse(f'"{parameter.dims}" needs {count} ax{"is" if len(axes) == 1 else "es"}')
         first = len(shape) - len(axes)
         if has_batch(parameter):
             batch, _ = self.known.setdefault(BATCH, (shape[:first], name))
-            if len(batch) != first or any(map(_differ, shape, batch)):
+            if len(batch) != first or any(map(differ, shape, batch)):
                 raise refuse(self._origin(BATCH))
         texts = (parameter.dims or "").split()[has_batch(parameter) :]
         for i, (axis, text) in enumerate(zip(axes, texts, strict=True), first):
@@ -117,7 +105,7 @@ class _Sizes:
             if axis.name and not origin:
                 value = shape[i] if text == axis.name else (shape[i] - axis.offset) // axis.scale
                 self.known[axis.name] = value, f"{name}, axis {i}"
-            if _differ(shape[i], self._evaluate(axis)):
+            if differ(shape[i], self._evaluate(axis)):
                 rule = None if text == axis.name else f"axis {i} must be {text}"
                 raise refuse(", and ".join(filter(None, [rule, origin])))
 

@@ -20,6 +20,18 @@ def blame_argument(error: BaseException, function: str, name: str, value: object
     return blamed
 
 
+def refuse_call(error: BaseException, function: str, name: str, value: object) -> BaseException:
+    """As `blame_argument`, for a call whose kernel has not started."""
+    blamed = blame_argument(error, function, name, value)
+    vars(blamed)["_tfk_not_started"] = True
+    return blamed
+
+
+def may_retry(error: BaseException) -> bool:
+    """A kernel can throw any kind of error itself, after it has written its arguments."""
+    return "_tfk_not_started" in vars(error)
+
+
 def blame_result(error: BaseException, function: str) -> BaseException:
     """A framework's own error, such as its out-of-memory one, keeps its type."""
     if isinstance(error, Refusal):

@@ -1,23 +1,26 @@
 """Puts one call of a kernel into a jax program, as a custom call to the handler in xla.cc."""
 
+import copy
+import threading
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 
 from ... import _core
-from .. import shapes
+from .. import defaults, old_names, overloads, shapes
 from ..kernel import Argument, Kernel
-from ..naming import Names
+from ..naming import name_of
 from . import xla_arguments
 
 # By name: an array, a list of them, or None.
 Arrays = dict[str, Any]
 
-_names = Names()
+_copies: dict[str, list[int]] = {}  # By name, the entry point of each load of that build.
+_registering = threading.Lock()
 
 
 class Scalars:
@@ -37,6 +40,26 @@ class Scalars:
                 )
             self.texts[each.name] = xla_arguments.scalar(kernel.name, each, value)
 
+    def with_defaults(self, kernel: Kernel, arrays: Arrays, wanted: Sequence[Argument]) -> Self:
+        """Evaluates the default of each `wanted` argument that was left out.
+
+        A program that is being traced will run again later, so it checks that value each time.
+        """
+        left_out = [each for each in wanted if self.values[each.name] is _core.OMITTED]
+        if not left_out:
+            return self
+        overload, _ = _choose(kernel, self, arrays)
+        is_recorded = is_traced(jax.lax.add(0, 0))  # Under jit, even a sum of constants is traced.
+        filled = copy.copy(self)
+        filled.values, filled.texts = dict(self.values), dict(self.texts)
+        for each in left_out:
+            value = filled.values[each.name] = defaults.evaluate(kernel, overload, each)
+            text = xla_arguments.scalar(kernel.name, each, value)
+            filled.texts[each.name] = (
+                xla_arguments.assumed(overload, each, text) if is_recorded else text
+            )
+        return filled
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scalars) and self.texts == other.texts
 
@@ -47,33 +70,36 @@ class Scalars:
 class Launcher:
     def __init__(self, kernel: Kernel, batched: bool) -> None:
         _register_handlers()
-        entry = _core.entry_of(kernel.function)
-        self._name = _names.claim(kernel, None, entry)
-        _core.name_for_xla(self._name, entry)
+        self._name = _register(name_of(kernel), kernel)
+        if old_name := old_names.in_jax(kernel):
+            _register(old_name, kernel)
         self._kernel = kernel
         self._batched = batched
+        self._varying = defaults.varying(kernel)
 
     def run(self, scalars: Scalars, arrays: Arrays) -> Arrays:
         """Gives what is made and what is written."""
         call = partial(self._call, scalars)
-        if not self._batched:
+        if not self._batched and not jax.sharding.get_abstract_mesh().explicit_axes:
             return call(arrays)
-        foldable = custom_vmap(lambda arrays: call(arrays))
-        foldable.def_vmap(partial(self._map_examples, scalars))
-        return foldable(arrays)  # type: ignore[no-any-return]
+        mappable = custom_vmap(lambda arrays: call(arrays))
+        mappable.def_vmap(partial(self._map_examples, scalars))
+        return mappable(arrays)  # type: ignore[no-any-return]
 
     def _map_examples(
         self, scalars: Scalars, size: int, in_batched: Sequence[Arrays], arrays: Arrays
     ) -> tuple[Arrays, Arrays]:
         kernel, (mapped,) = self._kernel, in_batched
-        if shapes.folds(kernel, {name: any(jax.tree.leaves(m)) for name, m in mapped.items()}):
+        is_mapped = {name: any(jax.tree.leaves(each)) for name, each in mapped.items()}
+        if self._batched and shapes.folds(kernel, is_mapped):
             for each in kernel.tensors:
                 array, parameter = arrays[each.name], kernel.signatures[0].parameters[each.position]
                 if array is not None and shapes.has_batch(parameter) and not mapped[each.name]:
                     arrays = {**arrays, each.name: jnp.broadcast_to(array, (size, *array.shape))}
             results = self.run(scalars, arrays)
         else:
-            axes = jax.tree.map(lambda is_mapped: 0 if is_mapped else None, mapped)
+            axes = jax.tree.map(lambda each: 0 if each else None, mapped)
+            arrays = jax.tree.map(_unsharded, arrays)  # jax cannot loop over a sharded axis.
             results = jax.vmap(partial(self._call, scalars), (axes,), axis_size=size)(arrays)
         return results, jax.tree.map(lambda _: True, results)
 
@@ -112,12 +138,16 @@ class Launcher:
                 texts.append(place(each, array))
                 places[each.name] = first
 
-        values = jax.ffi.ffi_call(
+        call = jax.ffi.ffi_call(
             xla_arguments.TARGET,
             [_result_type(each, operands) for each in results],
+            has_side_effect=any(scalars.values[e.name] is _core.OMITTED for e in self._varying),
             vmap_method="sequential",
             input_output_aliases=aliases,
-        )(*operands, arguments=xla_arguments.sequence(texts), kernel=self._name)
+        )
+        values = list(call(*operands, arguments=xla_arguments.sequence(texts), kernel=self._name))
+        for operand, result in aliases.items():
+            values[result] = sharded_like(values[result], jax.typeof(operands[operand]))
         return {
             each.name: jax.tree.map(values.__getitem__, places[each.name])
             for each in kernel.results
@@ -125,9 +155,7 @@ class Launcher:
 
     def _outputs(self, scalars: Scalars, arrays: Arrays) -> list[shapes.TensorType]:
         kernel = self._kernel
-        given = scalars.values | {name: _tensor_type(array) for name, array in arrays.items()}
-        device = "cpu" if jax.default_backend() == "cpu" else "cuda"
-        types = shapes.outputs(kernel, shapes.choose(kernel, given, device), given)
+        types = shapes.outputs(kernel, *_choose(kernel, scalars, arrays))
         for each, made in zip(kernel.made, types, strict=True):
             if (narrowed := jax.dtypes.canonicalize_dtype(made.dtype)) != made.dtype:
                 raise TypeError(
@@ -135,6 +163,24 @@ class Launcher:
                     f'{narrowed}; call jax.config.update("jax_enable_x64", True)'
                 )
         return types
+
+
+def _choose(kernel: Kernel, scalars: Scalars, arrays: Arrays) -> tuple[int, dict[str, Any]]:
+    given = scalars.values | {name: _tensor_type(array) for name, array in arrays.items()}
+    device = "cpu" if jax.default_backend() == "cpu" else "cuda"
+    return overloads.choose(kernel, given, device, can_guard=False), given
+
+
+def _register(name: str, kernel: Kernel) -> str:
+    """Gives the name of this copy of the kernel: `name`, then `name_1` for a second load."""
+    entry = _core.entry_of(kernel.function)
+    with _registering:
+        copies = _copies.setdefault(name, [])
+        if entry not in copies:
+            copies.append(entry)
+    name += f"_{copies.index(entry)}" if entry != copies[0] else ""
+    _core.name_for_xla(name, entry, tuple(each.handle for each in kernel.function._exports))
+    return name
 
 
 def is_traced(value: Any) -> bool:
@@ -146,7 +192,20 @@ def is_traced(value: Any) -> bool:
 def _tensor_type(array: Any) -> Any:
     if array is None or isinstance(array, list):
         return array
-    return shapes.TensorType(array.shape, str(array.dtype), None)
+    return shapes.TensorType(array.shape, str(array.dtype), None, array.dtype.itemsize)
+
+
+def sharded_like(array: Any, like: Any) -> Any:
+    """With explicit mesh axes, sharding is part of a type, and a kernel's results have none."""
+    if jax.typeof(array).sharding == like.sharding or not like.sharding.mesh.explicit_axes:
+        return array
+    return jax.sharding.reshard(array, like.sharding)
+
+
+def _unsharded(array: Any) -> Any:
+    sharding = jax.typeof(array).sharding
+    is_sharded = any(sharding.spec)
+    return jax.sharding.reshard(array, sharding.update(spec=jax.P())) if is_sharded else array
 
 
 def vary_alike(arrays: Arrays) -> Arrays:

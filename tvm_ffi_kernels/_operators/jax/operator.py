@@ -12,7 +12,7 @@ from jax.custom_derivatives import SymbolicZero
 from ..backward import Backward, no_backward, not_given, not_taken
 from ..base import Operator
 from ..kernel import Argument, Kernel
-from .launch import Arrays, Launcher, Scalars, is_traced, vary_alike
+from .launch import Arrays, Launcher, Scalars, is_traced, sharded_like, vary_alike
 
 
 @jax.tree_util.register_static
@@ -20,6 +20,7 @@ from .launch import Arrays, Launcher, Scalars, is_traced, vary_alike
 class _Inputs:
     """What the backward needs to know of the inputs, whether or not it saves them."""
 
+    scalars: Scalars
     types: tuple[tuple[str, Any], ...]
     needed: tuple[str, ...]
 
@@ -46,7 +47,7 @@ class JaxOperator(Operator):
         kernel = self._kernel
         given = kernel.by_name(inputs)
         arrays = {each.name: _as_arrays(kernel, each, given[each.name]) for each in kernel.tensors}
-        scalars = Scalars(kernel, given)
+        scalars = Scalars(kernel, given).with_defaults(kernel, arrays, kernel.default_sizes)
         results: Arrays
         if is_traced(list(arrays.values())):
             results = self._differentiable(scalars, vary_alike(arrays))
@@ -56,10 +57,14 @@ class JaxOperator(Operator):
 
     def _record(self, scalars: Scalars, primals: Arrays) -> tuple[Arrays, tuple[Arrays, _Inputs]]:
         arrays = jax.custom_derivatives.custom_vjp_primal_tree_values(primals)
+        named = self._backward.named if self._backward else ()
+        # The forward and the backward must get the same value, as with a dropout's seed.
+        wanted = [e for e in self._kernel.inputs if e.role == "scalar" and e.name in named]
+        scalars = scalars.with_defaults(self._kernel, arrays, wanted)
         results = self._differentiable(scalars, arrays)
         if not self._backward:
-            return results, ({}, _Inputs((), ()))
-        saved = {name: a for name, a in (arrays | results).items() if name in self._backward.named}
+            return results, ({}, _Inputs(scalars, (), ()))
+        saved = {name: a for name, a in (arrays | results).items() if name in named}
         present = {name: primal for name, primal in primals.items() if primal is not None}
         types = tuple((name, jax.typeof(primal.value)) for name, primal in present.items())
         needed = tuple(
@@ -67,10 +72,10 @@ class JaxOperator(Operator):
             for name, primal in present.items()
             if primal.perturbed and jnp.issubdtype(primal.value.dtype, jnp.inexact)
         )
-        return results, (saved, _Inputs(types, needed))
+        return results, (saved, _Inputs(scalars, types, needed))
 
     def _pull_back(
-        self, scalars: Scalars, recorded: tuple[Arrays, _Inputs], cotangents: Arrays
+        self, _: Scalars, recorded: tuple[Arrays, _Inputs], cotangents: Arrays
     ) -> tuple[Arrays | None]:
         kernel, backward, (saved, inputs) = self._kernel, self._backward, recorded
         arrived = [name for name, c in cotangents.items() if not all(map(_is_zero, _leaves(c)))]
@@ -80,7 +85,8 @@ class JaxOperator(Operator):
             raise TypeError(no_backward(kernel))
         if unfollowed := [name for name in arrived if name not in backward.follows]:
             raise TypeError(not_taken(kernel, unfollowed[0]))
-        tape = _Tape(scalars.values | saved, cotangents, dict(inputs.types), self._gradients)
+        values = inputs.scalars.values | saved
+        tape = _Tape(values, cotangents, dict(inputs.types), self._gradients)
         gradients = backward.run(tape, inputs.needed)
         if missing := [name for name in inputs.needed if name not in gradients]:
             raise TypeError(not_given(kernel, missing[0]))
@@ -118,9 +124,11 @@ class _Tape:
         return self.operator._results(inputs)
 
     def fit(self, name: str, gradients: Arrays) -> Any:
-        """A gradient in its input's dtype, as torch has it; None for zero."""
+        """A gradient in its input's dtype and sharding; None for zero."""
         gradient = gradients.get(name)
-        return None if gradient is None else gradient.astype(self.types[name].dtype)
+        if gradient is None:
+            return None
+        return sharded_like(gradient.astype(self.types[name].dtype), self.types[name])
 
 
 def _as_arrays(kernel: Kernel, argument: Argument, value: Any) -> Any:

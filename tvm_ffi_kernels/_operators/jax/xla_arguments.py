@@ -3,7 +3,9 @@
 A value is a letter and then hexadecimal numbers, each ended by a dot:
 
     I operand.alignment.    O result.alignment.    V tag.mark.payload.
-    S size.byte.byte...     L count.value value...
+    S size.byte.byte...     L count.value value...    D overload.position.value
+
+D is a default as it was when traced, which the handler evaluates again and compares.
 """
 
 import operator
@@ -13,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._core import OMITTED
 from ..._errors import Refusal
 from ..._runtime.producers.routes import device_value, dtype_value
 from ..._values import Device
@@ -22,6 +25,7 @@ from ..kernel import Argument
 TARGET = "tvm_ffi_kernels_v1"
 
 _NONE, _INT, _FLOAT = 0, 1, 3
+_OMITTED_MARK = 1
 
 
 def _text(letter: str, *numbers: int) -> str:
@@ -39,7 +43,13 @@ def sequence(items: Sequence[str]) -> str:
     return _text("L", len(items)) + "".join(items)
 
 
+def assumed(overload: int, argument: Argument, text: str) -> str:
+    return _text("D", overload, argument.position) + text
+
+
 def scalar(function: str, argument: Argument, value: Any) -> str:
+    if value is OMITTED:
+        return _text("V", _NONE, _OMITTED_MARK, 0)
     if value is None and argument.optional:
         return NONE
     kind = argument.type.removesuffix(" | None")

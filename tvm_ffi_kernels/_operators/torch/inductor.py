@@ -1,4 +1,4 @@
-"""Mends a fault of inductor's that would send an operator's writes to the wrong place.
+"""Works around an inductor bug that would send an operator's writes to the wrong offset.
 
 A written view, such as `cache[layer]`, is rebuilt from its base and its storage offset. With
 dynamic shapes that offset is a `sym_storage_offset` node, which inductor (2.13) has no lowering

@@ -1,32 +1,35 @@
 """Runs a kernel on torch tensors, real or fake, below autograd."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import torch
 from torch._C import _is_alias_of  # type: ignore[attr-defined]
 from torch.autograd.graph import increment_version
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
-from ..._signatures import Parameter, Signature
-from .. import shapes
-from ..kernel import Kernel
+from ..._core import OMITTED
+from ..._signatures import Parameter
+from .. import defaults, overloads, shapes
+from ..defaults import Assumed
+from ..kernel import Argument, Kernel
 from .inductor import protect_offsets
+from .schema import as_dtype
 
 
 class Launcher:
-    """Gives None, the one output, or a tuple of them."""
+    """Its calls take the operator's inputs, and give None, the one output, or a tuple of them."""
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
         self._function = kernel.function
         self._arrange = kernel.arrange
-        places = {each: i for i, each in enumerate(kernel.inputs)}
+        places = self._places = {each: i for i, each in enumerate(kernel.inputs)}
         read = [each for each in kernel.tensors if each.role == "read"]
         self._reads = [(places[each], _extra_alignment(kernel, each.position)) for each in read]
         self._takes_lists = any(each.is_list for each in kernel.tensors)
         self._pairs = [(places[one], places[other]) for one in read for other in kernel.written]
-        # The library announces the writes that its types show.
+        # The library bumps the version of a typed tensor that it writes, but not of a plain one.
         self._plain_writes = [places[each] for each in kernel.written if not each.access]
         # The bare call makes torch tensors only if it is given one, and returns every Out.
         outs = [each for each in kernel.parameters if each.access == "out"]
@@ -55,32 +58,72 @@ class Launcher:
                 increment_version(inputs[i])
         if self._returns_the_same:
             return self._function(*self._arrange(*inputs))
-        arguments = list(self._arrange(*inputs))
+        inputs = self.with_defaults(inputs, self._kernel.default_sizes)
         made = self._allocate(inputs, aligned=True)
+        arguments = list(self._arrange(*inputs))
         for each, tensor in zip(self._kernel.made, made, strict=True):
             arguments[each.position] = tensor
         self._function(*arguments)
         return pack(made)
 
-    def fake(self, *inputs: Any) -> Any:
-        inputs = self._kernel.bind(*inputs)
-        protect_offsets(self._written(inputs))
-        return pack(self._allocate(inputs, aligned=False))
+    def run_dispatched(self, inputs: list[Any]) -> Any:
+        """As `run`, but a graph may be calling, so each default that it assumed is checked."""
+        for i, value in enumerate(inputs):
+            if type(value) is Assumed:
+                argument, inputs[i] = self._kernel.inputs[i], OMITTED
+                inputs[i] = self.with_defaults(inputs, [argument])[i]
+                if repr(inputs[i]) != repr(value.value):
+                    raise defaults.changed(self._kernel, argument)
+        if not torch.is_grad_enabled():
+            return self.run(inputs)
+        with torch.no_grad():
+            return self.run(inputs)
 
-    def _choose(self, inputs: Sequence[Any]) -> tuple[Signature, dict[str, Any]]:
+    def fake(self, inputs: Sequence[Any]) -> Any:
+        protect_offsets(self._written(inputs))
+        inputs = self.with_defaults(inputs, self._kernel.default_sizes)
+        return pack(self._allocate([*map(defaults.plain, inputs)], aligned=False))
+
+    def with_defaults(
+        self, inputs: Sequence[Any], wanted: Sequence[Argument], for_graph: bool = False
+    ) -> Sequence[Any]:
+        """Evaluates the default of each `wanted` argument that was left out.
+
+        With `for_graph`, a value is `Assumed` if this call is going into a graph.
+        """
+        left_out = [each for each in wanted if inputs[self._places[each]] is OMITTED]
+        if not left_out:
+            return inputs
+        overload = self._choose(inputs)[0] if len(self._kernel.signatures) > 1 else 0
+        inputs, assumed = list(inputs), for_graph and _is_recorded(inputs)
+        for each in left_out:
+            value = self._default(overload, each)
+            inputs[self._places[each]] = Assumed(value) if assumed else value
+        return inputs
+
+    def _default(self, overload: int, argument: Argument) -> Any:
+        value = defaults.evaluate(self._kernel, overload, argument)
+        if argument.type.startswith("device") and value is not None:
+            return torch.device(value)
+        return as_dtype(value) if argument.type.startswith("dtype") else value
+
+    def _choose(self, inputs: Sequence[Any]) -> tuple[int, dict[str, Any]]:
         given = self._kernel.by_name([_tensor_type(value) for value in inputs])
-        return shapes.choose(self._kernel, given, torch.get_default_device().type), given
+        items = (item for value in inputs for item in unpack(value))
+        has_device = any(isinstance(item, torch.Tensor) and not item.is_meta for item in items)
+        device = None if has_device else torch.get_default_device().type
+        return overloads.choose(self._kernel, given, device), given
 
     def _allocate(self, inputs: Sequence[Any], aligned: bool) -> list[torch.Tensor]:
-        signature, given = self._choose(inputs)
+        overload, given = self._choose(inputs)
         items = (item for value in inputs for item in unpack(value))
         devices = [item.device for item in items if isinstance(item, torch.Tensor)]
         made = []
-        types = shapes.outputs(self._kernel, signature, given)
-        for each, (shape, dtype, kind) in zip(self._kernel.made, types, strict=True):
+        types = shapes.outputs(self._kernel, overload, given)
+        for each, (shape, dtype, kind, *_) in zip(self._kernel.made, types, strict=True):
             device = next((one for one in devices if one.type in (kind, "meta")), kind)
             tensor = torch.empty(shape, dtype=getattr(torch, dtype), device=device)
-            alignment = signature.parameters[each.position].alignment
+            alignment = self._kernel.signatures[overload].parameters[each.position].alignment
             if aligned and alignment and tensor.data_ptr() % alignment:
                 tensor = _aligned_like(tensor, alignment)
             made.append(tensor)
@@ -88,7 +131,7 @@ class Launcher:
 
     def _laid_out(self, inputs: Sequence[Any]) -> list[Any]:
         """Copies each tensor that is only read, and that the kernel cannot take as it is."""
-        signature, _ = self._choose(inputs)
+        signature = self._kernel.signatures[self._choose(inputs)[0]]
         written = self._written(inputs)
         return [
             _fitted(value, signature.parameters[each.position], written)
@@ -102,13 +145,23 @@ class Launcher:
         return [tensor for each in self._kernel.written for tensor in unpack(given[each.name])]
 
 
+def _is_recorded(inputs: Sequence[Any]) -> bool:
+    """Whether this call is going into a graph that will run later."""
+    return (
+        torch.compiler.is_compiling()
+        or torch._C._is_tracing()
+        or get_proxy_mode() is not None
+        or torch.fx.Proxy in map(type, inputs)
+    )
+
+
 def pack(outputs: Sequence[Any]) -> Any:
     return tuple(outputs) if len(outputs) > 1 else outputs[0] if outputs else None
 
 
 def unpack(result: Any) -> tuple[Any, ...]:
     return (
-        tuple(result) if isinstance(result, tuple | list) else () if result is None else (result,)
+        tuple(result) if isinstance(result, (tuple, list)) else () if result is None else (result,)
     )
 
 
@@ -116,7 +169,16 @@ def _tensor_type(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
     device = None if value.device.type == "meta" else value.device.type
-    return shapes.TensorType(tuple(value.shape), str(value.dtype).removeprefix("torch."), device)
+    dtype = str(value.dtype).removeprefix("torch.")
+    has_memory = (
+        device
+        and type(value).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+        and not torch._C._functorch.is_functorch_wrapped_tensor(value)
+    )
+    address = value.data_ptr() if has_memory else None
+    return shapes.TensorType(
+        tuple(value.shape), dtype, device, value.itemsize, value.stride(), address
+    )
 
 
 def _extra_alignment(kernel: Kernel, position: int) -> int:
@@ -135,8 +197,10 @@ def _is_over_aligned(parameter: Parameter) -> bool:
 def _fitted(value: Any, parameter: Parameter, written: Sequence[torch.Tensor]) -> Any:
     if isinstance(value, list | tuple):
         return [_fitted(item, parameter, written) for item in value]
-    # Even the caller's own `y = x.clone()` does not keep the two apart: inductor drops the clone.
-    if value is None or (_fits(value, parameter) and not any(_meet(value, t) for t in written)):
+    if value is None:
+        return None
+    # A caller cannot avoid an overlap with `y = x.clone()`, because inductor drops the clone.
+    if overloads.fits(_tensor_type(value), parameter) and not any(_meet(value, t) for t in written):
         return value
     return _aligned_like(value, parameter.alignment or 1).copy_(value)
 
@@ -150,31 +214,11 @@ def _end(tensor: torch.Tensor) -> int:
     return tensor.data_ptr() + (last + 1) * tensor.itemsize
 
 
-def _fits(tensor: torch.Tensor, parameter: Parameter) -> bool:
-    """As FindFlaw in tfk/support/layout.h. A plain parameter is taken to be contiguous."""
-    alignment = parameter.alignment or 1
-    if tensor.data_ptr() % alignment:
-        return False
-    if tensor.is_contiguous():
-        return True
-    sizes, strides = tensor.shape, tensor.stride()
-    if parameter.layout in (None, "contiguous") or any(
-        stride * tensor.itemsize % alignment for stride in strides[:-1]
-    ):
-        return False
-    own = len(shapes.own_axes(parameter))
-    batch = [axis for axis in range(tensor.ndim - own) if sizes[axis] != 1]
-    last = [axis for axis in [tensor.ndim - 1] if sizes[axis] != 1] if own else batch[-1:]
-    if parameter.layout == "rows" and any(strides[axis] != 1 for axis in last):
-        return False
-    return all(strides[a] == strides[b] * sizes[b] for a, b in pairwise(batch))
-
-
 def _aligned_like(tensor: torch.Tensor, alignment: int) -> torch.Tensor:
     fresh = tensor.new_empty(tensor.shape)
     if fresh.data_ptr() % alignment == 0:
         return fresh
     room = tensor.new_empty(tensor.numel() + alignment // tensor.itemsize)
     start = -room.data_ptr() % alignment // tensor.itemsize
-    # Through DLPack it has no storage offset, just like the fake tensor that stood for it.
+    # The trip through DLPack drops the storage offset, which the traced fake tensor did not have.
     return torch.from_dlpack(room[start : start + tensor.numel()].view(tensor.shape))

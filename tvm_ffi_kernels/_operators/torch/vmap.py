@@ -14,13 +14,13 @@ def map_examples(
     kernel: Kernel,
     call: Callable[..., Any],
     batched: bool,
-    size: int,
+    info: Any,
     axes: Sequence[Any],
     inputs: Sequence[Any],
 ) -> tuple[Any, Any]:
     """The results with the examples along axis 0, and that axis for each."""
-    inputs = kernel.bind(*inputs)
-    axes = [*axes, *[None] * (len(inputs) - len(axes))]
+    size = info.batch_size
+    axes = [*axes, *[None] * len(inputs)][: len(inputs)]
     given = kernel.by_name(axes)
     for each, value in zip(kernel.inputs, inputs, strict=True):
         axis = given[each.name]
@@ -31,12 +31,12 @@ def map_examples(
                 "it; map over it too"
             )
     if batched and shapes.folds(kernel, {name: axis is not None for name, axis in given.items()}):
-        outputs = unpack(call(*_folded(kernel, size, axes, inputs)))
+        outputs = unpack(call(_folded(kernel, size, axes, inputs)))
     elif size == 0:
         raise ValueError(f"{kernel.name}(): this vmap has no example to call the kernel on")
     else:
         each_example = [
-            unpack(call(*(_example(v, axis, i) for v, axis in zip(inputs, axes, strict=True))))
+            unpack(call([_example(v, axis, i) for v, axis in zip(inputs, axes, strict=True)]))
             for i in range(size)
         ]
         outputs = tuple(map(torch.stack, zip(*each_example, strict=True)))
@@ -53,6 +53,6 @@ def _folded(kernel: Kernel, size: int, axes: Sequence[Any], inputs: Sequence[Any
 
 
 def _example(value: Any, axis: Any, index: int) -> Any:
-    if isinstance(axis, list):
+    if isinstance(axis, list) and isinstance(value, list):
         return [_example(item, at, index) for item, at in zip(value, axis, strict=True)]
-    return value if axis is None else value.select(axis, index)
+    return value.select(axis, index) if isinstance(axis, int) else value

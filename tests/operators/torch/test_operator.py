@@ -52,7 +52,7 @@ def test_it_looks_like_the_kernel_without_its_outs(mod):
 @pytest.mark.parametrize(
     ("name", "writes", "schema"),
     [
-        ("scale", (), "(Tensor x, Tensor w, float by=2.0) -> Tensor"),
+        ("scale", (), "(Tensor x, Tensor w, float? by=None) -> Tensor"),
         ("axpy", (), "(float a, Tensor x, Tensor(a2!) y) -> ()"),
         ("gather", (), "(Tensor at, Tensor table, Tensor? bias) -> Tensor"),
         ("square_and_cube", (), "(Tensor x) -> (Tensor, Tensor)"),
@@ -61,7 +61,7 @@ def test_it_looks_like_the_kernel_without_its_outs(mod):
     ],
 )
 def test_the_schema_comes_from_the_signature(mod, name, writes, schema):
-    assert op(mod[name], writes=writes)._schema == schema
+    assert op(mod[name], writes=writes)._schema.replace(', str tfk_note=""', "") == schema
 
 
 def test_it_gives_its_outputs(mod, route):
@@ -128,6 +128,20 @@ def test_a_written_tensor_is_never_copied(mod, route):
 def test_a_kernels_error_keeps_its_type(mod, route):
     with pytest.raises(IndexError, match="no entry 5"):
         op(mod.gather)(torch.tensor([5]).int(), torch.ones(2), None)
+
+
+def test_a_kernel_that_throws_has_run_once(mod, route):
+    calls = torch.zeros(())
+    with pytest.raises(BufferError, match="full"):
+        op(mod.count_and_throw)(torch.ones(2), calls)
+    assert calls == 1
+    # The copy of a strided input is one that the bare call takes, whatever the input was.
+    with pytest.raises(BufferError, match="full"):
+        op(mod.count_and_throw)(torch._neg_view(torch.ones(4))[::2], calls)
+    assert calls == 2
+    with pytest.raises(BufferError, match="full"):
+        op(mod.count_and_throw)(torch._neg_view(torch.ones(2)), calls)
+    assert calls == 3
 
 
 def test_meta_tensors_give_shapes(mod):

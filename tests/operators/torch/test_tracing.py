@@ -11,8 +11,8 @@ from torch.utils.checkpoint import checkpoint
 
 from tvm_ffi_kernels.torch import op
 
-from .support import load_times
-from .test_torch import Layer, leaves, scale_gradients
+from ..support import load_times
+from .test_operator import Layer, leaves, scale_gradients
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated:DeprecationWarning")
 

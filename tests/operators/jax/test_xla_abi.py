@@ -10,7 +10,7 @@ import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels import _core
 from tvm_ffi_kernels.jax import op
 
-from .support import HERE
+from ..support import HERE
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def stand_in():
     """It compiles only if every layout agrees with jaxlib's header."""
     return tfk.load(
         "xla_stand_in",
-        [HERE / "xla_stand_in.cc"],
+        [HERE / "jax" / "xla_stand_in.cc"],
         ["play_gpu", "scratch_at", "dtype_name"],
         extra_include_paths=[jax.ffi.include_dir(), HERE.parents[1] / "csrc" / "python"],
         # jaxlib's header names each field after its type, which g++ takes amiss in C++.

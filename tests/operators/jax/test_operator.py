@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tvm_ffi_kernels.jax import op
 
-from .support import load_times
+from ..support import load_times
 
 X = np.arange(24, dtype=np.float32).reshape(4, 2, 3)
 W = np.float32([1, 2, 3])
@@ -252,6 +252,36 @@ def test_the_persistent_cache_serves_another_process_and_never_stale_code(run_py
     double, triple = (load_times(factor)._module.__file__ for factor in (2, 3))
     assert run_python(script, double).split() == ["2.0", "False"]
     assert run_python(script, triple, double).split() == ["3.0", "False", "2.0", "True"]
+
+
+def test_results_and_gradients_fit_explicitly_sharded_arrays(mod, run_python):
+    script = """
+        import sys
+        import jax, numpy as np
+        from numpy.testing import assert_allclose
+        import tvm_ffi_kernels as tfk
+        from tvm_ffi_kernels.jax import op
+
+        mod = tfk.load_module(sys.argv[1])
+        operators = [op(mod[f], backward=mod[f + "_backward"]) for f in ("scale", "axpy")]
+        plain = lambda x, w: 2 * x * w, lambda a, x, y: y + a * x
+
+        def loss(x, w, scale, axpy):
+            carried, _ = jax.lax.scan(lambda y, _: (axpy(2, x, y), None), x, length=2)
+            return (scale(carried, w) * x).sum() + jax.vmap(scale, (0, None))(x, w).sum()
+
+        gradient = jax.grad(loss, (0, 1))
+        explicit = (jax.sharding.AxisType.Explicit,) * 2
+        with jax.set_mesh(jax.make_mesh((2, 2), ("rows", "columns"), axis_types=explicit)):
+            x = jax.device_put(np.arange(8, dtype="f").reshape(2, 4), jax.P("rows", "columns"))
+            w = jax.device_put(np.arange(4, dtype="f"), jax.P("columns"))
+            for run in (gradient, jax.jit(gradient, static_argnums=(2, 3))):
+                for got, wanted in zip(run(x, w, *operators), run(x, w, *plain), strict=True):
+                    assert_allclose(got, wanted)
+                    print(jax.typeof(got))
+    """
+    printed = run_python(script, mod.__file__, env={"JAX_NUM_CPU_DEVICES": "4"})
+    assert printed.split() == ["float32[2@rows,4@columns]", "float32[4@columns]"] * 2
 
 
 def test_shard_map_runs_it_on_each_shard(mod, run_python):

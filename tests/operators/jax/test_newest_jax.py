@@ -7,7 +7,7 @@ import pytest
 
 from tests.optional_programs import path_of
 
-from .support import HERE
+from ..support import HERE
 
 
 def run(*command, cwd):
@@ -26,5 +26,5 @@ def test_the_jax_tests_pass_with_jax_0_11(tmp_path):
     run(
         python, "-m", "pip", "install", "jax==0.11.*", "pytest", "hypothesis", "-e", ".", cwd=source
     )
-    tests = [f"tests/operators/test_{name}.py" for name in ("jax", "xla_abi")]
+    tests = [f"tests/operators/jax/test_{name}.py" for name in ("operator", "xla_abi")]
     run(python, "-m", "pytest", "-q", "--basetemp", tmp_path / "inner", *tests, cwd=source)

@@ -1,0 +1,199 @@
+"""Which overload a call runs, worked out with no data, as tfk/support/dispatch.h does with it.
+
+The library makes the real choice. This one gives a tracer its shapes, and says which inputs to
+copy. The overloads of an operator take the same types, so only tensors and defaults set them apart.
+"""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+from .._core import OMITTED
+from .._signatures import Parameter
+from . import shapes
+from .kernel import Kernel
+from .shapes import TensorType
+
+# By name: each input, with a TensorType for a tensor.
+Given = Mapping[str, Any]
+
+_EMPTY = inspect.Parameter.empty
+
+
+def choose(kernel: Kernel, given: Given, device: str | None, can_guard: bool = True) -> int:
+    """The index of the overload that the bare call runs, or of one with the same outputs.
+
+    Args:
+        device: Preferred where the tensors do not settle it.
+        can_guard: The tracer notes a comparison of a symbolic size, and traces again if it fails.
+    """
+    candidates = _of_same_kinds(kernel, given, device)
+    if len(candidates) == 1:
+        return candidates[0]
+    possible = [each for each in candidates if _may_fit(kernel, each, given)] or candidates[:1]
+    tensors = [each for each in given.values() if isinstance(each, TensorType)]
+    symbolic = any(not isinstance(size, int) for each in tensors for size in each.shape)
+    unplaced = any(each.address is None for each in tensors)
+
+    if symbolic:
+        if (general := _most_general(kernel, possible, given)) is not None:
+            return general
+        if not can_guard:
+            raise _undecided(kernel, "a size that is symbolic", "make that size a constant")
+        possible = [
+            each
+            for each in possible
+            if all(size == literal for _, _, size, literal in _literals(kernel, each, given))
+        ] or possible[:1]
+    if unplaced:
+        if (general := _most_general(kernel, possible, given)) is not None:
+            return general
+        if _differ_in_alignment(kernel, possible, given):
+            raise _undecided(kernel, "the alignment of an address")
+
+    # An overload that takes the tensors as they are comes before one that needs a copy.
+    for may_copy in (False, True):
+        for each in possible:
+            if _takes_layouts(kernel, each, given, may_copy):
+                return each
+    return possible[0]
+
+
+def fits(tensor: TensorType, parameter: Parameter) -> bool:
+    """As FindFlaw in tfk/support/layout.h. A plain parameter takes only a contiguous tensor."""
+    sizes, dense = tensor.shape, _dense_strides(tensor.shape)
+    if 0 in sizes:
+        return True
+    strides = tensor.strides or dense
+    axes = [axis for axis, size in enumerate(sizes) if size != 1]
+    own = len(shapes.own_axes(parameter))
+    if any(strides[axis] != dense[axis] for axis in axes):
+        if parameter.layout in (None, "contiguous"):
+            return False
+        batch = [axis for axis in axes if axis < len(sizes) - own]
+        if any(strides[a] != strides[b] * sizes[b] for a, b in pairwise(batch)):
+            return False
+        last = [axis for axis in axes if axis == len(sizes) - 1] if own else batch[-1:]
+        if parameter.layout == "rows" and any(strides[axis] != 1 for axis in last):
+            return False
+    alignment = parameter.alignment or 1
+    if (tensor.address or 0) % alignment:
+        return False
+    rows = [axis for axis in axes if own and axis < len(sizes) - 1 and alignment > tensor.itemsize]
+    return all(strides[axis] * tensor.itemsize % alignment == 0 for axis in rows)
+
+
+def _dense_strides(shape: tuple[Any, ...]) -> tuple[Any, ...]:
+    strides = [1]
+    for size in shape[:0:-1]:
+        strides.append(strides[-1] * size)
+    return tuple(reversed(strides))
+
+
+def _of_same_kinds(kernel: Kernel, given: Given, device: str | None) -> list[int]:
+    """Those that take these dtypes and devices."""
+    signatures = kernel.signatures
+    candidates = sorted(range(len(signatures)), key=lambda i: signatures[i].device != device)
+    for each in kernel.tensors:
+        tensor = given[each.name]
+        if not each.access or tensor is None:
+            continue
+        offered = [signatures[i].parameters[each.position] for i in candidates]
+        candidates = [
+            i
+            for i, parameter in zip(candidates, offered, strict=True)
+            if parameter.dtype == tensor.dtype and tensor.device in (None, parameter.device)
+        ]
+        if not candidates:
+            place = f" on {tensor.device}" if tensor.device else ""
+            kinds = ", ".join(dict.fromkeys(f"{one.dtype} on {one.device}" for one in offered))
+            raise TypeError(
+                f"{kernel.name}(): {each.name} is {tensor.dtype}{place}, but must be {kinds}"
+            )
+    return candidates
+
+
+def _typed(
+    kernel: Kernel, overload: int, given: Given
+) -> Iterator[tuple[str, Parameter, TensorType]]:
+    parameters = kernel.signatures[overload].parameters
+    for each in kernel.tensors:
+        if each.access and given[each.name] is not None:
+            yield each.name, parameters[each.position], given[each.name]
+
+
+def _literals(kernel: Kernel, overload: int, given: Given) -> Iterator[tuple[str, int, Any, int]]:
+    """The tensor's name, the axis, its size and the number that the overload declares there."""
+    for name, parameter, tensor in _typed(kernel, overload, given):
+        axes = shapes.own_axes(parameter)
+        for i, axis in enumerate(axes, len(tensor.shape) - len(axes)):
+            if axis.name is None and i >= 0:
+                yield name, i, tensor.shape[i], axis.offset
+
+
+def _left_out(kernel: Kernel, overload: int, given: Given) -> dict[str, Any]:
+    """The defaults that this overload has for the arguments that were left out."""
+    parameters = kernel.signatures[overload].parameters
+    omitted = [each for each in kernel.inputs if given[each.name] is OMITTED]
+    return {each.name: parameters[each.position].default for each in omitted}
+
+
+def _may_fit(kernel: Kernel, overload: int, given: Given) -> bool:
+    """By ranks, defaults and the sizes that are known."""
+    return (
+        all(shapes.rank_fits(one, t.shape) for _, one, t in _typed(kernel, overload, given))
+        and all(each is not _EMPTY for each in _left_out(kernel, overload, given).values())
+        and not any(shapes.differ(a, b) for _, _, a, b in _literals(kernel, overload, given))
+    )
+
+
+def _most_general(kernel: Kernel, possible: list[int], given: Given) -> int | None:
+    """An overload whose outputs are right whichever runs, as "n k" is beside a faster "n 64".
+
+    With it, a graph need not depend on the choice.
+    """
+
+    def outcome(overload: int, given: Given) -> str | None:
+        left_out = _left_out(kernel, overload, given)
+        sizes = {name: value for name, value in left_out.items() if isinstance(value, int)}
+        try:
+            # As text, because to compare symbolic sizes would add a guard.
+            return repr((shapes.outputs(kernel, overload, {**given, **sizes}), left_out))
+        except (KeyError, ValueError):  # A size is unknown, or wrong.
+            return None
+
+    def covers(general: int, special: int) -> bool:
+        pinned = dict(given)
+        for name, axis, _, literal in _literals(kernel, special, given):
+            shape = pinned[name].shape
+            pinned[name] = pinned[name]._replace(shape=(*shape[:axis], literal, *shape[axis + 1 :]))
+        return any(outcome(general, each) == outcome(special, each) for each in (given, pinned))
+
+    return next((one for one in possible if all(covers(one, other) for other in possible)), None)
+
+
+def _differ_in_alignment(kernel: Kernel, possible: list[int], given: Given) -> bool:
+    asked = {tuple(one.alignment for _, one, _ in _typed(kernel, i, given)) for i in possible}
+    return len(asked) > 1
+
+
+def _takes_layouts(kernel: Kernel, overload: int, given: Given, may_copy: bool) -> bool:
+    written = [each.name for each in kernel.written]
+    return all(
+        fits(tensor, parameter)
+        or (
+            may_copy
+            and name not in written
+            and fits(tensor._replace(strides=None, address=0), parameter)
+        )
+        for name, parameter, tensor in _typed(kernel, overload, given)
+    )
+
+
+def _undecided(kernel: Kernel, cause: str, remedy: str = "") -> TypeError:
+    return TypeError(
+        f"{kernel.name}(): its overloads differ in their outputs or defaults, and the choice "
+        f"depends on {cause}, which a tracer cannot know; {remedy and f'{remedy}, or '}export "
+        "each overload under a name of its own"
+    )
