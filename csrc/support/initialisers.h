@@ -21,10 +21,11 @@ char* failure = nullptr;
 
 void Initialise(int argc, char** argv, char** environment) {
   Dl_info library;
-  dladdr(&has_started, &library);
+  link_map* map;  // patchelf may move the dynamic section from where _DYNAMIC points
+  dladdr1(&has_started, &library, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP);
   Initialiser* list = nullptr;
   size_t count = 0;
-  for (const ElfW(Dyn)* entry = _DYNAMIC; entry->d_tag != DT_NULL; ++entry) {
+  for (const ElfW(Dyn)* entry = map->l_ld; entry->d_tag != DT_NULL; ++entry) {
     char* address = static_cast<char*>(library.dli_fbase) + entry->d_un.d_ptr;
     if (entry->d_tag == kListTag) list = reinterpret_cast<Initialiser*>(address);
     if (entry->d_tag == kListBytesTag) count = entry->d_un.d_val / sizeof *list;

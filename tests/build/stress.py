@@ -1,9 +1,9 @@
 """Processes load, edit, get killed and prune at random over one cache.
 
-Every result must match the source that its process asked for. Exits with 1 if one does not, or if
-a load fails or a process dies by itself.
+Every result must match the source that its process asked for, or for the project of edits.py, what
+an empty cache gives. Exits with 1 if one does not, or if a load fails or a process dies by itself.
 
-    python tests/build/stress.py --seconds 120 --seed 1
+    python -m tests.build.stress --seconds 120 --seed 1
 """
 
 import argparse
@@ -17,6 +17,8 @@ import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+
+from tests.build.edits import EditedProject
 
 ENTRY = """
 #include <tvm/ffi/c_api.h>
@@ -73,6 +75,12 @@ def work(folder, seed):
         save()
         return "edit"
 
+    def edit_and_compare():
+        kind = tangled.edit()
+        got, wanted = tangled.value(), tangled.fresh_value()
+        wrong = f"WRONG RESULT after a {kind}: {got}, not {wanted} (worker {seed})"
+        return "compare" if got == wanted else wrong
+
     def shrink():
         prune(Cache(), chance.choice([0, 200_000, 1_000_000]))
         return "prune"
@@ -85,8 +93,10 @@ def work(folder, seed):
         return "damage"
 
     save()
+    tangled = EditedProject(folder / f"edited{seed}", chance)
+    operations = [load, change, edit_and_compare, shrink, damage]
     while True:
-        (operation,) = chance.choices([load, change, shrink, damage], [12, 6, 1, 1])
+        (operation,) = chance.choices(operations, [12, 6, 6, 1, 1])
         try:
             outcome = operation()
         except Exception as error:
@@ -101,14 +111,8 @@ def supervise(folder, seconds, seed, workers):
     counts = Counter()
 
     def start():
-        command = [
-            sys.executable,
-            __file__,
-            "--worker",
-            folder,
-            "--seed",
-            str(chance.getrandbits(48)),
-        ]
+        command = [sys.executable, "-m", __spec__.name, "--worker", folder]
+        command += ["--seed", str(chance.getrandbits(48))]
         return subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
 
     def stop(process, how):

@@ -116,15 +116,55 @@ def test_shadowing_header_made_during_a_build_is_seen(tmp_path, spy):
     assert value_of(source, extra_include_paths=tmp_path / "b") == 2
 
 
-def test_has_include_is_asked_again(tmp_path):
-    test = '#if __has_include("extra.h")\n#define VALUE 2\n#else\n#define VALUE 1\n#endif'
+@pytest.mark.parametrize(
+    "question",
+    [
+        '#if __has_include("extra.h")',
+        '#if __has_include /* why not */ (\\\n "extra.h")',
+        '#define NAME "extra.h"\n#if __has_include(NAME)',
+        '#define HAS(x) __has_include(x)\n#if HAS("extra.h")',
+        "#define TEXT(x) #x\n#define H(stem) TEXT(stem.h)\n#if __has_include(H(extra))",
+        "#if __has_include(FROM_A_FLAG)",
+    ],
+)
+def test_has_include_is_asked_again(tmp_path, question):
+    test = question + "\n#define VALUE 2\n#else\n#define VALUE 1\n#endif"
     source = write(tmp_path / "a/m.c", returning("VALUE", before=test))
+    options = {"defines": {"FROM_A_FLAG": '"extra.h"'}} if "FLAG" in question else {}
     header = write(tmp_path / "a/extra.h", "")
-    assert value_of(source) == 2
+    assert value_of(source, **options) == 2
     header.unlink()
-    assert value_of(source) == 1
+    assert value_of(source, **options) == 1
     header.touch()
+    assert value_of(source, **options) == 2
+
+
+def test_edit_to_a_header_that_was_skipped_as_a_copy_rebuilds(tmp_path):
+    text = "#pragma once\n#undef VALUE\n#define VALUE 1\n"
+    shutil.copy2(write(tmp_path / "a/a.h", text), tmp_path / "a/b.h")
+    source = write(tmp_path / "a/m.c", returning("VALUE", before='#include "a.h"\n#include "b.h"'))
+    assert value_of(source) == 1
+    write(tmp_path / "a/b.h", text.replace("1", "2"))
     assert value_of(source) == 2
+
+
+def test_edited_file_of_the_assembler_rebuilds(tmp_path):
+    embed = 'asm(".section .rodata\\ntable: .incbin \\"table.bin\\"\\n.text");'
+    declare = '__attribute__((visibility("hidden"))) extern const char table[];'
+    source = write(tmp_path / "a/m.c", returning("table[0]", before=embed + declare))
+    for letter in "ab":
+        write(tmp_path / "data/table.bin", letter)
+        assert value_of(source, extra_include_paths=tmp_path / "data") == ord(letter)
+
+
+def test_folder_from_the_environment_does_not_move_with_a_copy(tmp_path, monkeypatch):
+    header = write(tmp_path / "one/include/v.h", "#define VALUE 1")
+    source = write(tmp_path / "one/m.c", returning("VALUE", before="#include <v.h>"))
+    shutil.copytree(tmp_path / "one", tmp_path / "two")
+    monkeypatch.setenv("CPATH", str(header.parent))
+    assert value_of(source) == 1
+    write(header, "#define VALUE 2")
+    assert value_of(tmp_path / "two/m.c") == 2
 
 
 @pytest.mark.parametrize("option", ["-I", "-isystem"])
@@ -171,7 +211,8 @@ def test_flags_and_defines_rebuild(tmp_path):
 def test_edited_response_file_rebuilds(tmp_path):
     source = write(tmp_path / "m.c", returning("VALUE"))
     for value in (1, 2):
-        flags = write(tmp_path / "flags.txt", f"-DVALUE={value}")
+        inner = write(tmp_path / "inner.txt", f"-DVALUE={value}")
+        flags = write(tmp_path / "flags.txt", f"@{inner}")
         assert value_of(source, extra_cflags=[f"@{flags}"]) == value
 
 
@@ -184,7 +225,9 @@ def test_include_path_from_the_environment_counts(tmp_path, monkeypatch):
         assert value_of(source) == value
 
 
-@pytest.mark.parametrize("how", ["path", "search", "whole", "thin", "object", "LIBRARY_PATH"])
+@pytest.mark.parametrize(
+    "how", ["path", "search", "whole", "thin", "object", "response", "script", "LIBRARY_PATH"]
+)
 def test_rebuilt_static_library_relinks_and_compiles_nothing(tmp_path, spy, monkeypatch, how):
     source = write(tmp_path / "a/m.c", CALLS_OTHER)
     library = tmp_path / "lib/libother.a"
@@ -192,6 +235,8 @@ def test_rebuilt_static_library_relinks_and_compiles_nothing(tmp_path, spy, monk
         "search": ["-L", library.parent, "-lother"],
         "whole": [f"-Wl,--whole-archive,{library},--no-whole-archive"],
         "object": [library.parent / "other.o"],
+        "response": [f"@{write(tmp_path / 'link.txt', f'-L{library.parent} -lother')}"],
+        "script": [write(tmp_path / "libscript.so", f"INPUT({library})")],
         "LIBRARY_PATH": ["-lother"],
     }.get(how, [library])
     if how == "LIBRARY_PATH":
@@ -200,16 +245,31 @@ def test_rebuilt_static_library_relinks_and_compiles_nothing(tmp_path, spy, monk
         archive(value, library, "rcsTD" if how == "thin" else "rcs")
         spy.take()
         assert value_of(source, extra_ldflags=ldflags) == value
-    assert set(spy.take()) == {"link"}
+    assert set(spy.take()) - {"read"} == {"link"}
 
 
-def test_library_that_newly_shadows_another_relinks(tmp_path):
+@pytest.mark.parametrize("how", ["-L", "LIBRARY_PATH"])
+def test_library_that_newly_shadows_another_relinks(tmp_path, monkeypatch, how):
     source = write(tmp_path / "a/m.c", CALLS_OTHER)
     ldflags = [f"-L{tmp_path}/first", f"-L{tmp_path}/last", "-lother"]
+    if how == "LIBRARY_PATH":
+        monkeypatch.setenv(how, f"{tmp_path}/first:{tmp_path}/last")
+        ldflags = ["-lother"]
     archive(1, tmp_path / "last/libother.a")
     assert value_of(source, extra_ldflags=ldflags) == 1
     archive(2, tmp_path / "first/libother.a")
     assert value_of(source, extra_ldflags=ldflags) == 2
+
+
+def test_shared_library_of_a_new_version_relinks(tmp_path, run_python):
+    source, link = write(tmp_path / "a/m.c", CALLS_OTHER), tmp_path / "lib/libother.so"
+    for value in (1, 2):
+        name, text = f"libother.so.{value}", f"int other(void) {{ return {value}; }}"
+        compile_c(text, link.with_name(name), "-shared", f"-Wl,-soname,{name}")
+        link.unlink(missing_ok=True)
+        link.symlink_to(name)
+        library = tfk.build("m", source, extra_ldflags=[f"-L{link.parent}", "-lother"])
+        assert run_python(f"import ctypes; print(ctypes.CDLL({library!r}).value())") == f"{value}\n"
 
 
 def test_each_project_loads_its_own_shared_library(tmp_path, run_python):

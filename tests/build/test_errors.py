@@ -84,6 +84,7 @@ def test_missing_function_gets_the_nearest_name(build):
     assert 'did you mean "add_one"' in failure(build, "g++", "void add_one(int) {}", "addone")[0]
 
 
+@pytest.mark.filterwarnings("ignore:extra_cflags holds")
 @pytest.mark.parametrize(
     ("text", "options", "error", "hint"),
     [
@@ -105,6 +106,32 @@ def test_known_failures_get_a_hint(tmp_path, monkeypatch, text, options, error, 
     assert error in lines[0]
     assert lines[-1].startswith("hint: ") and hint in lines[-1]
     assert not re.search("ninja|FAILED|tfk_unit", "".join(lines))
+
+
+@pytest.mark.parametrize("origin", ["extra_cflags", "CXX"])
+def test_rejected_flag_is_traced_to_its_setting(project, monkeypatch, origin):
+    monkeypatch.setenv("CXX", "g++ -fno-such-thing" if origin == "CXX" else "g++")
+    lines = failure(project.value, extra_cflags=["-fno-such-thing"] * (origin != "CXX"))
+    assert lines[-1] == f"hint: -fno-such-thing comes from {origin}"
+
+
+def test_compiler_that_says_why_it_failed_gets_no_guess_about_memory(project, spy):
+    spy.hook("before_compile", "echo the licence has expired; exit 1")
+    assert failure(project.value) == ["the licence has expired"]
+
+
+def test_typed_parameters_under_an_old_standard_get_a_hint(build):
+    lines = failure(
+        build, "g++", 'void f(tfk::cpu::In<float, "n"> x) {}', extra_cflags="-std=c++17"
+    )
+    assert lines[-1] == "hint: In, Out and InOut need C++20; remove -std=c++17 from extra_cflags"
+
+
+def test_header_that_only_condas_flags_would_find_gets_its_folder(tmp_path, monkeypatch):
+    folder = write(tmp_path / "env/include/solver.h", "").parent
+    monkeypatch.setenv("CPPFLAGS", f"-isystem {folder}")
+    hint = failure(tfk.build, "m", write(tmp_path / "m.c", "#include <solver.h>"))[-1]
+    assert "CPPFLAGS" in hint and f'extra_include_paths="{folder}"' in hint
 
 
 @pytest.mark.parametrize("victim", ["driver", "backend"])

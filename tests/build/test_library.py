@@ -34,14 +34,23 @@ def test_undoing_an_edit_compiles_nothing(project, spy):
     assert spy.take() == []
 
 
-def test_unrelated_new_files_compile_nothing(project, spy, tmp_path):
+def test_unrelated_new_files_start_no_compiler(project, spy):
+    project.value()
+    spy.take()
+    for name in ("other.h", "train.log", "results/value.h"):
+        write(project.folder / name, "")
+    assert project.value() == 1
+    assert spy.take() == []
+
+
+def test_new_header_that_is_never_reached_is_preprocessed_once(project, spy, tmp_path, monkeypatch):
     options = {"extra_include_paths": [tmp_path / "later"]}
     project.value(**options)
     spy.take()
-    write(project.folder / "other.h", "")
     write(tmp_path / "later/value.h", "#error this one is never reached")
-    assert project.value(**options) == 1
-    assert spy.take() == []
+    monkeypatch.setenv("TFK_NO_JIT", "1")
+    assert [project.value(**options) for _ in range(2)] == [1, 1]
+    assert spy.take() == ["read"]
 
 
 def test_moving_the_project_and_the_cache_compiles_nothing(tmp_path, spy, cache, monkeypatch):
@@ -123,6 +132,21 @@ def test_read_only_cache_serves_a_hit_and_explains_a_miss(project, cache, run_py
     project.set(2)
     with pytest.raises(AssertionError, match=r"ToolchainError.*Read-only file system.*TFK_CACHE"):
         run_python(project.script, prefix=read_only)
+
+
+@pytest.mark.needs("unshare")
+def test_read_only_cache_tells_a_harmless_header_from_one_that_shadows(tmp_path, cache, run_python):
+    source = write(tmp_path / "a/m.c", returning("VALUE", before="#include <v.h>"))
+    write(tmp_path / "middle/v.h", "#define VALUE 1")
+    folders = [str(tmp_path / name) for name in ("first", "middle", "last")]
+    value_of(source, extra_include_paths=folders)
+    script = f"import tvm_ffi_kernels as t; t.build('m', '{source}', extra_include_paths={folders})"
+    read_only = with_mounts(f"mount --bind {cache} {cache}; mount -o remount,bind,ro {cache}")
+    write(tmp_path / "last/v.h", "#define VALUE 2")
+    run_python(script, prefix=read_only)
+    write(tmp_path / "first/v.h", "#define VALUE 2")
+    with pytest.raises(AssertionError, match="Read-only file system"):
+        run_python(script, prefix=read_only)
 
 
 def test_without_a_compiler_the_newest_matching_entry_serves(tmp_path, monkeypatch):

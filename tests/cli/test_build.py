@@ -66,7 +66,7 @@ def test_a_compile_command_compiles_the_file_and_other_entries_stay(cli):
 
 def test_a_file_that_is_no_list_of_commands_is_left_alone(cli):
     Path("compile_commands.json").write_text("{mine")
-    assert "mend or remove it" in cli(*BUILD, "--compile-commands").cause
+    assert "fix or remove it" in cli(*BUILD, "--compile-commands").cause
     assert Path("compile_commands.json").read_text() == "{mine"
 
 

@@ -13,7 +13,7 @@ def examples_of(page):
     return re.findall(r"^```python\n(.*?)^```$", page.read_text(), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", filter(examples_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples_of, PAGES)], ids=lambda page: page.name)
 def test_examples_run(page, run_python):
     printed = run_python("\n".join([*examples_of(page), "print('ran to the end')"]))
     assert printed.endswith("ran to the end\n")

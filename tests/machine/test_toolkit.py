@@ -40,6 +40,24 @@ def test_toolkit_layout_is_understood_behind_a_wrapper(toolkit, tmp_path, layout
 
 
 @pytest.mark.nvcc
+def test_toolkit_made_of_symlinks_is_found(toolkit, tmp_path, monkeypatch):
+    real, root = real_root(toolkit), tmp_path / "site/nvidia/cu13"
+    (root / "bin").mkdir(parents=True)
+    (store := tmp_path / "store/bin").mkdir(parents=True)
+    for file in (real / "bin").iterdir():
+        is_copied = file.name in ("nvcc", "nvcc.profile")
+        (root / "bin" / file.name).symlink_to(shutil.copy(file, store) if is_copied else file)
+    (root / "nvvm").symlink_to(real / "nvvm")
+    (root / "include").symlink_to(toolkit.include_folders[0])
+    (root / "lib").symlink_to(os.path.dirname(toolkit.cudart))
+    for name in ("CUDA_HOME", "CUDA_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    assert programs.find_nvcc() == str(root / "bin/nvcc")
+    assert call(tfk.build("m", write(tmp_path / "m.cu", returning(1)), cuda_archs="8.0")) == 1
+
+
+@pytest.mark.nvcc
 def test_cuda_entry_follows_what_nvcc_is_and_not_how_it_is_reached(toolkit, tmp_path, monkeypatch):
     header = write(tmp_path / "include/device.h", "#define ON_DEVICE 1")
     device_only = "#ifdef __CUDA_ARCH__\n#include <device.h>\n#endif"

@@ -51,7 +51,7 @@ def test_shared_library_and_openmp_are_bundled(tmp_path):
     shutil.rmtree(folder)
 
     bundled = [name.partition("-")[0] for name in names_in(wheel) if ".libs/" in name]
-    assert len(bundled) == 2 and "linked.libs/libhelp" in bundled
+    assert bundled == ["linked.libs/libhelp"] and "linked/libgomp.so.1" in names_in(wheel)
     site = unpack(wheel, tmp_path / "site")
     assert run_with(site, "import linked; print(linked.f())") == "7\n"
 
@@ -59,6 +59,21 @@ def test_shared_library_and_openmp_are_bundled(tmp_path):
     os.truncate(help_library, 5000)
     said = run_with(site, "try: import linked\nexcept ImportError as error: print(error)")
     assert f"{help_library} is damaged" in said
+
+
+def test_wheel_imported_before_torch_follows_its_thread_count(tmp_path):
+    source = """#include <atomic>
+    int parts() {
+      std::atomic<int> n{0};
+      tfk::parallel_for(0, 1 << 20, 1, [&](int64_t, int64_t) { ++n; });
+      return n;
+    }"""
+    module = tfk.load_inline("parts", source, functions="parts", openmp=True)
+    site = unpack(tfk.build_wheel(module, "shipped", "1", tmp_path), tmp_path / "site")
+    script = (
+        "import shipped, torch\nfor n in 1, 3: torch.set_num_threads(n); print(shipped.parts())"
+    )
+    assert run_with(site, script) == "1\n3\n"
 
 
 def test_source_edited_since_the_load_is_refused(tmp_path):
@@ -114,8 +129,8 @@ def test_default_architectures_cover_every_generation_and_not_the_builders_gpu(m
 def test_drivers_library_is_never_bundled_and_its_use_is_warned_of(tmp_path):
     table = 'sources = "ops.cc"\nfunctions = "start"\nextra_ldflags = ["-Lstubs", "-lcuda"]'
     files = {
-        "ops.cc": "int cuInit(int);\nint start() { return cuInit(0); }",
-        "stubs/cuda.cc": "int cuInit(int) { return 34; }",
+        "ops.cc": 'extern "C" int cuInit(int);\nint start() { return cuInit(0); }',
+        "stubs/cuda.cc": 'extern "C" int cuInit(int) { return 34; }',
     }
     folder = write_project(tmp_path / "project", table, files)
     flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]

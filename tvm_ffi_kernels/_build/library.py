@@ -66,7 +66,7 @@ def library_of(entry: Entry, request: Request, warnings: Sequence[str] = ()) -> 
     return Library(
         path=entry.path,
         spec=request.spec,
-        cpu_features=sorted({*target.cpu_features, *record["asked_features"]}),
+        cpu_features=tuple(sorted({*target.cpu_features, *record["asked_features"]})),
         asked_features=record["asked_features"],
         cuda_archs=tuple(target.held_archs),
         ptxas_report=record["ptxas_report"],

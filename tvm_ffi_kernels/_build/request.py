@@ -22,7 +22,7 @@ INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # Under these, the headers' code is compiled with the user's, instead of linked prebuilt.
 _CHANGES_THE_ABI = ("-fsanitize", "-m32", "-mx32", "-mabi", "-fshort-", "-fpack-struct", "--target")
 # The parts of this package whose code shapes a binary.
-_BUILDER = ("_build", "_codegen", "_machine", "_package.py")
+_BUILDER = ("_build", "_codegen", "_machine", "_package.py", "_runtime/cuda_libraries.py")
 _SUFFIXES = {"c": ".c", "c++": ".cc", "cuda": ".cu"}
 
 

@@ -27,7 +27,8 @@ target_compile_options(tvm_ffi_kernels::kernel INTERFACE
   "$<$<COMPILE_LANGUAGE:C,CXX>:-fvisibility=hidden>")
 target_link_options(tvm_ffi_kernels::kernel INTERFACE
   "$<HOST_LINK:LINKER:-Bsymbolic>"
-  "$<HOST_LINK:LINKER:--no-undefined>")
+  "$<HOST_LINK:LINKER:--no-undefined>"
+  "$<HOST_LINK:LINKER:--exclude-libs=libstdc++.a>")
 
 add_library(tvm_ffi_kernels::cuda_kernel INTERFACE IMPORTED)
 target_link_libraries(tvm_ffi_kernels::cuda_kernel INTERFACE tvm_ffi_kernels::kernel)

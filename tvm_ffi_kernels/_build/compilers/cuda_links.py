@@ -62,6 +62,22 @@ def driver_stub(unit: Unit, objects: Sequence[bytes], cxx: Sequence[str]) -> lis
     ]
 
 
+def nvcc_for_lto(unit: Unit, toolkit: Toolkit) -> str:
+    """nvlink opens nvvm/lib64/libnvvm.so, which pip's toolkit lacks. So we mirror that toolkit."""
+    root = next(path for path in toolkit.programs if path.endswith("/ptxas"))[: -len("/bin/ptxas")]
+    libraries = _versions(toolkit.library_folders[0], "libnvvm")
+    if os.path.exists(f"{root}/nvvm/lib64/libnvvm.so") or not libraries:
+        return toolkit.programs[0]
+    mirror = f"{unit.work_folder}/toolkit"
+    os.makedirs(f"{mirror}/nvvm/lib64")
+    os.makedirs(f"{mirror}/bin")
+    os.symlink(libraries[0], f"{mirror}/nvvm/lib64/libnvvm.so")
+    for folder in ("", "/bin", "/nvvm"):
+        for name in set(os.listdir(root + folder)).difference(os.listdir(mirror + folder)):
+            os.symlink(f"{root}{folder}/{name}", f"{mirror}{folder}/{name}")
+    return "toolkit/bin/nvcc"
+
+
 def _versions(folder: str, stem: str) -> list[str]:
     with suppress(OSError):
         return sorted(f"{folder}/{n}" for n in os.listdir(folder) if n.startswith(f"{stem}.so."))

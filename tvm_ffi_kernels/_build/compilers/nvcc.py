@@ -119,6 +119,7 @@ class Nvcc(HostCompiler):
             return Prelink(commands)
         if self._has_lto:
             command = [*self._for_no_arch(), "-dlto", *arch.nvcc_flags(first.target.held_archs)]
+            command[command.index(self._nvcc)] = cuda_links.nvcc_for_lto(first, self._toolkit)
         else:
             command = self._building(first.target.cuda_archs)
         ldflags, home = self.spec.ldflags, self._toolkit.library_folders[0]
