@@ -5,7 +5,7 @@
 
 namespace tfk::python {
 
-// Keep in step with Route in _routes.py.
+// Keep in step with Route in producers/routes.py.
 enum class Route {
   kNone,
   kBool,
@@ -24,7 +24,7 @@ enum class Route {
   kOwn,
 };
 
-// The native side of an Adapter of _routes.py. It lives as long as the process.
+// The native side of an Adapter of producers/routes.py. It lives as long as the process.
 struct Adapter {
   Route route;
   PyObject* python;

@@ -2,7 +2,7 @@
 //
 // An exception must not pass through the system's loader, which holds a lock. So the build makes
 // this the library's DT_INIT function, and gives the list of initialisers tags that the loader
-// ignores (with_guarded_initialisers, in _runtime/library_file.py).
+// ignores (guard_initialisers, in _runtime/library_file.py).
 #ifndef TFK_SUPPORT_INITIALISERS_H_
 #define TFK_SUPPORT_INITIALISERS_H_
 

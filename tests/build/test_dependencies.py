@@ -157,6 +157,35 @@ def test_edited_file_of_the_assembler_rebuilds(tmp_path):
         assert value_of(source, extra_include_paths=tmp_path / "data") == ord(letter)
 
 
+def test_file_of_the_assembler_is_followed_through_its_folders(tmp_path):
+    embed = 'asm(".section .rodata\\ntable: .incbin \\"table.bin\\"\\n.text");'
+    declare = '__attribute__((visibility("hidden"))) extern const char table[];'
+    source = write(tmp_path / "a/m.c", returning("table[0]", before=embed + declare))
+    flags = [f"-Wa,-I{tmp_path}/first", f"-Wa,-I{tmp_path}/last"]
+    for folder, letter in (("last", "a"), ("last", "b"), ("first", "c")):
+        write(tmp_path / folder / "table.bin", letter)
+        assert value_of(source, extra_cflags=flags) == ord(letter)
+
+
+def test_has_include_of_a_pasted_name_with_any_suffix_is_asked_again(tmp_path):
+    question = "#define TEXT(x) #x\n#define H(x) TEXT(x##_tuned.tbl)\n#if __has_include(H(gemm))"
+    test = question + "\n#define VALUE 2\n#else\n#define VALUE 1\n#endif"
+    source = write(tmp_path / "a/m.c", returning("VALUE", before=test))
+    assert value_of(source) == 1
+    write(tmp_path / "a/gemm_tuned.tbl", "")
+    assert value_of(source) == 2
+
+
+@pytest.mark.parametrize("option", ["-I", "-isystem ", "-Wp,-I"])
+def test_folder_in_cxx_is_watched_like_the_users_own(tmp_path, monkeypatch, option):
+    monkeypatch.setenv("CXX", f"g++ {option}{tmp_path}/lib")
+    source = write(tmp_path / "a/m.c", returning("VALUE", before="#include <pkg/a.h>"))
+    write(tmp_path / "lib/pkg/a.h", '#include "v.h"')
+    for value, header in enumerate(["lib/v.h", "lib/pkg/v.h"]):
+        write(tmp_path / header, f"#define VALUE {value}")
+        assert value_of(source) == value
+
+
 def test_folder_from_the_environment_does_not_move_with_a_copy(tmp_path, monkeypatch):
     header = write(tmp_path / "one/include/v.h", "#define VALUE 1")
     source = write(tmp_path / "one/m.c", returning("VALUE", before="#include <v.h>"))

@@ -8,7 +8,7 @@ import pytest
 import tvm_ffi_kernels as tfk
 from tests.helpers.files import write
 from tests.helpers.processes import run, with_mounts
-from tests.helpers.projects import compile_c
+from tests.helpers.projects import GXX, compile_c
 
 ONE = "int one() { return 1; }"
 
@@ -30,6 +30,53 @@ def test_library_that_was_rebuilt_since_it_was_loaded_is_refused(tmp_path):
     assert load_with_library(tmp_path, "edited", 1).get() == 1
     with pytest.raises(OSError, match="would run the file as it was before it changed"):
         load_with_library(tmp_path, "edited", 2)
+
+
+@pytest.mark.parametrize("name", ["cublas_helper", "nccl_ops", "ompute"])
+def test_library_whose_name_starts_like_a_runtime_is_checked(tmp_path, name):
+    assert load_with_library(tmp_path, name, 1).get() == 1
+    with pytest.raises(OSError, match="would run the file as it was before it changed"):
+        load_with_library(tmp_path, name, 2)
+
+
+def test_library_from_library_path_is_found_and_checked(tmp_path, monkeypatch):
+    monkeypatch.setenv("LIBRARY_PATH", str(tmp_path / "lib"))
+
+    def load(value):
+        text = f"int ambient(void) {{ return {value}; }}"
+        compile_c(text, tmp_path / "lib/libambient.so", "-shared")
+        source = f'extern "C" int ambient(); int get() {{ return ambient(); }} // {value}'
+        return tfk.load_inline("user", source, None, "get", extra_ldflags="-lambient")
+
+    assert load(1).get() == 1
+    with pytest.raises(OSError, match="would run the file as it was before it changed"):
+        load(2)
+
+
+def test_no_folder_on_the_run_path_hides_a_library_of_another(tmp_path):
+    def library(folder, name, value):
+        text, path = f"int {name}(void) {{ return {value}; }}", tmp_path / folder / f"lib{name}.so"
+        compile_c(text, path, "-shared", f"-Wl,-soname,{path.name}")
+        return path
+
+    source = 'extern "C" int tens(), ones(); int get() { return 10 * tens() + ones(); }'
+    linked = [library("a", "tens", 1), library("b", "ones", 2)]
+    library("a", "ones", 7)
+    assert tfk.load_inline("both", source, None, "get", extra_ldflags=linked).get() == 12
+    library("b", "tens", 7)
+    with pytest.raises(tfk.BuildError, match=r"a/libones\.so hides .*b/libtens\.so hides"):
+        tfk.build_inline("neither", source, None, "get", extra_ldflags=linked)
+
+
+def test_rebuilt_static_library_has_statics_of_its_own(tmp_path):
+    for start in (10, 20):
+        text = (
+            f"inline int& n() {{ static int n = {start}; return n; }} int up() {{ return ++n(); }}"
+        )
+        run(GXX, "-fPIC", "-c", write(tmp_path / "up.cc", text), "-o", tmp_path / "up.o")
+        source = "int up(); int get() { return up(); }"
+        module = tfk.load_inline("m", source, None, "get", extra_ldflags=tmp_path / "up.o")
+        assert [module.get(), module.get()] == [start + 1, start + 2]
 
 
 def test_static_libstdcxx_and_torch_both_format_numbers(run_python):

@@ -9,6 +9,7 @@ import sys
 from .._errors import BuildError, ToolchainError
 from .cache.entries import Cache, copy_into_place
 from .cache.inputs import Snapshot
+from .flag_spellings import plain_flags
 from .flags import map_paths
 from .library import Library, library_of
 from .lookup import Miss, look_up
@@ -27,6 +28,7 @@ __all__ = [
     "inline_spec",
     "map_paths",
     "obtain",
+    "plain_flags",
 ]
 
 

@@ -9,11 +9,11 @@ import re
 from collections.abc import Callable, Sequence
 
 INCLUDE_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
-_FOLDER_OPTIONS = (*INCLUDE_OPTIONS, "-L")
+FOLDER_OPTIONS = (*INCLUDE_OPTIONS, "-L")
 _NAMES_A_RULE = ("-MF", "-MT", "-MQ")
 _DEPENDENCY_FLAG = r"(?:-Xcompiler=|-Wp,)?-M(?:M?D(?:,.*)?|P|[FTQ].*)|--generate-\S+-with-compile"
 _SPLIT_BY_NVCC = ("-Xcompiler", "-Xptxas", "-Xcudafe", "--compiler-options", "--ptxas-options")
-_SEVERAL = r"\s--?[A-Za-z]|^\s+-|^-(?:[DILUl]|i[a-z]+)\s"
+_SEVERAL = r"""\s["']?--?[A-Za-z]|^\s+-|^-(?:[DILUl]|i[a-z]+)\s"""
 
 
 def resolve_file(path: str) -> str:
@@ -35,8 +35,8 @@ def map_paths(
 
     mapped = []
     for previous, flag in zip(("", *flags), flags, strict=False):
-        option = next((name for name in _FOLDER_OPTIONS if flag.startswith(name)), None)
-        if previous in _FOLDER_OPTIONS:
+        option = next((name for name in FOLDER_OPTIONS if flag.startswith(name)), None)
+        if previous in FOLDER_OPTIONS:
             flag = folder(flag)
         elif option and flag != option:
             option += "=" if flag.startswith("-isystem=") else ""
@@ -112,8 +112,8 @@ def several_in_one(flags: Sequence[str]) -> list[str]:
     return [
         flag
         for previous, flag in zip(("", *flags), flags, strict=False)
-        if " " in flag
+        if (" " in flag or "\t" in flag)
         and not any(each.startswith(_SPLIT_BY_NVCC) for each in (previous, flag))
-        and re.search(_SEVERAL, re.sub(r'"[^"]*"', "_", flag))
+        and re.search(_SEVERAL, re.sub(r'(?<!\s)"[^"]*"', "_", flag))
         and not os.path.exists(flag[max(flag.find("/"), 0) :])
     ]

@@ -14,6 +14,7 @@ from .cache.inputs import Inputs, Roots, Snapshot, difference, digest, digest_of
 from .cache.searches import Search
 from .compilers import compilers_for
 from .compilers.interface import Compiler, Runtime, Unit
+from .flag_spellings import plain_flags
 from .flags import map_paths, paths_in
 from .spec import BuildSpec, Source
 from .target import Target, target_of
@@ -62,6 +63,14 @@ class Request:
 
     def outside_flags(self) -> dict[str, Sequence[str]]:
         return {name: each for c in self.compilers for name, each in c.outside_flags().items()}
+
+    def ambient_folders(self) -> list[str]:
+        """Those that the environment has searched for headers: CPATH, -I in CXX and the like."""
+        folders = [path for paths in self.include_variables.values() for path in paths]
+        for name, flags in self.outside_flags().items():
+            if flags and name != "LIBRARY_PATH":
+                folders += paths_in(plain_flags(flags, for_nvcc=name != "CXX"))[0]
+        return [os.path.realpath(folder) for folder in folders if os.path.isabs(folder)]
 
     def flags_by_origin(self) -> dict[str, Sequence[str]]:
         spec = self.spec

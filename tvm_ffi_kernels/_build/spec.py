@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from .._codegen import export_name
 from .._errors import CompilerWarning
 from .._machine import arch
+from .flag_spellings import plain_flags
 from .flags import map_paths, resolve_file, several_in_one, without_dependency_flags
 
 Language = Literal["c", "c++", "cuda"]
@@ -142,8 +143,9 @@ def _spec(
             return _defines(options.get(option))
         return [argument for argument in _arguments(option, options.get(option)) if argument]
 
-    def absolute(flags: list[str]) -> tuple[str, ...]:
-        return map_paths(without_dependency_flags(flags), os.path.realpath, resolve_file)
+    def absolute(flags: list[str], for_nvcc: bool = False) -> tuple[str, ...]:
+        flags = without_dependency_flags(plain_flags(flags, for_nvcc))
+        return map_paths(flags, os.path.realpath, resolve_file)
 
     for option in ("extra_cflags", "extra_cuda_cflags", "extra_ldflags", "defines"):
         for item in several_in_one(arguments(option)):
@@ -155,7 +157,7 @@ def _spec(
         sources=tuple(sources),
         exports=_exports(functions),
         cflags=absolute(arguments("extra_cflags")),
-        cuda_cflags=absolute(_with_options_files(arguments("extra_cuda_cflags"))),
+        cuda_cflags=absolute(arguments("extra_cuda_cflags"), for_nvcc=True),
         ldflags=absolute(linked + arguments("extra_ldflags")),
         include_paths=tuple(map(os.path.realpath, arguments("extra_include_paths"))),
         defines=tuple(arguments("defines")),
@@ -166,22 +168,6 @@ def _spec(
     if spec.cuda_archs and arch.split_flags(spec.cuda_cflags)[0]:
         raise ValueError("both cuda_archs and extra_cuda_cflags choose architectures; keep one")
     return spec
-
-
-def _with_options_files(flags: list[str]) -> list[str]:
-    """With the content of each of nvcc's options files, as that may choose architectures."""
-    for index, flag in enumerate(flags):
-        option, equals, value = flag.partition("=")
-        if option in ("-optf", "--options-file"):
-            import shlex
-
-            names, *rest = ([value] if equals else []) + flags[index + 1 :] or [""]
-            words = []
-            for name in names.split(","):
-                with open(name, encoding="utf-8-sig", errors="surrogateescape") as file:
-                    words += shlex.split(file.read())
-            return [*flags[:index], *words, *_with_options_files(rest)]
-    return flags
 
 
 def _check_name(name: object) -> None:

@@ -8,7 +8,7 @@ from keyword import iskeyword
 from typing import Any, NamedTuple
 
 from .. import _loader
-from .._build import BuildSpec, check_option_names, map_paths
+from .._build import BuildSpec, check_option_names, map_paths, plain_flags
 from .._runtime.module import Module
 
 _TOOL = "tvm-ffi-kernels"
@@ -36,7 +36,8 @@ class ModuleTable(NamedTuple):
             if key in _PATH_KEYS:
                 located[key] = list(map(locate, value))
             elif key in FLAG_KEYS:
-                located[key] = map_paths(value, locate, locate, lambda p: os.path.isfile(locate(p)))
+                flags = plain_flags(value, key == "extra_cuda_cflags", locate)
+                located[key] = map_paths(flags, locate, locate, lambda p: os.path.isfile(locate(p)))
             elif key == "build_directory":
                 located[key] = locate(os.path.expanduser(value))
         return located
@@ -55,8 +56,16 @@ class ModuleTable(NamedTuple):
         def values(*keys: str) -> list[str]:
             return [value for key in keys for value in self.options.get(key, ())]
 
-        folders = values("extra_include_paths")
-        return project_files(self.root, values(*SOURCE_KEYS), folders, values(*FLAG_KEYS))
+        named, flags = values(*SOURCE_KEYS), []
+
+        def locate(path: str) -> str:
+            if os.path.isfile(located := os.path.join(self.root, path)):  # a file of flags
+                named.append(path)
+            return located
+
+        for key in FLAG_KEYS:
+            flags += plain_flags(values(key), key == "extra_cuda_cflags", locate)
+        return project_files(self.root, named, values("extra_include_paths"), flags)
 
 
 def read_pyproject(root: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from .._errors import ToolchainError, with_remedy
@@ -21,7 +22,8 @@ class HostProgram(NamedTuple):
 
 def find_host_compiler() -> HostProgram:
     command = _host_command()
-    named = [word for word in command if os.path.isabs(word)]
+    before_flags = takewhile(lambda word: not word.startswith("-"), command)
+    named = [word for word in before_flags if os.path.isabs(word)]
     files = [os.path.realpath(word) for word in named]
     compiler = named[-1]
     if os.path.basename(files[-1]) in LAUNCHERS:

@@ -17,13 +17,14 @@ _SHARED_OBJECT = 3
 _MACHINES = {3: "i686", 21: "ppc64le", 22: "s390x", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
 _STRINGS, _DYNAMIC, _NO_BITS, _SYMBOLS = 3, 6, 8, 11
 _NEEDED_VERSIONS, _SYMBOL_VERSIONS = 0x6FFFFFFE, 0x6FFFFFFF
-_NEEDED, _INIT, _RUN_PATHS = 1, 12, (15, 29)  # tags in the dynamic section
+_NEEDED, _INIT, _SONAME, _RUN_PATHS = 1, 12, 14, (15, 29)  # tags in the dynamic section
 # For DT_INIT_ARRAY and its size. Keep these in step with csrc/support/initialisers.h.
 _GUARDED_TAGS = {25: 0x6074666B, 27: 0x6074666D}
 INITIALISER = "__tfk_initialise"
 # Code, data, relocations and constructor lists, which patchelf and strip leave as they are.
 _CHECKED_TYPES = (1, 4, 14, 15)
 _LOADED = 2
+_WEAK, _UNIQUE = 2, 10  # how a symbol is bound
 _SEAL = b"\0tfk-sum-v1\0"
 _DAMAGED = "it is damaged ({}); build or install it again"
 _NOT_OURS = "it was not built with the headers of tvm_ffi_kernels"
@@ -64,6 +65,9 @@ class Elf:
     def linked(self) -> list[str]:
         return self._dynamic(_NEEDED)
 
+    def soname(self) -> str | None:
+        return next(iter(self._dynamic(_SONAME)), None)
+
     def run_path(self, origin: str) -> list[str]:
         folders = (folder for path in self._dynamic(*_RUN_PATHS) for folder in path.split(":"))
         return [each.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) for each in folders]
@@ -98,15 +102,24 @@ class Elf:
         total += sum(crc32(name) + address for name, _, address in self._symbols() if name)
         return total % 2**32
 
-    def with_guarded_initialisers(self) -> bytes:
+    def guard_initialisers(self, copy: bytearray) -> None:
         """Takes the list of initialisers from the system's loader, and gives it to INITIALISER."""
         guards = [at for name, _, at in self._symbols() if name == INITIALISER.encode()]
-        rows, content = self._rows(_DYNAMIC, "<qQ"), bytearray(self._content)
+        rows = self._rows(_DYNAMIC, "<qQ")
         if any((_INIT, guard) in rows for guard in guards):
             start = next(section.offset for section in self._sections if section.type == _DYNAMIC)
             for index, (tag, _) in enumerate(rows):
-                struct.pack_into("<q", content, start + 16 * index, _GUARDED_TAGS.get(tag, tag))
-        return bytes(content)
+                struct.pack_into("<q", copy, start + 16 * index, _GUARDED_TAGS.get(tag, tag))
+
+    def keep_statics_apart(self, copy: bytearray) -> None:
+        """g++ makes an inline function's statics one for the whole process.
+
+        So a static library that was rebuilt would get those of the module before.
+        """
+        table = next(section for section in self._sections if section.type == _SYMBOLS)
+        for at in range(table.offset + 4, table.offset + table.size, 24):
+            if copy[at] >> 4 == _UNIQUE:
+                copy[at] = _WEAK << 4 | copy[at] & 15
 
     def verify(self) -> int:
         """Gives the checksum, or raises OSError unless this is an intact library of ours."""
@@ -172,9 +185,11 @@ class LibraryFile:
 
 
 def sealed(content: bytes) -> bytes:
-    """A library that has just been linked, with its initialisers guarded, and its checksum."""
-    elf = Elf(content)
-    return elf.with_guarded_initialisers() + _seal_for(elf.checksum())
+    """A library that has just been linked, made fit to share a process, with its checksum."""
+    elf, copy = Elf(content), bytearray(content)
+    elf.guard_initialisers(copy)
+    elf.keep_statics_apart(copy)
+    return bytes(copy) + _seal_for(elf.checksum())
 
 
 def _seal_for(checksum: int) -> bytes:

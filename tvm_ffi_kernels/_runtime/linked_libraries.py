@@ -5,6 +5,7 @@ name, or a rebuilt one, would silently be the first.
 """
 
 import os
+import re
 import warnings
 from binascii import crc32
 from contextlib import suppress
@@ -14,7 +15,10 @@ from .cuda_libraries import PREFIXES
 from .library_file import Elf
 
 # The process is meant to share these, whichever copy a module was linked to.
-_SHARED = (*PREFIXES, "libcuda.", "libstdc++.", "libgcc_s.", "libgomp.", "libomp", "libiomp")
+_SHARED = (
+    rf"(?:{'|'.join(PREFIXES)})(?:Lt|Mg|w|-builtins)?\.so|libcudnn_\w+\.so\.|libnpp[a-z]+\.so\."
+    r"|lib(?:cuda|stdc\+\+|gcc_s|gomp|omp|iomp5|nvshmem_host)\.so"
+)
 _LARGEST_HASHED = 64 << 20
 
 
@@ -41,7 +45,7 @@ class Links:
                 self.names.add(name)
                 paths = [name] if "/" in name else [f"{folder}/{name}" for folder in folders]
                 found = next(filter(os.path.exists, paths), None)
-                if found and not os.path.basename(name).startswith(_SHARED):
+                if found and not re.match(_SHARED, os.path.basename(name)):
                     with suppress(OSError):
                         pending.append((found, Elf.open(found)))
                         self._files[name] = found

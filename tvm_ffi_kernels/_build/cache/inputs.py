@@ -160,7 +160,7 @@ def is_inside(path: str, folder: str) -> bool:
 class Section(TypedDict):
     files: dict[str, list[str]]  # path: Seen.record
     programs: dict[str, list[str]]  # and shared libraries. A path, or a name on PATH: Seen.record
-    absent: list[str]  # what the linker would have used, had it been there
+    absent: list[str]  # what the assembler or linker would have used, had it been there
     fixed: dict[str, str]  # path: where it must still be, as the build depends on its location
 
 

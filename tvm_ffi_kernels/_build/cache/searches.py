@@ -20,7 +20,8 @@ _ANY_HEADER = "*"
 
 class Search(TypedDict):
     unit: str  # its key
-    # One a line, with each folder on the way to it. "sub/*" stands for every header in sub.
+    # One a line, with each folder on the way to it. "sub/*" stands for every header in sub, and
+    # "*.tbl" makes a header of each file with that suffix.
     names: str
     # For each folder: its path, its own path as a name, the names that it holds, and a stamp
     listings: list[list[str]]
@@ -49,10 +50,10 @@ def with_folders(names: set[str], own_texts: Iterable[bytes]) -> set[str]:
     if _ANY_HEADER in names:  # macros may put a name together from any of their words
         text = b"\n".join(line for each in own_texts for line in re.findall(_DIRECTIVE, each))
         for word in map(os.fsdecode, set(re.findall(rb"[\w.][\w./-]*", text))):
-            names |= {word, f"{word}/*", os.path.join(os.path.dirname(word), "*")}
+            names |= {word, f"{word}/*", os.path.join(os.path.dirname(word), "*"), _kind(word)}
     spelled: set[str] = set()
     for name in names:
-        if "/" in name:
+        if "/" in name and not name.startswith("*."):
             name = re.sub(r"(?<![^/])\./|(?<=/)/", "", name)
             spelled.update(name[: slash.end()] for slash in re.finditer("/", name))
         spelled.add(name)
@@ -75,8 +76,14 @@ def held(folder: str, listed: list[str] | None, prefix: str, names: Collection[s
     if listed is None:  # a folder can be searchable without being readable
         inside = (name[len(prefix) :] for name in names if name.startswith(prefix))
         listed = [n for n in inside if n and "/" not in n[:-1] and os.path.exists(f"{folder}/{n}")]
-    suffixes = HEADERS if prefix + _ANY_HEADER in names else ()
-    return sorted({n for n in (*listed, "../") if prefix + n in names or n.endswith(suffixes)})
+    found = {name for name in (*listed, "../") if prefix + name in names}
+    if prefix + _ANY_HEADER in names:
+        found.update(name for name in listed if name.endswith(HEADERS) or _kind(name) in names)
+    return sorted(found)
+
+
+def _kind(name: str) -> str:
+    return "*." + name.rpartition(".")[2]
 
 
 def _exists(entry: os.DirEntry[str]) -> bool:

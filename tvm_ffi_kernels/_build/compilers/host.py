@@ -41,7 +41,7 @@ class HostCompiler(Compiler):
 
     def identity(self) -> list[str]:
         files = [path for path in self.program.files if os.path.basename(path) not in LAUNCHERS]
-        flags = [word for word in self.program.command if not os.path.isabs(word)]
+        flags = [w for w in self.program.command if w in self.program.flags or not os.path.isabs(w)]
         return [*files, *flags, *settings(_VARIABLES)]
 
     def outside_flags(self) -> dict[str, Sequence[str]]:
@@ -91,9 +91,11 @@ class HostCompiler(Compiler):
             for flag in self.spec.cflags
             if not flag.startswith("-std=") or ("++" in flag) == (language == "c++")
         ]
+        # Ours come after the flags in CXX, where they would win. Our headers need C++20.
+        is_new = has_flag(self.program.flags, "-std=c++2", "-std=gnu++2")
         return [
-            *([STANDARD] if language == "c++" and not chooses_standard(flags) else []),
-            "-O3",
+            *([STANDARD] if language == "c++" and not (is_new or chooses_standard(flags)) else []),
+            *([] if has_flag(self.program.flags, "-O") else ["-O3"]),
             *self._code_flags([*flags, *self.program.command]),
             *self._preprocessor_flags(),
             *flags,

@@ -2,12 +2,15 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import permutations
 from typing import NamedTuple
 
+from ..._errors import BuildError
 from ..._machine.programs import which
 from ..._package import HIDE_LIBSTDCXX, SUPPORT_ARCHIVE
-from ..._runtime.library_file import INITIALISER
+from ..._runtime.library_file import INITIALISER, Elf
 from ..flags import has_flag, is_shared_library, library_names, paths_in
 from ..spec import BuildSpec
 from .interface import Runtime
@@ -72,13 +75,48 @@ def run_path(spec: BuildSpec, runtime: Runtime) -> list[str]:
     if spec.portable:
         return []
     folders, files = paths_in([*_with_files(spec, runtime), *runtime.link_flags])
-    files += [f"{folder}/{name}" for folder in folders for name in library_names(spec.ldflags)]
-    found = (
-        os.path.dirname(f)
-        for f in files
-        if f[0] == "/" and is_shared_library(f) and os.path.exists(f)
-    )
-    return list(dict.fromkeys(f for f in found if os.path.basename(f) != "stubs"))
+    folders += os.environ.get("LIBRARY_PATH", "").split(":")
+    names = library_names(spec.ldflags)
+    searched = [next(iter(_shared(f"{f}/{name}" for f in folders)), "") for name in names]
+    # For each folder, the names that the loader will ask for. A file that was given by its path,
+    # and has no soname, is loaded by that path.
+    wanted: dict[str, list[str]] = {}
+    for path in _shared([*files, *searched]):
+        folder, name = os.path.split(path)
+        asked = wanted.setdefault(folder, [])
+        with suppress(OSError):  # it may be a linker script
+            asked += filter(None, [Elf.open(path).soname() or name * (path in searched)])
+    return _in_order(wanted)
+
+
+def _shared(paths: Iterable[str]) -> list[str]:
+    found = (p for p in paths if os.path.isabs(p) and is_shared_library(p) and os.path.exists(p))
+    return [path for path in found if os.path.basename(os.path.dirname(path)) != "stubs"]
+
+
+def _in_order(wanted: dict[str, list[str]]) -> list[str]:
+    """No folder comes ahead of one whose library it would hide."""
+    order: list[str] = []
+    while rest := [folder for folder in wanted if folder not in order]:
+        hidden = {
+            folder: f"{folder}/{name} hides {other}/{name}"
+            for folder, other in permutations(rest, 2)
+            for name in wanted[other]
+            if _differ(f"{folder}/{name}", f"{other}/{name}")
+        }
+        if len(hidden) == len(rest):
+            raise BuildError(
+                "the loader would not find the libraries that are linked, in any order of their "
+                f"folders: {', and '.join(hidden.values())}; put those that you link in one folder"
+            )
+        order.append(next(folder for folder in rest if folder not in hidden))
+    return order
+
+
+def _differ(one: str, other: str) -> bool:
+    import filecmp
+
+    return os.path.isfile(one) and os.path.isfile(other) and not filecmp.cmp(one, other)
 
 
 def _with_files(spec: BuildSpec, runtime: Runtime) -> list[str]:

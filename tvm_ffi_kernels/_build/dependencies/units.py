@@ -57,10 +57,13 @@ def preprocessed(
 ) -> Inputs:
     compiler = watch.request.compiler_of[unit.source]
     files = compiler.files_read(unit, output)
-    for name in map(os.fsdecode, re.findall(_ASSEMBLER_INCLUDE, text)):
-        paths = (os.path.join(folder, name) for folder in invocation.search_path)
-        files += filter(os.path.isfile, paths)
+    folders = [*invocation.search_path, *paths_in(watch.request.spec.flags_for(unit.source))[0]]
+    names = map(os.fsdecode, re.findall(_ASSEMBLER_INCLUDE, text))
+    embedded = dict.fromkeys(os.path.join(folder, name) for name in names for folder in folders)
+    files += filter(os.path.isfile, embedded)
     inputs = _unit_inputs(watch, unit, invocation, files, ())
+    # The preprocessor's output would not show that one of these has appeared.
+    inputs["own"]["absent"] += [path for path in embedded if path not in files]
     if compiler.preprocesses_once:
         text = text.replace(os.fsencode(os.path.realpath(unit.work_folder)), b"")
         inputs["searches"][0]["preprocessed"] = digest(text)
@@ -144,11 +147,10 @@ def _unit_inputs(
 def _ownership(watch: Watch, unit: Unit, invocation: Invocation) -> Callable[[str], bool]:
     """Tells the user's folders and ours from the toolchain's, which may lie inside them."""
     request = watch.request
-    own = {INCLUDE_FOLDER, *request.spec.include_paths}
+    own = {INCLUDE_FOLDER, *request.spec.include_paths, *request.ambient_folders()}
     own.update(paths_in(request.spec.flags_for(unit.source))[0])
-    own.update(*request.include_variables.values())
     folders = (each for f in invocation.search_path for each in (f, os.path.realpath(f)))
-    owners = {folder: folder in own for folder in folders}
+    owners = {folder: os.path.realpath(folder) in own or folder in own for folder in folders}
     owners |= dict.fromkeys(unit.roots.user.values(), True)
     innermost_first = sorted(owners, key=len, reverse=True)
     return cache(lambda at: next((owners[f] for f in innermost_first if is_inside(at, f)), True))

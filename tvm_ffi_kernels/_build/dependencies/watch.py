@@ -88,9 +88,7 @@ class Watch:
         self, inputs: Inputs, roots: Roots, flags: Sequence[str], texts: list[bytes]
     ) -> None:
         """What is reached by an absolute path that we do not rewrite stays when a project moves."""
-        ambient = (path for paths in self.request.include_variables.values() for path in paths)
-        rest = without_paths(flags)
-        words = "\n".join([*rest, *ambient, *self.outside])
+        words = "\n".join([*without_paths(flags), *self.request.ambient_folders(), *self.outside])
         for root in roots.user.values():
             if root in words or any(os.fsencode(root) in text for text in texts):
                 inputs["own"]["fixed"][root] = root
