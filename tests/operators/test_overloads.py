@@ -1,5 +1,7 @@
 """An operator runs the overload that the bare call runs, and foresees that one's outputs."""
 
+import io
+
 import jax
 import pytest
 import torch
@@ -8,6 +10,7 @@ from torch._dynamo.testing import CompileCounterWithBackend
 import tvm_ffi_kernels as tfk
 import tvm_ffi_kernels.jax
 import tvm_ffi_kernels.torch
+from tvm_ffi_kernels._operators.kernel import Kernel
 
 # Each overload fills its output with a number of its own.
 OVERLOADS = {
@@ -24,6 +27,15 @@ OVERLOADS = {
         'In<float, "n">, Out<float, "1">',
     ],
 }
+# The first of each pair makes int32, and the second int64.
+SCALARS = {
+    "by_width": ["int32_t", "int64_t"],
+    "by_sign": ["uint8_t", "int16_t"],
+    "by_precision": ["float", "double"],
+    "by_option": ["Optional<int8_t>", "Optional<int64_t>"],
+    "by_item": ["tvm::ffi::Array<int32_t>", "tvm::ffi::Array<int64_t>"],
+    "by_text": ["const char*", "tvm::ffi::String"],
+}
 GRID = torch.ones(6, 8)
 
 
@@ -35,6 +47,21 @@ def mod():
         for i, parameters in enumerate(overloads, 1)
     )
     return tfk.load_inline("overloads", source, functions=list(OVERLOADS), extra_cflags=["-O0"])
+
+
+@pytest.fixture(scope="module")
+def scalars():
+    source = "#include <tvm/ffi/container/array.h>\nusing namespace tfk::cpu;" + "".join(
+        f'void {name}(In<float, "1">, {t} k, Out<int{bits}_t, "2"> y) {{ y(0) = y(1) = {bits}; }}'
+        for name, kinds in SCALARS.items()
+        for t, bits in zip(kinds, (32, 64), strict=True)
+    )
+    return tfk.load_inline("scalars", source, functions=list(SCALARS), extra_cflags=["-O0"])
+
+
+def needs_number_types(kernel):
+    if not any(Kernel(kernel).number_types):
+        pytest.skip("the library does not give the dtype of this scalar")
 
 
 class Summary(torch.nn.Module):
@@ -105,3 +132,71 @@ def test_a_choice_that_a_tracer_cannot_make_is_refused(mod):
     assert jax.eval_shape(tfk.jax.op(mod.fast_path), shape).shape == shape.shape
     with pytest.raises(TypeError, match=r"by_size\(\): .* symbolic.*make that size a constant"):
         jax.eval_shape(tfk.jax.op(mod.by_size), shape)
+
+
+@pytest.mark.parametrize(
+    ("name", "k", "bits"),
+    [
+        ("by_width", 2**31 - 1, 32),
+        ("by_width", -(2**31), 32),
+        ("by_width", 2**31, 64),
+        ("by_width", 2**33 + 5, 64),
+        ("by_sign", 255, 32),
+        ("by_sign", -1, 64),
+        ("by_precision", 3e38, 32),
+        ("by_precision", float("inf"), 32),
+        ("by_precision", -1e39, 64),
+        ("by_option", None, 32),
+        ("by_option", 128, 64),
+        ("by_item", [1, 2], 32),
+        ("by_item", [1, 2**40], 64),
+    ],
+)
+def test_a_number_picks_the_overload_whose_type_it_fits(scalars, name, k, bits):
+    if bits == 64:
+        needs_number_types(scalars[name])
+    x, operator = torch.ones(1), tfk.torch.op(scalars[name])
+    wanted = scalars[name](x, k)
+    assert wanted.tolist() == [bits] * 2
+    torch.testing.assert_close(compiled(lambda x: operator(x, k) + 0)(x), wanted)
+    assert operator(x.to("meta"), k).dtype == wanted.dtype
+    with jax.enable_x64():
+        assert tfk.jax.op(scalars[name])(x.numpy(), k).tolist() == wanted.tolist()
+
+
+def test_a_graph_is_guarded_by_the_range_of_a_symbolic_number(scalars):
+    needs_number_types(scalars.by_width)
+    operator, counter = tfk.torch.op(scalars.by_width), CompileCounterWithBackend("inductor")
+    function = compiled(lambda x, k: operator(x, k) + 1, dynamic=True, backend=counter)
+    found = [function(torch.ones(1), k).tolist() for k in (5, 2**33 + 5, 6, 2**34)]
+    assert (found, counter.frame_count) == ([[33, 33], [65, 65]] * 2, 2)
+
+
+@pytest.mark.parametrize("backend", ["inductor", "aot_eager", "eager"])
+def test_an_output_of_another_dtype_than_was_traced_is_an_error(scalars, backend):
+    x, by_text = torch.ones(1), tfk.torch.op(scalars.by_text)
+    with_nul = "a\0b"  # No const char* can hold it, which only the library knows.
+    assert by_text(x, with_nul).tolist() == [64, 64]
+    assert by_text(torch.ones(1, requires_grad=True), with_nul).tolist() == [64, 64]
+    assert compiled(lambda x: by_text(x, "ab") + 1, backend=backend)(x).tolist() == [33, 33]
+    message = r"by_text\(\): y is int64 with shape \(2,\), but was traced as int32"
+    with pytest.raises(RuntimeError, match=message):
+        compiled(lambda x: by_text(x, with_nul) + 1, backend=backend)(x)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_output_of_another_shape_than_was_exported_is_an_error(mod, strict):
+    summary = Summary(tfk.torch.op(mod.by_layout))
+    file = io.BytesIO()
+    torch.export.save(torch.export.export(summary, (GRID,), strict=strict), file)
+    program = torch.export.load(io.BytesIO(file.getvalue())).module()
+    assert program(GRID) == summary(GRID)
+    with pytest.raises(
+        RuntimeError, match=r"y is float32 with shape \(1,\), but was traced as .*6"
+    ):
+        program(torch.ones(8, 6).T)
+
+
+def test_rival_overloads_can_be_mapped_in_a_graph(mod):
+    x, by_layout = torch.ones(2, 6, 8), tfk.torch.op(mod.by_layout)
+    assert compiled(torch.vmap(by_layout))(x).tolist() == [[1] * 6] * 2

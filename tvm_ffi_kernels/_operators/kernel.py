@@ -57,6 +57,7 @@ class Kernel:
             )
         self.defaults = _trailing_defaults(self.signatures, self.inputs)
         self.default_sizes = self._default_sizes()
+        self.number_types = self._number_types()
         # Each takes the operator's arguments. `bind` gives the inputs, and `arrange` the kernel's
         # arguments, with None for what is made.
         self.bind = self._function_giving(self._input_names)
@@ -85,6 +86,15 @@ class Kernel:
         names = {axis.name for each in dims for axis in parse_dims(each or "")}
         last = self.inputs[len(self.inputs) - len(self.defaults) :]
         return tuple(each for each in last if each.type.startswith("int") and each.name in names)
+
+    def _number_types(self) -> list[dict[str, str]]:
+        """For each overload, the dtype of each scalar for which the library gives one."""
+        found = []
+        for export in self.function._exports:
+            dtypes = [dtype for _, _, dtype, *_ in export.parameters]
+            scalars = self._having("scalar")
+            found.append({e.name: dtype for e in scalars if (dtype := dtypes[e.position])})
+        return found
 
     def _having(self, *roles: str) -> tuple[Argument, ...]:
         return tuple(each for each in self.parameters if each.role in roles)

@@ -1,17 +1,18 @@
 """Which overload a call runs, worked out with no data, as tfk/support/dispatch.h does with it.
 
 The library makes the real choice. This one gives a tracer its shapes, and says which inputs to
-copy. The overloads of an operator take the same types, so only tensors and defaults set them apart.
+copy. The overloads of an operator take the same types, so only tensors, defaults and the ranges of
+numbers set them apart.
 """
 
 import inspect
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any
 
 from .._core import OMITTED
 from .._signatures import Parameter
-from . import shapes
+from . import ranges, shapes
 from .kernel import Kernel
 from .shapes import TensorType
 
@@ -34,6 +35,7 @@ def choose(kernel: Kernel, given: Given, device: str | None, can_guard: bool = T
     possible = [each for each in candidates if _may_fit(kernel, each, given)] or candidates[:1]
     tensors = [each for each in given.values() if isinstance(each, TensorType)]
     symbolic = any(not isinstance(size, int) for each in tensors for size in each.shape)
+    symbolic = symbolic or any(ranges.any_symbolic(kernel, each, given) for each in possible)
     unplaced = any(each.address is None for each in tensors)
 
     if symbolic:
@@ -45,6 +47,7 @@ def choose(kernel: Kernel, given: Given, device: str | None, can_guard: bool = T
             each
             for each in possible
             if all(size == literal for _, _, size, literal in _literals(kernel, each, given))
+            and ranges.fit(kernel, each, given)
         ] or possible[:1]
     if unplaced:
         if (general := _most_general(kernel, possible, given)) is not None:
@@ -58,6 +61,22 @@ def choose(kernel: Kernel, given: Given, device: str | None, can_guard: bool = T
             if _takes_layouts(kernel, each, given, may_copy):
                 return each
     return possible[0]
+
+
+def has_rivals(kernel: Kernel) -> bool:
+    """Whether two overloads that make outputs can take tensors of the same dtypes and devices."""
+    required = [each.position for each in kernel.tensors if not each.optional]
+    kinds = [
+        [(one.parameters[i].dtype, one.parameters[i].device) for i in required]
+        for one in kernel.signatures
+    ]
+    return bool(kernel.made) and any(one == other for one, other in combinations(kinds, 2))
+
+
+def is_contested(kernel: Kernel, given: Given, device: str | None) -> bool:
+    """Whether overloads with different outputs may fit, so that a wrong choice would matter."""
+    possible = [i for i in _of_same_kinds(kernel, given, device) if _may_fit(kernel, i, given)]
+    return len(possible) > 1 and _most_general(kernel, possible, given) is None
 
 
 def fits(tensor: TensorType, parameter: Parameter) -> bool:
@@ -140,11 +159,12 @@ def _left_out(kernel: Kernel, overload: int, given: Given) -> dict[str, Any]:
 
 
 def _may_fit(kernel: Kernel, overload: int, given: Given) -> bool:
-    """By ranks, defaults and the sizes that are known."""
+    """By ranks, defaults, and the sizes and numbers that are known."""
     return (
         all(shapes.rank_fits(one, t.shape) for _, one, t in _typed(kernel, overload, given))
         and all(each is not _EMPTY for each in _left_out(kernel, overload, given).values())
         and not any(shapes.differ(a, b) for _, _, a, b in _literals(kernel, overload, given))
+        and ranges.may_fit(kernel, overload, given)
     )
 
 

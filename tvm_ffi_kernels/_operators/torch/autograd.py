@@ -105,7 +105,8 @@ class Recorder:
             if keys is None:
                 return self._launcher.run_dispatched(list(inputs))
             number = next(self._numbers) if self._is_unique(inputs) else 0
-            return self._overload.redispatch(keys, *self._encode(inputs, number))
+            traced = self._launcher.traced_overload(inputs)
+            return self._overload.redispatch(keys, *self._encode(inputs, number, traced))
 
     def _is_unique(self, inputs: Sequence[Any]) -> bool:
         """Whether a call may differ from one whose arguments compare equal, as -0.0 and 0.0 do."""

@@ -13,6 +13,7 @@ from ..._signatures import Parameter
 from .. import defaults, overloads, shapes
 from ..defaults import Assumed
 from ..kernel import Argument, Kernel
+from . import outputs
 from .inductor import protect_offsets
 from .schema import as_dtype
 
@@ -24,6 +25,7 @@ class Launcher:
         self._kernel = kernel
         self._function = kernel.function
         self._arrange = kernel.arrange
+        self.has_rivals = overloads.has_rivals(kernel)
         places = self._places = {each: i for i, each in enumerate(kernel.inputs)}
         read = [each for each in kernel.tensors if each.role == "read"]
         self._reads = [(places[each], _extra_alignment(kernel, each.position)) for each in read]
@@ -81,8 +83,28 @@ class Launcher:
 
     def fake(self, inputs: Sequence[Any]) -> Any:
         protect_offsets(self._written(inputs))
-        inputs = self.with_defaults(inputs, self._kernel.default_sizes)
-        return pack(self._allocate([*map(defaults.plain, inputs)], aligned=False))
+        return pack(self._allocate(self._as_sized(inputs), aligned=False))
+
+    def traced_overload(self, inputs: Sequence[Any]) -> int | None:
+        """The overload that a graph will count on, if the library could run one that differs."""
+        if not self.has_rivals or not _is_recorded(inputs):
+            return None
+        inputs = self._as_sized(inputs)
+        overload, given = self._choose(inputs)
+        return overload if overloads.is_contested(self._kernel, given, _device(inputs)) else None
+
+    def check(self, traced: int, result: Any, inputs: Sequence[Any]) -> None:
+        """Raises unless `result` has the dtypes and shapes of that overload's outputs."""
+        kernel = self._kernel
+        given = kernel.by_name([*map(_tensor_type, self._as_sized(inputs))])
+        foreseen = shapes.outputs(kernel, traced, given)
+        for each, wanted, tensor in zip(kernel.made, foreseen, unpack(result), strict=True):
+            dtype = getattr(torch, wanted.dtype)
+            outputs.check(f"{kernel.name}(): {each.name}", tensor, dtype, wanted.shape)
+
+    def _as_sized(self, inputs: Sequence[Any]) -> list[Any]:
+        """With a plain value for each default that an output's shape names."""
+        return [*map(defaults.plain, self.with_defaults(inputs, self._kernel.default_sizes))]
 
     def with_defaults(
         self, inputs: Sequence[Any], wanted: Sequence[Argument], for_graph: bool = False
@@ -109,10 +131,7 @@ class Launcher:
 
     def _choose(self, inputs: Sequence[Any]) -> tuple[int, dict[str, Any]]:
         given = self._kernel.by_name([_tensor_type(value) for value in inputs])
-        items = (item for value in inputs for item in unpack(value))
-        has_device = any(isinstance(item, torch.Tensor) and not item.is_meta for item in items)
-        device = None if has_device else torch.get_default_device().type
-        return overloads.choose(self._kernel, given, device), given
+        return overloads.choose(self._kernel, given, _device(inputs)), given
 
     def _allocate(self, inputs: Sequence[Any], aligned: bool) -> list[torch.Tensor]:
         overload, given = self._choose(inputs)
@@ -145,6 +164,13 @@ class Launcher:
         return [tensor for each in self._kernel.written for tensor in unpack(given[each.name])]
 
 
+def _device(inputs: Sequence[Any]) -> str | None:
+    """The device to prefer, if no tensor settles it."""
+    items = (item for value in inputs for item in unpack(value))
+    has_device = any(isinstance(item, torch.Tensor) and not item.is_meta for item in items)
+    return None if has_device else torch.get_default_device().type
+
+
 def _is_recorded(inputs: Sequence[Any]) -> bool:
     """Whether this call is going into a graph that will run later."""
     return (
@@ -155,8 +181,8 @@ def _is_recorded(inputs: Sequence[Any]) -> bool:
     )
 
 
-def pack(outputs: Sequence[Any]) -> Any:
-    return tuple(outputs) if len(outputs) > 1 else outputs[0] if outputs else None
+def pack(made: Sequence[Any]) -> Any:
+    return tuple(made) if len(made) > 1 else made[0] if made else None
 
 
 def unpack(result: Any) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ from torch._C import (
     _len_torch_dispatch_stack,
 )
 from torch.autograd import forward_ad, profiler
-from torch.compiler import is_dynamo_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 
 from ... import _core
 from ..._runtime.refusals import may_retry
@@ -26,7 +26,8 @@ from ..kernel import Kernel
 from ..naming import name_of
 from . import registry
 from .autograd import Recorder
-from .launch import Launcher
+from .launch import Launcher, unpack
+from .outputs import check_in_graph
 from .schema import Schema
 from .vmap import map_examples
 
@@ -63,6 +64,7 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         self._bind, self._encode = kernel.bind, schema.encode
         self._launcher = launcher = Launcher(kernel)
         self._run = launcher.run
+        self._contested = [f"{kernel.name}(): {e.name}" for e in kernel.made if launcher.has_rivals]
         self._tensors = [(i, e.optional) for i, e in enumerate(kernel.inputs) if e.role != "scalar"]
         self._floats = [(i, e.name) for i, e in enumerate(kernel.inputs) if "float" in e.type]
         self._default_sizes = [kernel.inputs.index(each) for each in kernel.default_sizes]
@@ -78,7 +80,9 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         call = partial(self._dispatch, entry.overload)
         recorder = Recorder(kernel, launcher, entry.overload, schema, backward, gradients)
         vmap = partial(map_examples, kernel, call, batched)
-        entry.copies.append(registry.Rules(launcher.run_dispatched, launcher.fake, recorder, vmap))
+        entry.copies.append(
+            registry.Rules(launcher.run_dispatched, launcher.fake, recorder, vmap, launcher.check)
+        )
         if old_name := old_names.in_torch(kernel, backward, batched):
             registry.add_old_name(old_name, kernel, call)
 
@@ -135,7 +139,11 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
             # The dispatcher would take its value, and drop its gradient.
             if isinstance(inputs[i], torch.Tensor):
                 raise TypeError(f"{self.__name__}(): {name} must be float, got Tensor")
-        return overload(*self._encode(inputs))
+        result = overload(*self._encode(inputs))
+        if self._contested and is_compiling():
+            for subject, each in zip(self._contested, unpack(result), strict=True):
+                check_in_graph(subject, each, each.dtype, each.shape)
+        return result
 
     def _refuse_change(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError(f"{self.__name__} takes all of its behaviour from the arguments of op()")

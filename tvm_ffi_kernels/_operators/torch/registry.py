@@ -25,6 +25,7 @@ class Rules(NamedTuple):
     fake: Callable[..., Any]
     autograd: Callable[..., Any]
     vmap: Callable[..., Any]
+    check: Callable[..., None]
 
 
 class Entry:
@@ -54,8 +55,12 @@ class Entry:
         """torch passes `leading` arguments of its own before the operator's."""
 
         def rule(*arguments: Any) -> Any:
-            copy, inputs = self._schema.decode(arguments[leading:])
-            return getattr(_copy_or_first(self.copies, copy), field)(*arguments[:leading], inputs)
+            inputs, copy, traced = self._schema.decode(arguments[leading:])
+            rules = _copy_or_first(self.copies, copy)
+            result = getattr(rules, field)(*arguments[:leading], inputs)
+            if traced is not None and field != "vmap":
+                rules.check(traced, result, inputs)
+            return result
 
         return rule
 

@@ -9,11 +9,12 @@ The last parameter is a note, usually empty, of what the other arguments cannot 
     given=p         p is None because the caller passed None
     assumed=p       p was left out, and this is the value that its default had in the trace
     call=7          a number that keeps a compiler from merging this call with another
+    traced=1        the overload whose outputs the graph expects, where another's would differ
 """
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -22,6 +23,12 @@ from ..defaults import Assumed
 from ..kernel import Argument, Kernel
 
 _TYPES = {"int": "SymInt", "dtype": "ScalarType", "device": "Device"}
+
+
+class Decoded(NamedTuple):
+    inputs: list[Any]
+    copy: int = 0
+    traced: int | None = None
 
 
 class Schema:
@@ -42,7 +49,7 @@ class Schema:
         # Like `(Tensor x, Tensor(a1!) state, float? eps=None, str tfk_note="") -> Tensor`.
         self.text = _text(kernel, [*parameters, 'str tfk_note=""'])
 
-    def encode(self, inputs: Sequence[Any], call: int = 0) -> list[Any]:
+    def encode(self, inputs: Sequence[Any], call: int = 0, traced: int | None = None) -> list[Any]:
         """The dispatcher's arguments for an operator's inputs. Dynamo traces this."""
         arguments, note = list(inputs), self._note
         for i, name in self._omittable:
@@ -56,12 +63,14 @@ class Schema:
                 note += f"assumed={name} "
         if call:
             note += f"call={call} "
+        if traced is not None:
+            note += f"traced={traced} "
         for i in self._dtypes:
             arguments[i] = as_dtype(arguments[i])
         return [*arguments, note] if note else arguments
 
-    def decode(self, arguments: Sequence[Any]) -> tuple[int, list[Any]]:
-        """The copy and the inputs. The dispatcher drops trailing default values."""
+    def decode(self, arguments: Sequence[Any]) -> Decoded:
+        """The dispatcher drops trailing default values."""
         inputs: list[Any] = [*arguments, *[None] * (self._count - len(arguments))]
         words = inputs.pop().split() if len(inputs) > self._count else []
         for i, name in self._omittable:
@@ -69,8 +78,11 @@ class Schema:
                 inputs[i] = Assumed(inputs[i])
             elif inputs[i] is None and f"given={name}" not in words:
                 inputs[i] = OMITTED
-        is_copy = words and words[0].startswith("copy=")
-        return int(words[0].removeprefix("copy=")) if is_copy else 0, inputs
+        if not words:
+            return Decoded(inputs)
+        noted = dict(word.split("=") for word in words)
+        traced = int(noted["traced"]) if "traced" in noted else None
+        return Decoded(inputs, int(noted.get("copy", 0)), traced)
 
 
 def as_dtype(value: Any) -> Any:
