@@ -284,6 +284,51 @@ def test_results_and_gradients_fit_explicitly_sharded_arrays(mod, run_python):
     assert printed.split() == ["float32[2@rows,4@columns]", "float32[4@columns]"] * 2
 
 
+@pytest.mark.parametrize("batched", [False, True])
+def test_vmap_keeps_its_axis_explicitly_sharded(mod, run_python, batched):
+    script = """
+        import sys
+        import jax, numpy as np
+        from numpy.testing import assert_allclose
+        import tvm_ffi_kernels as tfk
+        from tvm_ffi_kernels.jax import op
+
+        mod, batched = tfk.load_module(sys.argv[1]), sys.argv[2] == "True"
+        scale, axpy = (
+            op(mod[f], backward=mod[f + "_backward"], batched=batched) for f in ("scale", "axpy")
+        )
+
+        def ours(x, w):
+            return (axpy(2, x, scale(x, w)) ** 2).sum()
+
+        def plain(x, w):
+            return ((2 * x * w + 2 * x) ** 2).sum()
+
+        def rows(f, axis=0):
+            return jax.vmap(f, (axis, None))
+
+        def gradient(f):
+            return jax.grad(lambda x, w: f(x, w).sum(), (0, 1))
+
+        cases = [
+            ((4, 2), jax.P("a"), lambda f: gradient(rows(f))),
+            ((4, 2), jax.P("a"), lambda f: jax.jit(gradient(rows(f)))),
+            ((4, 2), jax.P("a"), lambda f: rows(gradient(f))),
+            ((2, 4), jax.P(None, ("a", "b")), lambda f: gradient(rows(f, 1))),
+            ((4, 2, 2), jax.P("a", "b"), lambda f: gradient(rows(rows(f)))),
+        ]
+        explicit = (jax.sharding.AxisType.Explicit,) * 2
+        with jax.set_mesh(jax.make_mesh((2, 2), ("a", "b"), axis_types=explicit)):
+            w = jax.device_put(np.arange(2, dtype="f"), jax.P())
+            for shape, spec, transform in cases:
+                x = jax.device_put(np.arange(np.prod(shape), dtype="f").reshape(shape), spec)
+                for got, wanted in zip(transform(ours)(x, w), transform(plain)(x, w), strict=True):
+                    assert_allclose(got, wanted)
+                    assert jax.typeof(got) == jax.typeof(wanted)
+    """
+    run_python(script, mod.__file__, str(batched), env={"JAX_NUM_CPU_DEVICES": "4"})
+
+
 def test_shard_map_runs_it_on_each_shard(mod, run_python):
     script = """
         import sys

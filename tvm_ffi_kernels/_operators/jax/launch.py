@@ -90,6 +90,7 @@ class Launcher:
         self, scalars: Scalars, size: int, in_batched: Sequence[Arrays], arrays: Arrays
     ) -> tuple[Arrays, Arrays]:
         kernel, (mapped,) = self._kernel, in_batched
+        mesh_axes = _mesh_axes_of_examples(arrays, mapped)
         is_mapped = {name: any(jax.tree.leaves(each)) for name, each in mapped.items()}
         if self._batched and shapes.folds(kernel, is_mapped):
             for each in kernel.tensors:
@@ -97,11 +98,26 @@ class Launcher:
                 if array is not None and shapes.has_batch(parameter) and not mapped[each.name]:
                     arrays = {**arrays, each.name: jnp.broadcast_to(array, (size, *array.shape))}
             results = self.run(scalars, arrays)
+        elif jax.sharding.get_abstract_mesh().explicit_axes:
+            results = self._loop(scalars, arrays, mapped)
         else:
             axes = jax.tree.map(lambda each: 0 if each else None, mapped)
             arrays = jax.tree.map(_unsharded, arrays)  # jax cannot loop over a sharded axis.
             results = jax.vmap(partial(self._call, scalars), (axes,), axis_size=size)(arrays)
+        if mesh_axes:  # vmap takes the examples of a result to be sharded as its arguments' are.
+            results = jax.tree.map(partial(_with_examples_on, mesh_axes), results)
         return results, jax.tree.map(lambda _: True, results)
+
+    def _loop(self, scalars: Scalars, arrays: Arrays, mapped: Arrays) -> Arrays:
+        """Each example goes through `run`, since an outer vmap's axis may be sharded too."""
+
+        def run_one(example: Arrays) -> Arrays:
+            whole = jax.tree.map(lambda m, one, same: one if m else same, mapped, example, arrays)
+            return self.run(scalars, whole)
+
+        arrays = jax.tree.map(_unsharded, arrays)  # jax cannot loop over a sharded axis.
+        examples = jax.tree.map(lambda m, array: array if m else None, mapped, arrays)
+        return jax.lax.map(run_one, examples)  # type: ignore[no-any-return]
 
     def _call(self, scalars: Scalars, arrays: Arrays) -> Arrays:
         kernel = self._kernel
@@ -200,6 +216,18 @@ def sharded_like(array: Any, like: Any) -> Any:
     if jax.typeof(array).sharding == like.sharding or not like.sharding.mesh.explicit_axes:
         return array
     return jax.sharding.reshard(array, like.sharding)
+
+
+def _mesh_axes_of_examples(arrays: Arrays, mapped: Arrays) -> Any:
+    """The explicit mesh axes over which a vmap's axis is sharded, or None."""
+    pairs = zip(jax.tree.leaves(arrays), jax.tree.leaves(mapped), strict=True)
+    specs = (jax.typeof(array).sharding.spec for array, is_mapped in pairs if is_mapped)
+    return next((spec[0] for spec in specs if spec[0]), None)
+
+
+def _with_examples_on(mesh_axes: Any, array: Any) -> Any:
+    sharding = jax.typeof(array).sharding
+    return jax.sharding.reshard(array, sharding.update(spec=jax.P(mesh_axes, *sharding.spec[1:])))
 
 
 def _unsharded(array: Any) -> Any:
