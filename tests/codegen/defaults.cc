@@ -47,11 +47,22 @@ U renamed(U x, U y) {
   return x + y;
 }
 
-// No name in its default is declared again, so only the real call can get it right.
+// No name in its default is declared again.
 struct Unit {};
 constexpr int operator+(Unit, double) { return 1; }
-int by_operator(int x = Unit() + 0) { return x; }
+int by_operator(int x = Unit() + 0, int y = 0) { return x + y; }
 constexpr int operator+(Unit, int) { return 2; }
+
+int Called() { return 1; }
+int Two() { return 2; }
+constexpr int kEnumerated = 1;
+enum class Scoped { kEnumerated = 2 };
+namespace more {
+int by_pointer(int x = Called(), int y = 0) { return x + y; }
+int (*Called)() = Two;
+int by_using_enum(int x = kEnumerated, int y = 0) { return x + y; }
+using enum Scoped;
+}  // namespace more
 
 // A definition of what was declared before changes nothing.
 int defined_later(int x = Later(), int y = 0) { return x + y; }

@@ -5,7 +5,7 @@ import zlib
 from bisect import bisect_right
 
 from .comments import DocComments
-from .defaults import may_copy
+from .defaults import LaterCode
 from .outline import Outline, Statement, path_of, split_attributes
 from .parsing import ParsedFunction, parse_functions
 from .records import Declaration, Kind, Namespace
@@ -24,6 +24,7 @@ class Finder:
         self._docs = docs
         self._source = source
         self._outline = outline
+        self._later = LaterCode(source, outline)
         self._starts = [statement.start for statement in outline.statements]
         # By the namespace that it stands in and the words after `using`, where the last one starts.
         self._usings = {
@@ -103,9 +104,7 @@ class Finder:
         for each in function.prototype["parameters"] if function.prototype else ():
             if default := each["default"]:
                 inside = statement._replace(scope=scope)
-                each["may_copy"] = may_copy(
-                    self._source, self._outline, inside, default, using_follows
-                )
+                each["may_copy"] = self._later.may_copy(inside, default, using_follows)
         return Declaration(
             name=function.name,
             kind="specialization" if function.is_specialization and kind == "host" else kind,

@@ -14,6 +14,8 @@ _PUNCTUATION = re.compile(rb"[{}();]")
 _WORD = re.compile(rb"\w+")
 _BRACE = re.compile(rb"[{}]")
 _NON_SPACE = re.compile(rb"\S")
+# The head of an enum or an anonymous union, whose members may be names of the namespace.
+_OPEN_BODY = re.compile(rb"\benum\b|\bunion\s*$")
 _ATTRIBUTE = re.compile(rb"\[\[|__attribute(?:__)?\s*\(|alignas\s*\(")
 _ATTRIBUTE_BRACKET = re.compile(rb"[][()]")
 
@@ -39,8 +41,8 @@ class Outline:
     def _by_word(self) -> dict[bytes, list[Statement]]:
         index: dict[bytes, list[Statement]] = {}
         for each in self.statements:
-            is_enum = self._code.startswith((b"enum", b"typedef enum"), each.start)
-            words = _WORD.findall(self._code, each.start, each.end if is_enum else each.head_end)
+            is_open = each.has_body and _OPEN_BODY.search(self._code, each.start, each.head_end)
+            words = _WORD.findall(self._code, each.start, each.end if is_open else each.head_end)
             for word in set(words):
                 index.setdefault(word, []).append(each)
         return index

@@ -54,6 +54,20 @@ def parse_functions(source: UserText, start: int, end: int) -> list[ParsedFuncti
     return [function for function in found if function]
 
 
+def declared_names(source: UserText, start: int, end: int) -> set[str]:
+    """The names in the declarators of a statement's head, however they are bracketed."""
+    root = Parser(_LANGUAGE).parse(_simplified(source.code[start:end]) + b";").root_node
+    names = set()
+    for node in root.named_children:
+        while node.type == "template_declaration":
+            node = node.named_children[-1]
+        for declarator in node.children_by_field_name("declarator"):
+            last = _declarator_chain(declarator)[-1]
+            for each in last.named_children if last.type.startswith("structured") else [last]:
+                names.add(source.spelling(start + each.start_byte, start + each.end_byte))
+    return names
+
+
 def count_template_arguments(arguments: str) -> int | None:
     root = Parser(_LANGUAGE).parse(f"t<{arguments}> x;".encode(errors="replace")).root_node
     lists = (node for node in _descendants(root) if node.type == "template_argument_list")

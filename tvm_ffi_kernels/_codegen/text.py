@@ -30,21 +30,19 @@ class UserText:
 
     `text` is what the preprocessor wrote. `code` has the same length, with comments and
     directives blanked and each literal emptied, so that any bracket in it is a real one.
+    `foreign` has each piece that was dropped, with the offset at which it stood.
     """
 
     def __init__(self, preprocessed: bytes) -> None:
-        self.text, self.other_files = _drop_foreign_files(b"\n" + preprocessed)
+        self.text, self.other_files, self.foreign = _drop_foreign_files(b"\n" + preprocessed)
         self._markers: list[int] = []
         self._line_ends = [each.start() for each in re.finditer(b"\n", self.text)]
         self.code = NOT_CODE.sub(self._blank, self.text)
 
     def _blank(self, match: re.Match[bytes]) -> bytes:
-        token = match[0]
-        if token[0] in b"\"'":
-            return b'"' + b" " * (len(token) - 2) + b'"' if token[0] == 34 else b"0" * len(token)
-        if token.startswith(b"\n# "):
+        if match[0].startswith(b"\n# "):
             self._markers.append(match.start())
-        return b" " * len(token)
+        return _blank(match)
 
     def spelling(self, start: int, end: int) -> str:
         """The source between two offsets, without comments or directives."""
@@ -67,12 +65,24 @@ class UserText:
         return "" if path == self.place(1)[0] else os.path.basename(path), line
 
 
+def blanked(text: bytes) -> bytes:
+    """As `UserText.code` is of its text."""
+    return NOT_CODE.sub(_blank, text)
+
+
+def _blank(match: re.Match[bytes]) -> bytes:
+    token = match[0]
+    if token[0] in b"\"'":
+        return b'"' + b" " * (len(token) - 2) + b'"' if token[0] == 34 else b"0" * len(token)
+    return b" " * len(token)
+
+
 def _marker_path(quoted: bytes) -> str:
     return os.fsdecode(quoted.decode("unicode_escape").encode("latin-1", "replace"))
 
 
-def _drop_foreign_files(preprocessed: bytes) -> tuple[bytes, set[bytes]]:
-    """The text outside foreign files, and the base names of those files.
+def _drop_foreign_files(preprocessed: bytes) -> tuple[bytes, set[bytes], list[tuple[int, bytes]]]:
+    """The text outside foreign files, the base names of those files, and their text.
 
     Only markers that enter or leave a file count: g++ also flags the expansion of a system
     macro, such as NULL, in the middle of a user's line.
@@ -94,6 +104,8 @@ def _drop_foreign_files(preprocessed: bytes) -> tuple[bytes, set[bytes]]:
 
     pieces = []
     names = set()
+    foreign = []
+    kept = entered = 0
     start = depth = 0  # depth counts the files open since a foreign one was entered
     for change in changes:
         if change[3] == b"1":
@@ -101,11 +113,14 @@ def _drop_foreign_files(preprocessed: bytes) -> tuple[bytes, set[bytes]]:
             if depth or change[4] or (slash and is_foreign(folder)):
                 if not depth:
                     pieces.append(preprocessed[start : change.start()])
+                    kept, entered = kept + len(pieces[-1]), change.start()
                 depth += 1
                 names.add(name)
         elif depth:
             depth -= 1
             start = change.start()
+            if not depth:
+                foreign.append((kept, preprocessed[entered:start]))
     if not depth:
         pieces.append(preprocessed[start:])
-    return b"".join(pieces), names
+    return b"".join(pieces), names, foreign
