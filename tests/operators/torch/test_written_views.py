@@ -92,3 +92,17 @@ def test_a_view_that_torch_cannot_follow_is_refused_before_it_is_written(rotate)
     with pytest.raises(RuntimeError, match=r"^rotate\(\): .* to q and k: .*unbind.* by indexing"):
         rotate(*qk.unbind())
     assert_close(qk, x)
+
+
+def test_a_complex_tensor_is_written_through_a_view_of_another_dtype(mod):
+    """The documented way round torch's failure to rebuild a written `view_as_real`."""
+    axpy = op(mod.axpy)
+
+    def add_to_parts(z):
+        z = z * 1
+        axpy(2, torch.ones(4), z.view(torch.float32))
+        return z
+
+    torch.compiler.reset()
+    found = torch.compile(add_to_parts, fullgraph=True, backend="aot_eager")
+    assert found(torch.tensor([1 + 2j, 3 + 4j])).tolist() == [3 + 4j, 5 + 6j]
