@@ -10,7 +10,6 @@ from torch._dynamo.testing import CompileCounterWithBackend
 import tvm_ffi_kernels as tfk
 import tvm_ffi_kernels.jax
 import tvm_ffi_kernels.torch
-from tvm_ffi_kernels._operators.kernel import Kernel
 
 # Each overload fills its output with a number of its own.
 OVERLOADS = {
@@ -57,11 +56,6 @@ def scalars():
         for t, bits in zip(kinds, (32, 64), strict=True)
     )
     return tfk.load_inline("scalars", source, functions=list(SCALARS), extra_cflags=["-O0"])
-
-
-def needs_number_types(kernel):
-    if not any(Kernel(kernel).number_types):
-        pytest.skip("the library does not give the dtype of this scalar")
 
 
 class Summary(torch.nn.Module):
@@ -153,8 +147,6 @@ def test_a_choice_that_a_tracer_cannot_make_is_refused(mod):
     ],
 )
 def test_a_number_picks_the_overload_whose_type_it_fits(scalars, name, k, bits):
-    if bits == 64:
-        needs_number_types(scalars[name])
     x, operator = torch.ones(1), tfk.torch.op(scalars[name])
     wanted = scalars[name](x, k)
     assert wanted.tolist() == [bits] * 2
@@ -165,7 +157,6 @@ def test_a_number_picks_the_overload_whose_type_it_fits(scalars, name, k, bits):
 
 
 def test_a_graph_is_guarded_by_the_range_of_a_symbolic_number(scalars):
-    needs_number_types(scalars.by_width)
     operator, counter = tfk.torch.op(scalars.by_width), CompileCounterWithBackend("inductor")
     function = compiled(lambda x, k: operator(x, k) + 1, dynamic=True, backend=counter)
     found = [function(torch.ones(1), k).tolist() for k in (5, 2**33 + 5, 6, 2**34)]

@@ -135,7 +135,8 @@ typedef struct TFKHost {
 enum { kTFKPlain = 0, kTFKIn = 1, kTFKOut = 2, kTFKInOut = 3 };
 enum { kTFKContiguous = 0, kTFKRows = 1, kTFKStrided = 2 };
 
-// For a plain parameter, all but `type` and `optional` is zero, and a C float has its `dtype`.
+// For a plain parameter, all but `type` and `optional` is zero. An integer or a C float has its
+// `dtype`, also in an optional or a list.
 typedef struct {
   const char* type;  // Spelled like a Python annotation: "Tensor", "list[int]", "float | None".
   const char* dims;

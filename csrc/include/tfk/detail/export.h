@@ -15,6 +15,28 @@ struct Unwrapped<T, true> {
   using type = typename T::value_type;
 };
 
+template <class T, class = void>
+inline constexpr bool kHasItems = false;
+template <class T>
+inline constexpr bool kHasItems<T, Void<typename T::value_type>> = true;
+
+// The type of a number, also in an optional or a list, if it limits the number's range. With it, an
+// operator can tell which overload a number fits.
+template <class T>
+constexpr DLDataType NumberType() {
+  if constexpr (kIsIntegral<T> && !kSame<T, bool>) {
+    return {kIsSigned<T> ? kDLInt : kDLUInt, 8 * sizeof(T), 1};
+  } else if constexpr (__is_enum(T)) {
+    return NumberType<typename UnderlyingOf<T>::type>();
+  } else if constexpr (kSame<T, float> || __is_base_of(Codec<float>, Codec<T>)) {
+    return {kDLFloat, 32, 1};
+  } else if constexpr (kHasItems<T> && !kIsStringLike<T>) {
+    return NumberType<typename T::value_type>();
+  } else {
+    return {};
+  }
+}
+
 // How a type is taken as a parameter. Typed parameters specialise this, and have no Codec, so
 // that none can be read from an Array or an Any, where nothing would check it.
 template <class T, class = void>
@@ -27,8 +49,7 @@ struct Passed {
 
 template <class T>
 struct Passed<T, EnableIf<kReadable<T>>> {
-  static constexpr bool kFloat32 = kSame<typename Unwrapped<T>::type, float>;
-  static constexpr DLDataType kDType = kFloat32 ? DLDataType{kDLFloat, 32, 1} : DLDataType{};
+  static constexpr DLDataType kDType = NumberType<T>();
   static constexpr TFKParameter kParameter = {
       Codec<T>::kName.text, nullptr, kDType, 0, 0, kTFKPlain, 0, kIsOptionalLike<T>, 0};
   static constexpr Rule kRule = {Codec<T>::Fits, nullptr, kIsIntegral<typename Unwrapped<T>::type>,
