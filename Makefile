@@ -22,7 +22,8 @@ test: .venv/built
 # What is slow for how much it covers: most of it waits for pip, Jupyter, inductor or a new Python.
 SLOW := abi docs examples harness notebook wheel build/test_stress.py cli/test_new.py \
 	codegen/test_std_headers.py headers/test_headers.py installed/test_stubs.py \
-	build/test_flags.py runtime/test_cuda_libraries.py runtime/test_process.py \
+	build/test_dependencies.py build/test_flags.py runtime/test_cuda_libraries.py \
+	runtime/test_process.py runtime/test_producers.py \
 	operators/jax/test_operator.py operators/torch/test_tracing.py \
 	operators/torch/test_written_views.py \
 	$(patsubst %,operators/test_%.py,bare_kernels defaults differential naming overloads rms_norm)
