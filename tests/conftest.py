@@ -23,6 +23,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# Spares inductor's slow probes of the CPU. It keeps their answer, so no test may set this alone.
+os.environ["TORCHINDUCTOR_VEC_ISA_OK"] = "0"
 
 _SETTINGS = """CXX CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH MAX_JOBS TFK_NO_JIT TFK_CACHE_MAX_SIZE
     TFK_CUDA_ARCHS TVM_FFI_CUDA_ARCH_LIST TORCH_CUDA_ARCH_LIST"""

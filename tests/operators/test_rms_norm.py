@@ -3,7 +3,6 @@ import zipfile
 
 import pytest
 import torch
-from torch._inductor import config
 
 import tvm_ffi_kernels as tfk
 
@@ -43,8 +42,7 @@ def test_vmap_of_grad_gives_each_example_its_own_weight_gradient(norm, batched):
 
 
 def test_training_under_torch_compile_follows_torchs_own_norm():
-    with config.patch({"cpp.vec_isa_ok": False}):  # Spares inductor's slow probes.
-        cases.check_torch_training("cpu")
+    cases.check_torch_training("cpu")
 
 
 def test_training_under_jax_jit_follows_jaxs_own_norm():

@@ -179,11 +179,9 @@ def test_warm_disk_caches_never_run_stale_code(mod, run_python, tmp_path):
         import pickle, sys
         import torch
         from torch._dynamo.utils import counters
-        from torch._inductor import config
         import tvm_ffi_kernels as tfk
         from tvm_ffi_kernels.torch import op
 
-        config.cpp.vec_isa_ok = False  # Spares the probes of the processor, which take long.
         slope = float(sys.argv[1])
 
         def backward(grad_y):
