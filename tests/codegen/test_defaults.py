@@ -1,14 +1,16 @@
 """A default is what a C++ caller gets, and belongs to the template that C++ picks."""
 
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import tvm_ffi_kernels as tfk
 from tests.optional_programs import HOST_COMPILERS
+from tvm_ffi_kernels._codegen import defaults
 
-from .support import declaration
+from .support import declaration, scan
 
 SOURCE = Path(__file__).with_name("defaults.cc").read_text()
 CHANGED_LATER = [
@@ -189,3 +191,21 @@ def test_default_that_later_code_may_change_is_not_copied(before, default, after
 )
 def test_default_that_later_code_cannot_change_is_copied(before, default, after):
     assert is_copied(before, default, after)
+
+
+def test_each_statement_is_read_a_few_times_however_many_defaults_there_are(monkeypatch):
+    reads = Mock(wraps=defaults.split_attributes)
+    monkeypatch.setattr(defaults, "split_attributes", reads)
+
+    def count(functions):
+        reads.reset_mock()
+        scan(
+            "".join(
+                f"enum E{i} {{ A{i} }}; int operator+(E{i}, E{i}); int f(E{i}, int = A{i} + 1);"
+                for i in range(functions)
+            ),
+            "f",
+        )
+        return reads.call_count
+
+    assert 0 < count(40) <= 4 * count(10)

@@ -125,18 +125,12 @@ class LaterCode:
         for depth in range(1, len(path) + 1):
             if self._namespace_starts.get((*path[:depth], name), 0) > statement.start:
                 return True
-        for using in self._outline.mentions("enum"):
-            words = self._words(using)
-            is_later = using.start > statement.start and _encloses(using, statement)
-            if is_later and words[:2] == ["using", "enum"]:
-                enums = [
-                    each
-                    for each in self._outline.mentions(words[-1])
-                    if each.has_body and "enum" in self._words(each)
-                ]
-                if not enums or any(name in self._enumerators(each) for each in enums):
-                    return True
-        return False
+        return any(
+            using.start > statement.start
+            and _encloses(using, statement)
+            and (enumerators is None or name in enumerators)
+            for using, enumerators in self._using_enums
+        )
 
     def _library_overloads(self, statement: Statement, name: str) -> bool:
         """Whether a later system header, or a later `using namespace` of one, adds a function."""
@@ -161,28 +155,20 @@ class LaterCode:
     def _overloads_operator(self, statement: Statement, code: str, using_follows: bool) -> bool:
         if self._has_only_numbers(statement, code):
             return False
-        earlier: set[object] = set()
-        for other in self._outline.mentions("operator"):
-            head = self._head(other)
-            found = _OPERATOR.search(head)
-            # A qualified name defines what was declared before.
-            if not found or (found[1] and not head.startswith(b"using")):
-                continue
-            suffix, symbol = (found[2] or b"").decode(), (found[3] or b"").decode()
+        for (suffix, symbol), overloads in self._operators.items():
             if suffix:
                 is_used = re.search(rf'(?:"|\b\d[\w.\']*){suffix}\b', code) is not None
             else:
                 is_used = any(each in code for each in _COMPARISONS.get(symbol, [symbol]))
-            if not is_used:
-                continue
-            entity = str(other.scope), suffix, symbol, self._identity(other, "operator")
-            if other.start > statement.start:
-                if entity not in earlier:
+            earlier: set[object] = set()
+            for other, entity in overloads if is_used else ():
+                if other.start > statement.start:
+                    if entity not in earlier:
+                        return True
+                elif using_follows and not _encloses(other, statement):
                     return True
-            elif using_follows and not _encloses(other, statement):
-                return True
-            else:
-                earlier.add(entity)
+                else:
+                    earlier.add(entity)
         return False
 
     def _has_only_numbers(self, statement: Statement, code: str) -> bool:
@@ -194,8 +180,8 @@ class LaterCode:
             if re.match(rf"template\s*<[^()]*\b{_NUMBER}\s+{name}\s*[,=>]", own):
                 continue
             earlier = [each for each in self._declarations(name) if each.start < statement.start]
-            is_namespace = any(space[-1] == name for space in self._namespace_starts)
-            if not (earlier or is_namespace) or not all(map(self._is_number, earlier)):
+            is_known = earlier or name in self._namespace_names
+            if not is_known or not all(map(self._is_number, earlier)):
                 return False
         return True
 
@@ -208,6 +194,35 @@ class LaterCode:
 
     def _words(self, statement: Statement) -> list[str]:
         return re.findall(r"\w+", self._head(statement).decode(errors="replace"))
+
+    @cached_property
+    def _using_enums(self) -> list[tuple[Statement, set[str] | None]]:
+        """Each `using enum`, with the names that it brings in, or None if they are unknown."""
+        found = []
+        for using in self._outline.mentions("enum"):
+            if (words := self._words(using))[:2] == ["using", "enum"]:
+                named = self._outline.mentions(words[-1])
+                enums = [each for each in named if each.has_body and "enum" in self._words(each)]
+                names = {name for each in enums for name in self._enumerators(each)}
+                found.append((using, names if enums else None))
+        return found
+
+    @cached_property
+    def _operators(self) -> dict[tuple[str, str], list[tuple[Statement, object]]]:
+        """By literal suffix and symbol, each overload with what tells it from the others."""
+        operators: dict[tuple[str, str], list[tuple[Statement, object]]] = {}
+        for each in self._outline.mentions("operator"):
+            found = _OPERATOR.search(head := self._head(each))
+            # A qualified name defines what was declared before.
+            if found and (not found[1] or head.startswith(b"using")):
+                key = (found[2] or b"").decode(), (found[3] or b"").decode()
+                entity = str(each.scope), self._identity(each, "operator")
+                operators.setdefault(key, []).append((each, entity))
+        return operators
+
+    @cached_property
+    def _namespace_names(self) -> set[str]:
+        return {path[-1] for path in self._namespace_starts}
 
     @cached_property
     def _namespace_references(self) -> list[Statement]:
