@@ -39,6 +39,16 @@ def test_library_whose_name_starts_like_a_runtime_is_checked(tmp_path, name):
         load_with_library(tmp_path, name, 2)
 
 
+def test_two_wheels_copies_of_a_cuda_runtime_are_shared(tmp_path):
+    """They have one name, and differ if each was patched for its own wheel."""
+    for value in (1, 2):
+        path = tmp_path / str(value) / "libcufft-0123abcd.so.11"
+        text = f"int bundled(void) {{ return {value}; }}"
+        compile_c(text, path, "-shared", f"-Wl,-soname,{path.name}")
+        source = 'extern "C" int bundled(); int get() { return bundled(); }'
+        assert tfk.load_inline("user", source, None, "get", extra_ldflags=path).get() == 1
+
+
 def test_library_from_library_path_is_found_and_checked(tmp_path, monkeypatch):
     monkeypatch.setenv("LIBRARY_PATH", str(tmp_path / "lib"))
 

@@ -15,9 +15,11 @@ from .cuda_libraries import PREFIXES
 from .library_file import Elf
 
 # The process is meant to share these, whichever copy a module was linked to.
+# The copy in a wheel has a hash in its name.
 _SHARED = (
-    rf"(?:{'|'.join(PREFIXES)})(?:Lt|Mg|w|-builtins)?\.so|libcudnn_\w+\.so\.|libnpp[a-z]+\.so\."
-    r"|lib(?:cuda|stdc\+\+|gcc_s|gomp|omp|iomp5|nvshmem_host)\.so"
+    rf"(?:(?:{'|'.join(PREFIXES)})(?:Lt|Mg|w|-builtins)?|lib(?:omp|iomp5|nvshmem_host))"
+    r"(?:-[0-9a-f]{8})?\.so|lib(?:cudnn_\w+|npp[a-z]+)(?:-[0-9a-f]{8})?\.so\."
+    r"|lib(?:cuda|stdc\+\+|gcc_s|gomp)\.so"
 )
 _LARGEST_HASHED = 64 << 20
 
