@@ -14,7 +14,6 @@ from .cache.inputs import Inputs, Roots, Snapshot, difference, digest, digest_of
 from .cache.searches import Search
 from .compilers import compilers_for
 from .compilers.interface import Compiler, Runtime, Unit
-from .flag_spellings import plain_flags
 from .flags import map_paths, paths_in
 from .spec import BuildSpec, Source
 from .target import Target, target_of
@@ -67,9 +66,7 @@ class Request:
     def ambient_folders(self) -> list[str]:
         """Those that the environment has searched for headers: CPATH, -I in CXX and the like."""
         folders = [path for paths in self.include_variables.values() for path in paths]
-        for name, flags in self.outside_flags().items():
-            if flags and name != "LIBRARY_PATH":
-                folders += paths_in(plain_flags(flags, for_nvcc=name != "CXX"))[0]
+        folders += [folder for each in self.compilers for folder in each.ambient_folders()]
         return [os.path.realpath(folder) for folder in folders if os.path.isabs(folder)]
 
     def flags_by_origin(self) -> dict[str, Sequence[str]]:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from ..._machine.programs import LAUNCHERS
 from ..._package import CODE_FLAGS, INCLUDE_FOLDER, STANDARD
 from ..cache.inputs import is_inside, read
-from ..flags import has_flag, without_dependency_flags
+from ..flag_spellings import plain_flags
+from ..flags import has_flag, paths_in, without_dependency_flags
 from ..spec import BuildSpec, Source
 from ..target import chooses_cpu
 from .interface import Compiler, Unit
@@ -47,6 +48,9 @@ class HostCompiler(Compiler):
     def outside_flags(self) -> dict[str, Sequence[str]]:
         folders = filter(None, os.environ.get("LIBRARY_PATH", "").split(":"))
         return {"CXX": self.program.flags, "LIBRARY_PATH": [f"-L{each}" for each in folders]}
+
+    def ambient_folders(self) -> list[str]:
+        return paths_in(plain_flags(self.program.flags, for_nvcc=False))[0]
 
     def preprocess(self, unit: Unit, file: str) -> list[str]:
         flags = self._reading_flags(unit, file)

@@ -66,6 +66,10 @@ class Compiler(ABC):
     def outside_flags(self) -> dict[str, Sequence[str]]:
         """The flags that it gets from the environment, by the variable."""
 
+    def ambient_folders(self) -> list[str]:
+        """The search folders in the flags that it gets from the environment."""
+        return []
+
     def homes(self) -> dict[str, str]:
         """Its own folders, by the names that stand for them in the cache's records."""
         return {}

@@ -12,6 +12,7 @@ from ..._machine import arch
 from ..._machine.programs import HostProgram, find_nvcc, which
 from ..._package import STANDARD, WRAPPED_LAUNCHES
 from ..cache.inputs import read
+from ..flag_spellings import plain_flags
 from ..flags import has_flag, paths_in, values_of, without_dependency_flags
 from ..spec import BuildSpec, Source
 from ..target import Target
@@ -52,6 +53,10 @@ class Nvcc(HostCompiler):
 
     def outside_flags(self) -> dict[str, Sequence[str]]:
         return dict(arch.nvcc_settings())
+
+    def ambient_folders(self) -> list[str]:
+        flags = [flag for each in arch.nvcc_settings().values() for flag in each]
+        return paths_in(plain_flags(flags, for_nvcc=True))[0]
 
     def homes(self) -> dict[str, str]:
         if not os.path.exists(self._nvcc + ".profile"):  # a wrapper script hides the toolkit
