@@ -65,7 +65,7 @@ def test_ctrl_c_leaves_no_compiler_and_no_files(project, spy, cache, stage):
     victim.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in victim.communicate()[1]
     wait_until(lambda: not is_running(compiler), seconds=10)
-    assert list(cache.glob("*/work/*")) == []
+    assert list((cache / "tfk-v1" / "work").iterdir()) == []
     assert project.value() == 1
 
 

@@ -48,7 +48,7 @@ def confirm(cache: Cache, request: Request, entry: Entry, verbose: bool) -> Entr
     The answer is kept for the next load, unless the cache is read-only.
     """
     with ExitStack() as stack:
-        is_writable = os.access(cache.root + "/work", os.W_OK)
+        is_writable = os.access(cache.scratch, os.W_OK)
         if not is_writable:
             from tempfile import TemporaryDirectory
 
@@ -105,7 +105,7 @@ def _turn(
 ) -> Iterator[Callable[[Progress], None]]:
     """Waits while another builds the same library. Gives the function that reports progress."""
     name = key_name(request.spec.name, request.key)
-    sign = f"{cache.root}/work/{name}.builder"  # says who builds; its mtime is a heartbeat
+    sign = f"{cache.scratch}/{name}.builder"  # says who builds; its mtime is a heartbeat
     locks = cache.locks()
     start = last_change = time.monotonic()
     heartbeat, has_spoken = 0.0, False

@@ -31,7 +31,7 @@ class Workspace:
         self._name = os.urandom(8).hex()
         self._log: list[str] = []
         self._environment = _environment(request)
-        self.folder = f"{cache.root}/work/{self._name}"
+        self.folder = f"{cache.scratch}/{self._name}"
         self.jobs = job_limit(max(compiler.bytes_per_job for compiler in request.compilers))
         self.warnings: list[str] = []
         self.published: list[Entry] = []

@@ -68,7 +68,7 @@ def examine() -> Iterator[Finding]:
     python = f"Python {platform.python_version()} ({sys.executable})"
     yield Finding("package", "ok", f"tvm-ffi-kernels {__version__}, {python}, {platform.machine()}")
     yield (cache := _attempt("cache", _cache))
-    work = Cache().root + "/work" if cache.status == "ok" else None  # TMPDIR may be noexec
+    work = Cache().scratch if cache.status == "ok" else None  # TMPDIR may be noexec
     if os.environ.pop("TFK_NO_JIT", None):
         yield Finding("TFK_NO_JIT", "warning", "it is set, and is ignored for the probes below")
     tools = [_attempt("C++ compiler", _compiler), _attempt("ninja", _ninja)]
@@ -101,7 +101,7 @@ def _cache() -> str:
     remedy = "choose a folder with TFK_CACHE_DIR"
     try:
         cache.create()
-        with tempfile.TemporaryFile(dir=cache.root + "/work", buffering=0) as file:
+        with tempfile.TemporaryFile(dir=cache.scratch, buffering=0) as file:
             file.write(b"probe")
     except OSError as error:
         problem = f"{cache.folder} cannot be written: {error.strerror}"

@@ -59,7 +59,8 @@ def test_pruning_leaves_the_users_own_files_in_a_build_directory(project, cache)
 
 
 def test_what_a_killed_build_left_is_removed_by_a_later_one(project, cache):
-    old, recent = (write(cache / f"tfk-v1/work/{name}/x.o", "").parent for name in ("a", "b"))
+    scratch = cache / "tfk-v1" / "work"
+    old, recent = (write(scratch / name / "x.o", "").parent for name in ("a", "b"))
     os.utime(old, (time.time() - 3600,) * 2)
     project.value()
     assert (old.exists(), recent.exists()) == (False, True)

@@ -45,6 +45,7 @@ class Cache:
         self._is_default = not named
         self.folder = os.path.abspath(os.path.expanduser(named)) if named else _default_folder()
         self.root = os.path.join(self.folder, FORMAT)
+        self.scratch = os.path.join(self.root, "work")  # for builds that are under way
         if self._is_default:
             _check_private(self.folder)
 
@@ -52,7 +53,7 @@ class Cache:
         if self._is_default:
             os.makedirs(self.folder, mode=0o700, exist_ok=True)
             _check_private(self.folder)
-        os.makedirs(self.root + "/work", exist_ok=True)
+        os.makedirs(self.scratch, exist_ok=True)
 
     def locks(self) -> Locks:
         return Locks(self.root + "/locks")

@@ -114,7 +114,7 @@ def after_build(cache: Cache, published: Sequence[Entry], limit: int) -> None:
 def _sweep(cache: Cache) -> None:
     """Removes what killed builds left behind."""
     locks = cache.locks()
-    for path in _children(f"{cache.root}/work"):
+    for path in _children(cache.scratch):
         name = os.path.basename(path)
         if 0 < modified(path) < time.time() - _ABANDONED_S and locks.claim(name):
             with suppress(OSError):
