@@ -79,10 +79,11 @@ class Call : public TFKHost {
   Slot* slots = nullptr;
   Lane* lanes = nullptr;
   PyThreadState* released = nullptr;
-  PyObject* name = nullptr;     // The function's, borrowed.
-  PyObject* error = nullptr;    // Raised if the library reports a failure.
-  PyObject* warning = nullptr;  // A message to give afterwards.
-  void* callers_context;        // The CUDA context to go back to, if `on_device`.
+  PyObject* name = nullptr;             // The function's, borrowed.
+  PyObject* error = nullptr;            // Raised if the library reports a failure.
+  PyObject* warning = nullptr;          // A message to give afterwards.
+  const TFKLibrary* library = nullptr;  // Its module's, even for an instance built later.
+  void* callers_context;                // The CUDA context to go back to, if `on_device`.
   bool on_device = false;
   bool warned = false;          // This function has given its one warning.
   bool failed = false;          // Raise `error` whatever the library reports.

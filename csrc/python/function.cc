@@ -108,6 +108,7 @@ PyObject* Vectorcall(PyObject* callable, PyObject* const* args, size_t flags, Py
   Function& self = Self(callable);
   Call call;
   call.name = self.name;
+  call.library = self.library;
   Py_ssize_t count = PyVectorcall_NARGS(flags);
   if (keywords && !(args = BindKeywords(self, call, args, count, keywords))) return nullptr;
   TVMFFIAny* values = call.Allocate<TVMFFIAny>(count);

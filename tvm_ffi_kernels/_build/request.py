@@ -54,6 +54,7 @@ class Request:
         self.key = digest_of(
             spec.name,
             spec.exports,
+            spec.late,
             support and support.digest,
             [self.describe_source(source, self.roots) for source in spec.sources],
             [len(spec.cflags), len(spec.cuda_cflags)],

@@ -56,6 +56,7 @@ class BuildSpec(NamedTuple):
     debug: bool = False
     portable: bool = False  # for other machines: a baseline CPU, no run path, reproducible
     gpus: tuple[str, ...] = ()  # without cuda_archs: build for these, whatever the environment says
+    late: bool = False  # it holds template instances for a module that is loaded already
 
     @property
     def has_cuda(self) -> bool:

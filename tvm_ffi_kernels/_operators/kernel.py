@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from .. import _core
 from .._runtime.dims import parse_dims
-from .._runtime.signatures import is_required_output
+from .._runtime.sizes import is_required_output
 from .._signatures import Signature
 
 Writes = str | int | Iterable[str | int]

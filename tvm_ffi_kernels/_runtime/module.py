@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Mapping
 from keyword import iskeyword
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,6 +26,7 @@ class Export(NamedTuple):
     cuda_archs: str | None
     first_default: int
     handle: object
+    sizes: Mapping[str, int] = {}  # its integer template arguments, which a dims string may name
 
     @property
     def keywords(self) -> list[str | None]:
@@ -116,7 +118,7 @@ def load_library(path: str, name: str) -> Module:
         file = LibraryFile(path)
         handle, names, table = process.open_library(path, file)
         exports: dict[str, list[Export]] = {name: [] for name in sorted(names)}
-        for export in map(Export._make, table):
+        for export in (Export(*fields) for fields in table):
             exports.setdefault(export.name, []).append(export)
         for function_name, implementations in exports.items():
             _check_dispatch(function_name, implementations)

@@ -1,6 +1,7 @@
 """What a function says of itself: `signatures`, `inspect.signature`, its doc and its repr."""
 
 import inspect
+import re
 import struct
 from collections.abc import Iterable
 from typing import Any
@@ -8,8 +9,8 @@ from typing import Any
 from .. import _core
 from .._signatures import Access, Layout, Parameter, Signature, _Verbatim
 from .._values import DType
-from .dims import parse_dims
 from .module import Export, shared_keywords
+from .sizes import is_required_output
 
 _EMPTY = inspect.Parameter.empty
 _ACCESS: tuple[Access | None, ...] = (None, "in", "out", "inout")
@@ -75,29 +76,6 @@ def returned_type(signature: Signature) -> str:
     return f"tuple[{', '.join(types)}]" if len(types) > 1 else types[0] if types else "None"
 
 
-def is_required_output(signature: Signature, index: int) -> bool:
-    """Whether an Out must be passed, because the arguments that must be cannot give its shape."""
-    known: set[str | None] = {None}
-    for each in signature.parameters:
-        if each.type == "int":
-            known.add(each.name)
-        elif each.access in ("in", "inout") and not each.optional:
-            known |= _size_names(each)
-    for i, each in enumerate(signature.parameters):
-        if each.access != "out" or each.optional:
-            continue
-        required = "_" in _size_names(each) or not _size_names(each) <= known
-        if i == index:
-            return required
-        if required:
-            known |= _size_names(each)
-    return False
-
-
-def _size_names(parameter: Parameter) -> set[str | None]:
-    return {axis.name for axis in parse_dims(parameter.dims or "")}
-
-
 def _python_default(signature: Signature, index: int) -> Any:
     parameter = signature.parameters[index]
     if parameter.access == "out":
@@ -119,6 +97,7 @@ def _annotation(parameters: list[Parameter]) -> str:
         if each.access:
             options = [f'"{each.dims}"'] + [str(each.layout)] * (each.layout != "contiguous")
             form = f"{_TYPE_NAMES[each.access]}[%s, {', '.join(options)}]"
+            form = f"list[{form}]" if each.type.startswith("list") else form
             form += " | None" * each.optional
         dtypes.setdefault(form, []).append(each.dtype or "")
     return _any_of(form.replace("%s", _any_of(names)) for form, names in dtypes.items())
@@ -131,7 +110,8 @@ def _any_of(texts: Iterable[str], separator: str = " | ") -> str:
 def _signature(export: Export) -> Signature:
     parameters = tuple(_parameter(export, i, name) for i, name in enumerate(export.keywords))
     archs = tuple(export.cuda_archs.split(";")) if export.cuda_archs else ()
-    return Signature(parameters, export.result, export.device, archs)
+    result = re.sub(r"Tensor\[[^]]*\]", "Tensor", export.result)  # Only tracers need the details.
+    return Signature(parameters, result, export.device, archs)
 
 
 def _parameter(export: Export, index: int, name: str | None) -> Parameter:

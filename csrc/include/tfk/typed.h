@@ -7,8 +7,8 @@
 #endif
 
 #include <tfk/detail/dims.h>
+#include <tfk/detail/elements.h>
 #include <tfk/detail/export.h>
-#include <tfk/floats.h>
 #include <tfk/span.h>
 
 namespace tfk {
@@ -23,29 +23,6 @@ struct aligned {
 struct inplace {};
 
 namespace detail {
-
-template <class T>
-constexpr DLDataTypeCode TypeCode() {
-  if constexpr (kSame<T, bool>) {
-    return kDLBool;
-  } else if constexpr (kIsIntegral<T>) {
-    return kIsSigned<T> ? kDLInt : kDLUInt;
-  } else if constexpr (kIsOneOf<T, float, double, f16, __half>) {
-    return kDLFloat;
-  } else if constexpr (kIsOneOf<T, bf16, __nv_bfloat16>) {
-    return kDLBfloat;
-  } else if constexpr (kIsOneOf<T, f8_e4m3fn, __nv_fp8_e4m3>) {
-    return kDLFloat8_e4m3fn;
-  } else if constexpr (kIsOneOf<T, f8_e5m2, __nv_fp8_e5m2>) {
-    return kDLFloat8_e5m2;
-  } else {
-    static_assert(
-        requires(T number) { requires sizeof(T) == 2 * sizeof(number.imag()); },
-        "tfk: a tensor's element is an integer, bool, float, double, a complex, or "
-        "tfk::f16, bf16, f8_e4m3fn or f8_e5m2");
-    return kDLComplex;
-  }
-}
 
 template <class Option>
 inline constexpr unsigned kAlignmentOf = 0;
@@ -94,7 +71,7 @@ class Argument : public SpanOf<Conditional<Access == kTFKIn, const T, T>, Parsed
     for (unsigned bytes : asked) alignment = bytes > alignment ? bytes : alignment;
     return {optional ? "Tensor | None" : "Tensor",
             Parsed::kText.text,
-            {TypeCode<Bare<T>>(), 8 * sizeof(T), 1},
+            ElementDType<Bare<T>>(),
             Device,
             alignment,
             Access,

@@ -36,6 +36,14 @@ struct Defaults {
   const Invoker* short_calls;
 };
 
+// An integer template argument, which a dims string may name.
+struct TemplateSize {
+  uint64_t name;
+  int64_t value;
+  // It is the only value listed, so the name may mean two things, and a mismatch only warns.
+  bool is_lenient;
+};
+
 struct Export : TFKExport {
   const Rule* rules;
   const TypedSteps* typed;
@@ -44,6 +52,8 @@ struct Export : TFKExport {
   Defaults defaults;
   const uint64_t* name_ids;  // NameId of each parameter's name, or null.
   const Export* overload;    // The next implementation of the same name.
+  TemplateSize* template_sizes;
+  int num_template_sizes;
   const char* file;
   int line;
   bool has_result;
