@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
 import re
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._ui.tables import Table
+from .demangling import demangle
 
 if TYPE_CHECKING:
     from .._core import Function
@@ -96,23 +96,10 @@ def _kernel_table(ptxas_report: str) -> Table:
 
 def _kernel_name(symbol: str) -> str:
     """`ns::scale<float, 4>`: the parameters' types, being spans, would fill the screen."""
-    name = _demangle(symbol).replace("(anonymous namespace)::", "").removeprefix("void ")
+    name = demangle(symbol).replace("(anonymous namespace)::", "").removeprefix("void ")
     depth = 0
     for at in reversed(range(len(name))):
         depth += (name[at] == ")") - (name[at] == "(")
         if depth == 0:
             return name[:at] if name[at] == "(" else name
     return name
-
-
-def _demangle(symbol: str) -> str:
-    if not symbol.startswith("_Z"):  # extern "C"; "f" would be read as the type float
-        return symbol
-    demangle = ctypes.CDLL("libstdc++.so.6").__cxa_demangle
-    demangle.restype = ctypes.POINTER(ctypes.c_char)
-    if not (text := demangle(symbol.encode(), None, None, None)):
-        return symbol
-    try:
-        return ctypes.string_at(text).decode(errors="replace")
-    finally:
-        ctypes.CDLL(None).free(text)

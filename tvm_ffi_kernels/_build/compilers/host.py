@@ -134,6 +134,9 @@ class HostCompiler(Compiler):
         if not is_clang and unit.source.language != "c":
             # The user's file is included by ours, so g++ warns as it would in a header.
             flags += ["-fno-gnu-unique", "-Wno-subobject-linkage"]
+        if self.spec.late:  # so that statics/ can see what each function uses
+            flags += ["-ffunction-sections", "-fdata-sections", "-fno-lto"]
+            flags += [] if is_clang else ["-fno-ipa-reference-addressable"]
         return flags
 
     def _outputs(self, unit: Unit) -> list[str]:
