@@ -83,7 +83,7 @@ class Kernel:
     def _default_sizes(self) -> tuple[Argument, ...]:
         """The scalars that may be left out, and that an output's shape names."""
         dims = (s.parameters[each.position].dims for s in self.signatures for each in self.made)
-        names = {axis.name for each in dims for axis in parse_dims(each or "")}
+        names = {name for each in dims for axis in parse_dims(each or "") for name in axis.names}
         last = self.inputs[len(self.inputs) - len(self.defaults) :]
         return tuple(each for each in last if each.type.startswith("int") and each.name in names)
 

@@ -147,8 +147,8 @@ def _literals(kernel: Kernel, overload: int, given: Given) -> Iterator[tuple[str
     for name, parameter, tensor in _typed(kernel, overload, given):
         axes = shapes.own_axes(parameter)
         for i, axis in enumerate(axes, len(tensor.shape) - len(axes)):
-            if axis.name is None and i >= 0:
-                yield name, i, tensor.shape[i], axis.offset
+            if axis.literal is not None and i >= 0:
+                yield name, i, tensor.shape[i], axis.literal
 
 
 def _left_out(kernel: Kernel, overload: int, given: Given) -> dict[str, Any]:
@@ -180,7 +180,7 @@ def _most_general(kernel: Kernel, possible: list[int], given: Given) -> int | No
         try:
             # As text, because to compare symbolic sizes would add a guard.
             return repr((shapes.outputs(kernel, overload, {**given, **sizes}), left_out))
-        except (KeyError, ValueError):  # A size is unknown, or wrong.
+        except (TypeError, ValueError):  # A size is unknown, or wrong.
             return None
 
     def covers(general: int, special: int) -> bool:

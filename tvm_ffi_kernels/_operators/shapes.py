@@ -1,14 +1,12 @@
-"""The shapes of a call's outputs, worked out with no data, as tfk/support/sizes.h does with it.
-
-A size may be symbolic. Those are never compared here, because a compiler would then specialise on
-them. The library checks every size again when it runs.
-"""
+"""The shapes of a call's outputs, worked out with no data. A size may be symbolic."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .._core import OMITTED
 from .._runtime.dims import BATCH, Axis, parse_dims
+from .._runtime.sizes import Sizes, list_only_names, size_names
+from .._runtime.sizes import differ as differ
 from .._signatures import Parameter
 from .kernel import Kernel
 
@@ -24,17 +22,68 @@ class TensorType(NamedTuple):
     address: int | None = 0  # 0 suits every alignment; None if it is not known yet.
 
 
-def outputs(kernel: Kernel, overload: int, given: Mapping[str, Any]) -> list[TensorType]:
-    signature, sizes = kernel.signatures[overload], _Sizes(kernel.name)
+def outputs(kernel: Kernel, overload: int, given: Mapping[str, Any]) -> list[Any]:
+    """A TensorType for each output that the operator makes, or a list of them for a typed list."""
+    signature, sizes = kernel.signatures[overload], Sizes(kernel.name)
+    template_sizes = kernel.function._exports[overload].sizes
+    for name, value in template_sizes.items():
+        sizes.give_leniently(name, value)
     for each in kernel.inputs:
         value = given[each.name]
         if each.type.startswith("int") and value is not None and value is not OMITTED:
-            sizes.known[each.name] = value, each.name
-    for each in kernel.tensors:
-        if each.access and given[each.name] is not None:
-            sizes.learn(each.name, signature.parameters[each.position], given[each.name].shape)
-    made = [(each.name, signature.parameters[each.position]) for each in kernel.made]
-    return [TensorType(sizes.infer(name, out), str(out.dtype), out.device) for name, out in made]
+            sizes.give(each.name, value, f"from {each.name}")
+    declared = {each.name: signature.parameters[each.position] for each in kernel.parameters}
+    passed = [each for each in kernel.tensors if each.access and given[each.name] is not None]
+    for each in passed:
+        if not each.is_list:
+            sizes.learn(each.name, declared[each.name].dims or "", given[each.name].shape)
+
+    def infer(name: str, shown: str) -> TensorType:
+        out = declared[name]
+        return TensorType(sizes.infer(shown, out.dims or ""), str(out.dtype), out.device)
+
+    lists = {each.name: given[each.name] for each in passed if each.is_list}
+    made: dict[str, list[TensorType]] = {each.name: [] for each in kernel.made if each.is_list}
+    list_only = list_only_names(signature, template_sizes) if lists else frozenset()
+    ties = {name: size_names(declared[name]) & list_only for name in [*lists, *made]}
+    lengths = _lengths(kernel.name, {name: len(items) for name, items in lists.items()}, ties)
+
+    def learn_position(i: int) -> None:
+        sizes.forget(list_only)
+        for name, items in lists.items():
+            if i < len(items):
+                sizes.learn(f"{name}[{i}]", declared[name].dims or "", items[i].shape)
+        sizes.settle()
+
+    for i in range(max([1, *lengths.values()])):
+        learn_position(i)
+    # A second pass, because a name that all positions share may show only at a later one.
+    for name, items in made.items():
+        for i in range(lengths[name]):
+            learn_position(i)
+            items.append(infer(name, f"{name}[{i}]"))
+    return [made[e.name] if e.is_list else infer(e.name, e.name) for e in kernel.made]
+
+
+def _lengths(
+    function: str, passed: Mapping[str, int], ties: Mapping[str, frozenset[str]]
+) -> dict[str, int]:
+    """The length of each list in `ties`, which has the list-only names of each."""
+    lengths = dict(passed)
+    for name, names in ties.items():
+        source = name if name in passed else next((one for one in passed if ties[one] & names), "")
+        if not source:
+            raise TypeError(
+                f"{function}(): {name} must be passed, as no other list gives its length"
+            )
+        lengths[name] = passed[source]
+        for other, length in passed.items():
+            if ties[other] & names and length != lengths[name]:
+                raise ValueError(
+                    f"{function}(): {other} has length {length}, but {source} has length "
+                    f"{lengths[name]}; their shapes are matched item by item"
+                )
+    return lengths
 
 
 def has_batch(parameter: Parameter) -> bool:
@@ -72,57 +121,3 @@ def _least_rank(parameter: Parameter) -> int | None:
 def rank_fits(parameter: Parameter, shape: tuple[Any, ...]) -> bool:
     spare = len(shape) - len(own_axes(parameter))
     return spare >= 0 if has_batch(parameter) else spare == 0
-
-
-def differ(size: Any, expected: Any) -> bool:
-    """Whether two sizes are known to differ, which a symbolic one never is."""
-    return isinstance(size, int) and isinstance(expected, int) and size != expected
-
-
-class _Sizes:
-    def __init__(self, function: str) -> None:
-        self.function = function
-        self.known: dict[str, tuple[Any, str]] = {}  # A value, and where it came from.
-
-    def learn(self, name: str, parameter: Parameter, shape: tuple[Any, ...]) -> None:
-        def refuse(reason: str) -> ValueError:
-            return ValueError(f"{self.function}(): {name} has shape {shape}, but {reason}")
-
-        axes = own_axes(parameter)
-        if not rank_fits(parameter, shape):
-            count = "at least " * has_batch(parameter) + str(len(axes))
-            raise refuse(f'"{parameter.dims}" needs {count} ax{"is" if len(axes) == 1 else "es"}')
-        first = len(shape) - len(axes)
-        if has_batch(parameter):
-            batch, _ = self.known.setdefault(BATCH, (shape[:first], name))
-            if len(batch) != first or any(map(differ, shape, batch)):
-                raise refuse(self._origin(BATCH))
-        texts = (parameter.dims or "").split()[has_batch(parameter) :]
-        for i, (axis, text) in enumerate(zip(axes, texts, strict=True), first):
-            if axis.name == "_":
-                continue
-            origin = self._origin(axis.name) if axis.name in self.known else None
-            if axis.name and not origin:
-                value = shape[i] if text == axis.name else (shape[i] - axis.offset) // axis.scale
-                self.known[axis.name] = value, f"{name}, axis {i}"
-            if differ(shape[i], self._evaluate(axis)):
-                rule = None if text == axis.name else f"axis {i} must be {text}"
-                raise refuse(", and ".join(filter(None, [rule, origin])))
-
-    def infer(self, name: str, parameter: Parameter) -> tuple[Any, ...]:
-        shape = list(self.known[BATCH][0]) if has_batch(parameter) else []
-        for axis in own_axes(parameter):
-            shape.append(self._evaluate(axis))
-            if isinstance(shape[-1], int) and shape[-1] < 0:
-                raise ValueError(
-                    f'{self.function}(): {name} cannot have shape "{parameter.dims}" when '
-                    + self._origin(str(axis.name))
-                )
-        return tuple(shape)
-
-    def _evaluate(self, axis: Axis) -> Any:
-        return self.known[axis.name][0] * axis.scale + axis.offset if axis.name else axis.offset
-
-    def _origin(self, name: str) -> str:
-        value, source = self.known[name]
-        return f'"{name}" is {value} (from {source})'
