@@ -3,9 +3,12 @@
 from collections.abc import Callable as _Callable
 from typing import Any as _Any
 
+from torch import dtype as _dtype
+
 from . import _core
 from ._operators import backward as _backward
 from ._operators import kernel as _kernel
+from ._operators.torch import autocast as _autocast
 from ._operators.torch import operator as _torch_operator
 
 __all__ = ["op"]
@@ -17,6 +20,7 @@ def op(
     backward: _Callable[..., _Any] | None = None,
     writes: _kernel.Writes = (),
     batched: bool = False,
+    autocast: _dtype | None = None,
 ) -> _Callable[..., _Any]:
     """Makes a kernel an operator that autograd, torch.compile, torch.export and torch.func see.
 
@@ -30,7 +34,9 @@ def op(
             callable returns the gradients in input order. Only what it names is saved.
         writes: The plain tensor parameters that `fn` writes, by name or position.
         batched: The rows of `...` are independent, so `vmap` may make one call for all examples.
+        autocast: Under autocast, the float16, bfloat16 and float32 inputs that are only read are
+            cast to this dtype.
     """
     kernel = _kernel.Kernel(fn, writes)
     rule = None if backward is None else _backward.Backward(kernel, backward)
-    return _torch_operator.operator_for(kernel, rule, bool(batched))
+    return _torch_operator.operator_for(kernel, rule, bool(batched), _autocast.checked(autocast))

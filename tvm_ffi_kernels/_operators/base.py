@@ -12,6 +12,7 @@ _PICKLE_VERSION = 1
 
 class Operator:
     _framework: str
+    _autocast: Any = None  # A torch dtype.
 
     def __init__(self, kernel: Kernel, backward: Backward | None, batched: bool) -> None:
         self._kernel = kernel
@@ -30,6 +31,8 @@ class Operator:
             "writes": [each.position for each in self._kernel.written],
             "batched": self._batched,
         }
+        if self._autocast:  # Left out otherwise, so that earlier releases can open the pickle.
+            options["autocast"] = self._autocast
         return restore, (_PICKLE_VERSION, self._framework, self._kernel.function, options)
 
     def __copy__(self) -> Self:

@@ -25,8 +25,11 @@ _FORMAT = 2
 _MAX_DEPTH = 8  # A function may capture itself.
 
 
-def name_of(kernel: Kernel, backward: Backward | None = None, batched: bool = False) -> str:
-    return digest_name(kernel, (_FORMAT, _describe_operator(kernel, backward, batched, 0)))
+def name_of(
+    kernel: Kernel, backward: Backward | None = None, batched: bool = False, autocast: object = None
+) -> str:
+    description = _describe_operator(kernel, backward, batched, autocast, 0)
+    return digest_name(kernel, (_FORMAT, description))
 
 
 def digest_name(kernel: Kernel, description: object) -> str:
@@ -54,10 +57,11 @@ def _constant(value: object) -> object:
 
 
 def _describe_operator(
-    kernel: Kernel, backward: Backward | None, batched: bool, depth: int
+    kernel: Kernel, backward: Backward | None, batched: bool, autocast: object, depth: int
 ) -> object:
     functions = kernel.function, backward and backward.function
-    return _describe(functions, depth), [each.position for each in kernel.written], batched
+    described = _describe(functions, depth), [each.position for each in kernel.written], batched
+    return (*described, str(autocast)) if autocast else described
 
 
 def _describe(value: object, depth: int) -> object:
@@ -77,7 +81,8 @@ def _describe(value: object, depth: int) -> object:
     if depth >= _MAX_DEPTH:
         return None
     if isinstance(value, Operator):
-        return _describe_operator(value._kernel, value._backward, value._batched, depth + 1)
+        options = value._backward, value._batched, value._autocast
+        return _describe_operator(value._kernel, *options, depth + 1)
     if isinstance(value, tuple | list):
         return [_describe(each, depth + 1) for each in value]
     if isinstance(value, dict):

@@ -11,6 +11,7 @@ second node, which moves no data, puts that stand-in's history on the view.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -60,6 +61,7 @@ class Recorder:
         schema: Schema,
         backward: Backward | None,
         backward_operator: Callable[..., Any] | None,
+        casts: bool,
     ) -> None:
         self.kernel = kernel
         self._launcher = launcher
@@ -67,6 +69,8 @@ class Recorder:
         self._encode = schema.encode
         self.backward = backward
         self.backward_operator = backward_operator
+        # A compiler traces the backward under the forward's autocast, which would undo the cast.
+        self.backward_context: Any = torch._C._DisableAutocast if casts else nullcontext
         # A written tensor that the backward ignores is state, like a batch norm's statistics.
         self.tracked = [
             each.name for each in kernel.written if not backward or each.name in backward.follows
@@ -265,7 +269,8 @@ class _Node(_Function):
             followed = {name: gradient for name, gradient in arrived if name in backward.follows}
             refusals = [_refuse(g, not_taken(kernel, n)) for n, g in arrived if n not in followed]
             if followed:
-                gradients = backward.run(_Tape(ctx, followed), needed)
+                with ctx.recorder.backward_context():
+                    gradients = backward.run(_Tape(ctx, followed), needed)
                 refusals += [
                     _refuse(gradient, not_given(kernel, name))
                     for name in needed

@@ -25,6 +25,7 @@ from ..base import Operator
 from ..kernel import Kernel
 from ..naming import name_of
 from . import registry
+from .autocast import casting
 from .autograd import Recorder
 from .launch import Launcher, unpack
 from .outputs import check_in_graph
@@ -37,16 +38,18 @@ _entries: dict[str, registry.Entry] = {}
 _operators: dict[tuple[str, int, int], TorchOperator] = {}
 
 
-def operator_for(kernel: Kernel, backward: Backward | None, batched: bool) -> TorchOperator:
-    name = name_of(kernel, backward, batched)
+def operator_for(
+    kernel: Kernel, backward: Backward | None, batched: bool, autocast: torch.dtype | None = None
+) -> TorchOperator:
+    name = name_of(kernel, backward, batched, autocast)
     function = backward and backward.function
     identity = _core.entry_of(function) if isinstance(function, _core.Function) else id(function)
     key = name, _core.entry_of(kernel.function), identity
     with registry.registering:
         if name not in _entries:
-            _entries[name] = registry.Entry(name, kernel)
+            _entries[name] = registry.Entry(name, kernel, casts=autocast is not None)
         if key not in _operators:
-            _operators[key] = TorchOperator(_entries[name], kernel, backward, batched)
+            _operators[key] = TorchOperator(_entries[name], kernel, backward, batched, autocast)
         return _operators[key]
 
 
@@ -55,15 +58,24 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
     _framework = "torch"
 
     def __init__(
-        self, entry: registry.Entry, kernel: Kernel, backward: Backward | None, batched: bool
+        self,
+        entry: registry.Entry,
+        kernel: Kernel,
+        backward: Backward | None,
+        batched: bool,
+        autocast: torch.dtype | None,
     ) -> None:
         super().__init__(kernel, backward, batched)
+        self._autocast = autocast
         self._copy: int = len(entry.copies)
         schema = Schema(kernel, self._copy)
         self._namespace, self._name, self._schema = registry.NAMESPACE, entry.name, schema.text
         self._bind, self._encode = kernel.bind, schema.encode
-        self._launcher = launcher = Launcher(kernel)
-        self._run = launcher.run
+        launcher = Launcher(kernel)
+        self._run = casting(kernel, autocast, launcher.run)
+        # A default belongs to an overload, which the dtypes after the cast choose.
+        sized = partial(launcher.with_defaults, wanted=kernel.default_sizes, for_graph=True)
+        self._with_default_sizes = casting(kernel, autocast, sized)
         self._contested = [f"{kernel.name}(): {e.name}" for e in kernel.made if launcher.has_rivals]
         self._tensors = [(i, e.optional) for i, e in enumerate(kernel.inputs) if e.role != "scalar"]
         self._floats = [(i, e.name) for i, e in enumerate(kernel.inputs) if "float" in e.type]
@@ -78,12 +90,15 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
             self._for_compiler = entry.uncached_alias()
 
         call = partial(self._dispatch, entry.overload)
-        recorder = Recorder(kernel, launcher, entry.overload, schema, backward, gradients)
-        vmap = partial(map_examples, kernel, call, batched)
-        entry.copies.append(
-            registry.Rules(launcher.run_dispatched, launcher.fake, recorder, vmap, launcher.check)
+        recorder = Recorder(
+            kernel, launcher, entry.overload, schema, backward, gradients, bool(autocast)
         )
-        if old_name := old_names.in_torch(kernel, backward, batched):
+        vmap = partial(map_examples, kernel, call, batched)
+        run, cast = launcher.run_dispatched, casting(kernel, autocast, call)
+        entry.copies.append(
+            registry.Rules(run, launcher.fake, recorder, vmap, launcher.check, cast)
+        )
+        if not autocast and (old_name := old_names.in_torch(kernel, backward, batched)):
             registry.add_old_name(old_name, kernel, call)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -124,8 +139,7 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
 
     def _dispatch_eagerly(self, inputs: Sequence[Any]) -> Any:
         if self._default_sizes:
-            sizes = self._kernel.default_sizes
-            inputs = self._launcher.with_defaults(inputs, sizes, for_graph=True)
+            inputs = self._with_default_sizes(inputs)
         return self._dispatch(self._opoverload, inputs)
 
     def _traced_default(self, index: int) -> Any:

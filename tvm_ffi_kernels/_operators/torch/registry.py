@@ -26,12 +26,13 @@ class Rules(NamedTuple):
     autograd: Callable[..., Any]
     vmap: Callable[..., Any]
     check: Callable[..., None]
+    autocast: Callable[..., Any]
 
 
 class Entry:
     """One name, and the rules of each copy that shares it."""
 
-    def __init__(self, name: str, kernel: Kernel) -> None:
+    def __init__(self, name: str, kernel: Kernel, casts: bool) -> None:
         self.name = name
         self.copies: list[Rules] = []
         self._schema = Schema(kernel, 0)
@@ -40,6 +41,8 @@ class Entry:
         _library.impl(name, self._rule("autograd", 1), "Autograd", with_keyset=True)
         torch.library.register_fake(self.overload, self._rule("fake", 0), lib=_library)
         torch.library.register_vmap(self.overload, self._rule("vmap", 2), lib=_library)
+        for key in ("AutocastCPU", "AutocastCUDA") if casts else ():
+            _library.impl(name, self._rule("autocast", 0), key)
 
     def uncached_alias(self) -> Any:
         """A name of this process alone, so a graph that holds it misses AOTAutograd's disk cache.
@@ -58,7 +61,7 @@ class Entry:
             inputs, copy, traced = self._schema.decode(arguments[leading:])
             rules = _copy_or_first(self.copies, copy)
             result = getattr(rules, field)(*arguments[:leading], inputs)
-            if traced is not None and field != "vmap":
+            if traced is not None and field not in ("vmap", "autocast"):
                 rules.check(traced, result, inputs)
             return result
 
