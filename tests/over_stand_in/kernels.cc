@@ -22,3 +22,5 @@ int host_context_device(TensorView) {
   int device;
   return reinterpret_cast<int (*)(int*)>(function)(&device) == 0 ? device : -1;
 }
+
+auto cleared_by_cpp(tfk::cuda::In<float, "n"> x) { return tfk::zeros<float>(x, {x.size(0)}); }

@@ -123,3 +123,21 @@ void keep(Tensor x, bool scratch) { kept = scratch ? Scratch(x) : x; }
 void forget() { kept = Tensor(); }
 
 void make_aligned(int64_t n, Out<float, "n", tfk::aligned<65536>> y) {}
+
+template <class Span>
+__global__ void TakeAny(const void*, Span, int64_t) {}
+
+// Each scratch goes out of scope while its launch is pending.
+void churn(In<float, "n"> x, int rounds) {
+  for (int i = 0; i < rounds; ++i) {
+    auto scratch = tfk::empty<float>(x, {x.size(0)});
+    if (i % 3 == 0) tfk::launch(TakeSpan, 1, 1)(nullptr, scratch, 0);
+    if (i % 3 == 1) TakeSpan<<<1, 1, 0, tfk::stream()>>>(nullptr, scratch, 0);
+    if (i % 3 == 2) TakeAny<<<1, 1, 0, tfk::stream()>>>(nullptr, scratch, 0);
+  }
+}
+
+auto cleared(In<float, "n"> x, int64_t rows, int device) {
+  tvm::ffi::CUDADeviceGuard guard(device);
+  return tfk::zeros<float>(x, {rows, x.size(0)});
+}

@@ -84,6 +84,15 @@ class Span {
     }
   }
 
+  /// From a temporary Owned, whose memory then lasts until the call ends.
+  template <class O, class = typename O::OwnsMemory,
+            detail::Require<detail::kConvertible<const O&, Span>> = 0>
+  TFK_HOST_DEVICE Span(O&& owned) : Span(owned.Kept()) {}
+  template <class O, class = typename O::OwnsMemory>
+  TFK_HOST_DEVICE Span& operator=(O&& owned) {
+    return *this = owned.Kept();
+  }
+
   TFK_HOST_DEVICE T* data() const { return data_; }
 
   /// A negative axis counts from the end.

@@ -15,6 +15,7 @@
 #include <tvm/ffi/tvm_ffi.h>
 
 #if __cplusplus >= 202002L
+#include <tfk/owned.h>
 #include <tfk/typed.h>
 #endif
 

@@ -88,6 +88,17 @@ inline cudaStream_t CurrentStream() {
   return stream;
 }
 
+TFK_WARM inline int ClearOnCuda(TFKCall* call, void* data, size_t bytes) {
+  auto stream = static_cast<cudaStream_t>(tfk_stream(kDLCUDA, call->device));
+  // The kernel may have switched to another GPU, which has a default stream of its own.
+  int switched = 0;
+  void* previous = nullptr;
+  cudaError_t error = SwitchDevice(call->device, switched, previous);
+  if (!error) error = cudaMemsetAsync(data, 0, bytes, stream ? stream : cudaStreamLegacy);
+  if (switched) Contexts().set(previous);
+  return error ? RaiseCudaError(*call, "cannot clear memory", error) : 0;
+}
+
 TFK_COLD inline void WarnOfDefaultStream(const TFKCall& call) {
   Text text;
   text.Format(
@@ -116,7 +127,8 @@ TFK_WARM inline void NoteLaunch(cudaStream_t stream) {
   if (IsDefaultStream(stream) && !IsDefaultStream(CurrentStream())) WarnOfDefaultStream(*call);
 }
 
-inline constexpr TFKCudaHooks kCudaHooks = {EnterCuda, SwitchCuda, LeaveCuda, CurrentCudaDevice};
+inline constexpr TFKCudaHooks kCudaHooks = {EnterCuda, SwitchCuda, LeaveCuda, CurrentCudaDevice,
+                                            ClearOnCuda};
 TFK_COLD __attribute__((constructor)) static void InstallCudaHooks() {
   tfk_cuda_hooks = &kCudaHooks;
 }

@@ -8,6 +8,11 @@
 extern "C" {
 #endif
 
+typedef struct TFKKept {
+  TVMFFIObject* object;
+  struct TFKKept* next;
+} TFKKept;
+
 typedef struct TFKCall {
   TFKHost* host;
   const char* name;
@@ -16,6 +21,7 @@ typedef struct TFKCall {
   void* previous_context;  // The CUDA context to go back to, if `switched`. It may be none.
   int32_t switched;
   int32_t launched;
+  TFKKept* kept;  // Objects to release when the call ends.
 } TFKCall;
 
 // Set by CUDA code, so that the library's other units need no CUDA header. Each gives 0, or
@@ -25,6 +31,7 @@ typedef struct {
   int (*switch_to)(TFKCall* call, int device);
   int (*leave)(TFKCall* call, int status);
   int (*current_device)(void);
+  int (*clear)(TFKCall* call, void* data, size_t bytes);  // On the call's device and stream.
 } TFKCudaHooks;
 
 TFK_PER_LIBRARY __thread TFKCall* tfk_current_call = NULL;

@@ -22,10 +22,17 @@ static TFK_ALWAYS_INLINE void tfk_push_call(TFKCall* call, void* host, const cha
   call->outer = tfk_current_call;
   call->device = -1;
   call->switched = call->launched = 0;
+  call->kept = NULL;
   tfk_current_call = call;
 }
 
 static TFK_ALWAYS_INLINE int tfk_pop_call(TFKCall* call, int status) {
+  while (TFK_UNLIKELY(call->kept)) {
+    TFKKept kept = *call->kept;
+    free(call->kept);
+    call->kept = kept.next;
+    tfk_object_release(kept.object);
+  }
   if (tfk_cuda_hooks && tfk_cuda_hooks->leave(call, status) != 0) status = -1;
   tfk_current_call = call->outer;
   return status;
