@@ -134,10 +134,7 @@ class HostCompiler(Compiler):
         if not is_clang and unit.source.language != "c":
             # The user's file is included by ours, so g++ warns as it would in a header.
             flags += ["-fno-gnu-unique", "-Wno-subobject-linkage"]
-        if self.spec.late:  # so that statics/ can see what each function uses
-            flags += ["-ffunction-sections", "-fdata-sections", "-fno-lto"]
-            flags += [] if is_clang else ["-fno-ipa-reference-addressable"]
-        return flags
+        return flags + _traceable(is_clang) if self.spec.late else flags
 
     def _outputs(self, unit: Unit) -> list[str]:
         return ["-o", unit.file + ".o", "-MD", "-MF", unit.file + ".o.d", "-c"]
@@ -172,6 +169,14 @@ def records_paths(spec: BuildSpec, source: Source) -> bool:
 
 def chooses_standard(flags: Sequence[str]) -> bool:
     return has_flag(flags, "-std=", "--std=") or "-std" in flags or "--std" in flags
+
+
+def _traceable(is_clang: bool) -> list[str]:
+    """Leaves each use of a variable in the object, for `statics` to find."""
+    flags = ["-ffunction-sections", "-fdata-sections", "-fno-lto"]
+    if not is_clang:  # a variable that only the module writes would be folded into a constant
+        return [*flags, "-fno-ipa-reference-addressable"]
+    return [*flags, "-mno-global-merge"] if os.uname().machine == "aarch64" else flags
 
 
 def _relative_file_names(unit: Unit) -> list[str]:

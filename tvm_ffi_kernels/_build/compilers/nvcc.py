@@ -103,7 +103,10 @@ class Nvcc(HostCompiler):
         return [*command, *self._system_folders(unit), "-E", file, "-o", file + ".i"]
 
     def compile(self, unit: Unit, is_clang: bool, threads: int) -> list[str]:
-        command = [*self._building(unit.target.cuda_archs), *self._system_folders(unit)]
+        command = self._building(unit.target.cuda_archs)
+        if self.spec.late:
+            command += _with_plain_ptx(command, unit.target)
+        command += self._system_folders(unit)
         command += [*for_host(self._object_flags(unit, is_clang)), "-Xptxas", "-v"]
         command += self._outputs(unit)
         if threads > 1:
@@ -226,6 +229,17 @@ class Nvcc(HostCompiler):
             *for_host([*host_flags, *self._code_flags([*every, *host_flags])]),
             *quote_flags([*self._preprocessor_flags(), *flags]),
         ]
+
+
+def _with_plain_ptx(command: Sequence[str], target: Target) -> list[str]:
+    """The flags to add so that the object holds PTX, in which `statics` finds what kernels use."""
+    outside = [] if command[0] == "env" else arch.nvcc_settings().values()
+    words = [*command, *(flag for flags in outside for flag in flags)]
+    if any(word in _LTO for word in words):  # it keeps the PTX, and refuses -gencode
+        return ["-no-compress"]
+    numbers = re.findall(r"(?:arch|architecture)[= ]compute_(\w+)", " ".join(words))
+    numbers = numbers or [each.removesuffix("+PTX").replace(".", "") for each in target.held_archs]
+    return ["-no-compress", *(f"-gencode=arch=compute_{n},code=compute_{n}" for n in numbers)]
 
 
 def _rejected_host_compiler(output: str) -> str | None:

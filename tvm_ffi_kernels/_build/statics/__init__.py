@@ -1,35 +1,157 @@
 """Finds the variables that a late instance would have its own copy of.
 
-Libraries share no statics, so such an instance would not see what its module writes to them.
+Libraries share no statics, so such an instance would not see what its module writes to them. A
+variable counts if the instance can reach it, it is the user's, and it is not a constant. The
+compilers give each function and variable of a late build its own section, and fold no variable.
 """
 
+import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from ..._runtime.demangling import demangle
-from ..cache.inputs import read
+from ..cache.inputs import is_inside, read
 from ..compilers.interface import Unit
-from .objects import ObjectFile
+from . import names
+from .graph import Graph, Place
+from .objects import Archive, ObjectFile, read_linked
+
+_GENERATED = "tfk_declaration_"
+_TAKES_THE_ADDRESS = "3AddE"  # Described<...>::Add
+_DATA = (".data", ".bss", ".tdata", ".tbss")
+# A linked file comes without its text, so what is not the user's has to be known by name.
+_LIBRARIES = ("std", "__gnu_cxx", "tfk", "cub", "thrust")
+_BOOKKEEPING = (
+    r"^(DW\.ref\.|\.gomp_|\$|__const|__gcov|__prof|__odr_asan)"
+    r"|__device_stub__|__cudaFat|__fatDevice|__nv_"
+)
+_LONGEST_TYPE = 12  # in identifiers
+
+
+class _Variable(NamedTuple):
+    file: ObjectFile
+    symbol: str
 
 
 def shared_state(
     units: Sequence[Unit], scanned_texts: Callable[[Unit], bytes], linked_files: Sequence[str]
 ) -> list[str]:
     """Their names, as C++ spells them. Each unit's object must be in the work folder."""
-    names = set()
-    for unit in units:
-        file = ObjectFile(read(f"{unit.work_folder}/{unit.file}.o"))
-        pending = [s.section for s in file.symbols if "tfk_declaration_" in s.name]
-        reached = set(pending)
-        while pending:
-            more = {symbol.section for symbol in file.used_by(pending.pop())} - reached
-            reached |= more
-            pending += more
-        words = set(scanned_texts(unit).decode(errors="replace").split())
-        for symbol in file.symbols:
-            is_reached = symbol.section in reached and symbol.section < len(file.sections)
-            if is_reached and symbol.is_variable and file.sections[symbol.section].is_writable:
-                name = demangle(symbol.name)
-                if re.findall(r"\w+", name)[-1] in words and "tfk" not in name:
-                    names.add(name)
-    return sorted(names)
+    own = {ObjectFile(read(f"{u.work_folder}/{u.file}.o"), u.source.label): u for u in units}
+    toolkit = [folder for unit in units[:1] for folder in unit.runtime.library_folders]
+    linked = [
+        read_linked(path)
+        for path in linked_files
+        if not (
+            re.search("/lib(cu|nv|npp)[^/]*$", path) and any(is_inside(path, f) for f in toolkit)
+        )
+    ]
+    return _Search(own, scanned_texts, linked).run()
+
+
+class _Search:
+    def __init__(
+        self,
+        units: dict[ObjectFile, Unit],
+        scanned_texts: Callable[[Unit], bytes],
+        linked: Sequence[ObjectFile | Archive],
+    ) -> None:
+        self._units = units
+        self._objects = [each for each in linked if isinstance(each, ObjectFile)]
+        archives = [each for each in linked if isinstance(each, Archive)]
+        self._graph = Graph([*units, *self._objects], archives)
+        self._words = functools.cache(
+            lambda file: scanned_texts(units[file]).decode("latin-1").split()
+        )
+        self._vocabulary = functools.cache(lambda file: set(self._words(file)))
+
+    def run(self) -> list[str]:
+        roots = self._functions(lambda _, name: name.startswith("_Z") and _GENERATED in name)
+        reached = self._graph.reach(roots or self._functions(lambda _, name: True))
+        found = self._variables(reached)
+        if found:
+            found -= self._private(found, roots, reached)
+        files = {*self._objects, *(place.file for place in reached)}
+        unknown = {file for file in files if not file.is_readable}
+        unknown |= {place.file for place in reached if self._is_stripped(place)}
+        readable = {names.readable(each.symbol) for each in found}
+        return sorted(readable) + sorted(f"the variables of {file.label}" for file in unknown)
+
+    def _functions(self, is_wanted: Callable[[ObjectFile, str], bool]) -> set[Place]:
+        return {
+            Place(file, symbol.section)
+            for file in self._units
+            for symbol in file.symbols
+            if symbol.is_function and symbol.section and is_wanted(file, symbol.name)
+        }
+
+    def _variables(self, places: Iterable[Place]) -> set[_Variable]:
+        return {
+            _Variable(place.file, names.original(symbol))
+            for place in places
+            for symbol in self._mutable(place)
+            if self._is_users(place.file, symbol)
+        }
+
+    def _mutable(self, place: Place) -> Iterator[str]:
+        file, name = place.file, place.on_device
+        if name:
+            if self._graph.device_code(file).defined[name].kind == "variable":
+                yield from () if self._is_device_constant(file, name) else (name,)
+        elif place.section and file.sections[place.section].is_writable:
+            yield from (symbol.name for symbol in place.symbols() if symbol.is_variable)
+
+    def _is_users(self, file: ObjectFile, symbol: str) -> bool:
+        path = names.path(symbol)
+        if path[:2] == ("tfk", "detail") or re.search(_BOOKKEEPING, names.original(symbol)):
+            return False
+        if file in self._units:
+            return all(part in self._vocabulary(file) or not part.isascii() for part in path)
+        return len(path) < 2 or path[0] not in _LIBRARIES
+
+    def _is_stripped(self, place: Place) -> bool:
+        """Whether it is a linked file's data, and has lost its variables' names."""
+        if place.file in self._units or not place.section or place.symbols():
+            return False
+        section = place.file.sections[place.section]
+        return section.is_writable and section.name.startswith(_DATA) and section.size > 0
+
+    def _private(
+        self, found: set[_Variable], roots: set[Place], reached: set[Place]
+    ) -> set[_Variable]:
+        """The statics inside the instance itself, unless the module's own code calls it too."""
+        adders = (p for p in roots if any(_TAKES_THE_ADDRESS in s.name for s in p.symbols()))
+        places = (place for adder in adders for place in self._graph.neighbours(adder))
+        functions = [s.name for place in places for s in place.symbols() if s.is_function]
+        own = {v for v in found if any(names.is_local_of(v.symbol, name) for name in functions)}
+        if not own:
+            return own
+        others = self._functions(self._is_users) - reached
+        return own - self._variables(self._graph.reach(others))
+
+    def _is_device_constant(self, file: ObjectFile, name: str) -> bool:
+        """PTX does not say. Host code may fill a `const` variable that has no initialiser."""
+        definition = self._graph.device_code(file).defined[name]
+        if not definition.text:
+            return False
+        if names.is_local(name):
+            return not definition.may_be_pointer and self._is_declared_const(file, name)
+        path = names.path(name)
+        shadows = [s for s in file.symbols if s.is_variable and names.path(s.name) == path]
+        return bool(shadows) and not any(file.sections[s.section].is_writable for s in shadows)
+
+    def _is_declared_const(self, file: ObjectFile, symbol: str) -> bool:
+        """A device function's static has no shadow on the host, so only the text can tell."""
+        words = self._words(file) if file in self._units else []
+        name, verdicts = names.last_identifier(symbol), []
+        # In a const method, a `const` just before `static` may be the method's.
+        leading = {"constexpr"} if re.match("_ZZ+NK", symbol) else {"constexpr", "const"}
+        for start in (at for at, word in enumerate(words) if word == "static"):
+            following = words[start + 1 : start + 1 + _LONGEST_TYPE]
+            if name in following and "static" not in (
+                between := following[: following.index(name)]
+            ):
+                verdicts.append(
+                    words[start - 1] in leading or bool({"const", "constexpr"} & {*between})
+                )
+        return bool(verdicts) and all(verdicts)
