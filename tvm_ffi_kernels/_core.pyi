@@ -32,6 +32,9 @@ class Tensor:
     def _view_as(self, packed_dtype: int, /) -> Tensor: ...
 
 @final
+class Handle: ...
+
+@final
 class Function:
     __name__: str
     __qualname__: str

@@ -1,6 +1,7 @@
 #include "arguments.h"
 
 #include "current_device.h"
+#include "handle.h"
 #include "owner.h"
 #include "producers.h"
 #include "streams.h"
@@ -101,6 +102,8 @@ TFK_NOINLINE bool ConvertValue(Call& call, PyObject* object, Adapter* adapter, i
       return ConvertSequence(call, object, position, value, depth);
     case Route::kConverted:
       return ConvertInPython(*adapter, object, value);
+    case Route::kHandle:
+      return ConvertHandle(call, object, value);
     default:
       return true;
   }

@@ -1,5 +1,6 @@
 // The extension's entry point. _core.pyi says what each function does.
 #include "function.h"
+#include "handle.h"
 #include "library.h"
 #include "owner.h"
 #include "producers.h"
@@ -57,7 +58,7 @@ PyModuleDef definition = {
 
 PyMODINIT_FUNC PyInit__core() {
   using namespace tfk::python;
-  if (!ReadyTensorType() || !ReadyFunctionType()) return nullptr;
+  if (!ReadyTensorType() || !ReadyHandleType() || !ReadyFunctionType()) return nullptr;
   Ref atexit = PyImport_ImportModule("atexit");
   if (!atexit ||
       !Ref(PyObject_CallMethod(atexit, "register", "N", PyCFunction_New(&at_exit, nullptr)))) {
@@ -66,7 +67,7 @@ PyMODINIT_FUNC PyInit__core() {
   Ref module = PyModule_Create(&definition);
   omitted = PyObject_CallNoArgs(reinterpret_cast<PyObject*>(&PyBaseObject_Type));
   if (!module || PyModule_AddObjectRef(module, "OMITTED", omitted) != 0 ||
-      PyModule_AddType(module, &tensor_type) != 0 ||
+      PyModule_AddType(module, &tensor_type) != 0 || PyModule_AddType(module, &handle_type) != 0 ||
       PyModule_AddType(module, &function_type) != 0) {
     return nullptr;
   }

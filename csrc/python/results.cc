@@ -1,6 +1,7 @@
 #include "results.h"
 
 #include "current_device.h"
+#include "handle.h"
 #include "owner.h"
 #include "producers.h"
 #include "streams.h"
@@ -215,6 +216,7 @@ PyObject* ConvertResult(Call& call, const TVMFFIAny& value) {
     case kTVMFFIArray:
       return ConvertArray(call, value.v_obj);
     default:
+      if (TFKHandle* handle = tfk_handle_of(&value)) return NewHandle(call, *handle);
       Refuse(PyExc_TypeError, "has the type index %d, which is not supported", value.type_index);
       return nullptr;
   }

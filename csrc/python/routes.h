@@ -15,7 +15,8 @@ enum class Route {
   kBytes,
   kSequence,
   kConverted,  // The adapter's `convert` gives the tag and payload, or refuses.
-  kTorch,      // Tensors, from here on.
+  kHandle,
+  kTorch,  // Tensors, from here on.
   kNumpy,
   kCupy,
   kExchange,

@@ -176,6 +176,26 @@ typedef struct {
   const char* (*last_error)(void);
 } TFKLibrary;
 
+// The C++ type behind a handle. A library has one record for each.
+typedef struct {
+  const char* name;
+  const char* unit;  // The file being compiled, if the type is that unit's own; else empty.
+  const TFKLibrary* library;
+} TFKHandleType;
+
+// A handle has the type index kTVMFFIStaticObjectBegin, and this in its header's padding.
+enum { kTFKHandleMark = 0x486b6674 };
+
+// A std::shared_ptr follows it.
+typedef struct {
+  TVMFFIObject header;
+  const char* annotation;  // "Handle[const Plan]"
+  const TFKHandleType* type;
+  // Null at first. A host that sets it promises to pass the handle only to that module's libraries.
+  const TFKLibrary* module;
+  int32_t is_const;
+} TFKHandle;
+
 #ifdef __cplusplus
 }
 #endif

@@ -8,6 +8,7 @@
 
 #include <tfk/detail/hide_letters.h>
 
+#include <tfk/detail/handle.h>
 #include <tfk/floats.h>
 #include <tfk/parallel.h>
 #include <tfk/span.h>

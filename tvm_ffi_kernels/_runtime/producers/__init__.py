@@ -28,6 +28,7 @@ _BUILT_IN: dict[type, Route] = {
     list: Route.SEQUENCE,
     tuple: Route.SEQUENCE,
     _core.Tensor: Route.OWN,
+    _core.Handle: Route.HANDLE,
 }
 
 _DEVICE = Converter(lambda device: device_value(device.type, device.id))

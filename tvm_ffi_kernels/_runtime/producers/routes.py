@@ -12,7 +12,8 @@ from ..._values import Device, DType
 # Keep in step with Route in csrc/python/routes.h.
 Route = IntEnum(
     "Route",
-    "NONE BOOL INT FLOAT STR BYTES SEQUENCE CONVERTED TORCH NUMPY CUPY EXCHANGE DLPACK CAPSULE OWN",
+    "NONE BOOL INT FLOAT STR BYTES SEQUENCE CONVERTED HANDLE "
+    "TORCH NUMPY CUPY EXCHANGE DLPACK CAPSULE OWN",
     start=0,
 )
 

@@ -99,6 +99,12 @@ static TFK_ALWAYS_INLINE DLTensor* tfk_tensor_of(const TVMFFIAny* value) {
   return value->type_index == kTVMFFITensor ? (DLTensor*)(value->v_obj + 1) : NULL;
 }
 
+static inline TFKHandle* tfk_handle_of(const TVMFFIAny* value) {
+  int is_handle =
+      value->type_index == kTVMFFIStaticObjectBegin && value->v_obj->__padding == kTFKHandleMark;
+  return is_handle ? (TFKHandle*)value->v_obj : NULL;
+}
+
 // The bytes in any form of string or bytes value. A short one points into `value` itself.
 static inline TVMFFIByteArray tfk_bytes_of(const TVMFFIAny* value) {
   TVMFFIByteArray bytes = {value->v_bytes, value->small_str_len};

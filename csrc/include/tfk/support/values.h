@@ -39,6 +39,11 @@ TFK_COLD inline void FailMismatch(const char* subject, const Mismatch& why) {
   text.Format(" must be %s, got ", why.expected);
   if (IsStr(value)) {
     text.Format("the str \"%.40s\"", tfk_bytes_of(&value).data);
+  } else if (const TFKHandle* handle = tfk_handle_of(&value)) {
+    text.Format("%s", handle->annotation);
+    if (!strcmp(handle->annotation, why.expected)) {
+      text.Format(", another type of that name from another source file or module");
+    }
   } else if (tag == kTVMFFIArray) {
     text.Format("a sequence of %ld", long(tfk_array_cell(value.v_obj)->size));
   } else {

@@ -1,0 +1,63 @@
+// A std::shared_ptr crosses the ABI as a handle: an object that only its own module can open.
+#ifndef TFK_DETAIL_HANDLE_H_
+#define TFK_DETAIL_HANDLE_H_
+
+#include <tfk/detail/codec.h>
+#include <tfk/detail/type_name.h>
+
+namespace tfk::detail {
+
+bool IsHandleTo(const TVMFFIAny& value, const TFKHandleType& type, bool may_be_const);
+
+template <class T>
+struct __attribute__((visibility("hidden"))) HandleType {
+  static constexpr auto kName = NameOfType<T>();
+  static constexpr TFKHandleType kType = {kName.text, kName.is_local ? __BASE_FILE__ : "",
+                                          &tfk_library};
+};
+
+// Its layout does not depend on the type, so a handle to T can be read as one to const T.
+template <class Untyped>
+struct HandleObject : TFKHandle {
+  static void Delete(void* object, int flags) {
+    auto* self = static_cast<HandleObject*>(object);
+    if (flags & kTVMFFIObjectDeleterFlagBitMaskStrong) self->pointer.~Untyped();
+    tfk_delete_flat(object, flags);
+  }
+
+  Untyped pointer;
+};
+
+template <template <class> class Pointer, class T>
+struct Codec<Pointer<T>, Void<typename Pointer<T>::weak_type>> {
+  using Object = HandleObject<Pointer<const void>>;
+  using Type = HandleType<Bare<T>>;
+  static constexpr bool kConst = !kSame<T, Bare<T>>;
+  static constexpr auto kName =
+      Join("Handle[", (kConst ? Literal<7>{"const "} : Literal<7>{}).text, Type::kName.text, "]");
+
+  static bool Fits(const TVMFFIAny& value, Mismatch& why) {
+    return value.type_index == kTVMFFINone || IsHandleTo(value, Type::kType, kConst) ||
+           why.Reject(value, kName.text);
+  }
+  static Pointer<T> Read(const TVMFFIAny& value) {
+    if (value.type_index == kTVMFFINone) return nullptr;
+    const auto& held = static_cast<Object*>(reinterpret_cast<TFKHandle*>(value.v_obj))->pointer;
+    return {held, static_cast<typename Pointer<T>::element_type*>(const_cast<void*>(held.get()))};
+  }
+  static TVMFFIAny Write(const Pointer<T>& pointer) {
+    if (!pointer) return Tagged(kTVMFFINone);
+    auto* self = new (Allocated(malloc(sizeof(Object))))
+        Object{{{}, kName.text, &Type::kType, nullptr, kConst}, pointer};
+    tfk_object_init(&self->header, kTVMFFIStaticObjectBegin, Object::Delete);
+    self->header.__padding = kTFKHandleMark;
+    return Tagged(kTVMFFIStaticObjectBegin, &self->header);
+  }
+};
+
+}  // namespace tfk::detail
+
+#ifndef TFK_PREBUILT_SUPPORT
+#include <tfk/support/handle.h>
+#endif
+#endif  // TFK_DETAIL_HANDLE_H_

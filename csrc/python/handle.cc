@@ -1,0 +1,101 @@
+#include "handle.h"
+
+#include <dlfcn.h>
+
+#include "owner.h"
+
+namespace tfk::python {
+
+PyTypeObject handle_type;
+
+namespace {
+
+struct Handle {
+  PyObject_HEAD TFKHandle* handle;
+  PyObject* weak_references;
+};
+
+Handle& Self(PyObject* object) { return *reinterpret_cast<Handle*>(object); }
+
+struct ModuleName {
+  char text[80];
+};
+
+// A library's file is named after its module.
+ModuleName NameOf(const TFKLibrary* library) {
+  Dl_info found;
+  const char* file = dladdr(library, &found) ? basename(found.dli_fname) : "";
+  ModuleName name;
+  snprintf(name.text, sizeof name.text, "%.*s", int(strcspn(file, ".")), file);
+  return name;
+}
+
+void Deallocate(PyObject* self) {
+  if (Self(self).weak_references) PyObject_ClearWeakRefs(self);
+  TFKHandle* handle = Self(self).handle;
+  PyObject_Free(self);
+  // Like a kernel, the destructor may wait for a GPU, or for a thread that needs the GIL.
+  PyThreadState* thread = PyEval_SaveThread();
+  tfk_object_release(&handle->header);
+  PyEval_RestoreThread(thread);
+  ReleaseDeferredOwners();
+}
+
+PyObject* Repr(PyObject* self) {
+  const TFKHandle& handle = *Self(self).handle;
+  return PyUnicode_FromFormat("<%s of %s at %p>", handle.annotation, NameOf(handle.module).text,
+                              self);
+}
+
+PyObject* RefuseToCopy(PyObject* self, PyObject*) {
+  return PyErr_Format(PyExc_TypeError,
+                      "a %s cannot be pickled or copied, as it points to a C++ object in this "
+                      "process; keep the arguments that made it, and make another",
+                      Self(self).handle->annotation);
+}
+
+PyMethodDef methods[] = {{"__reduce__", RefuseToCopy, METH_NOARGS, nullptr}, {}};
+
+}  // namespace
+
+PyObject* NewHandle(const Call& call, TFKHandle& handle) {
+  Handle* self = PyObject_New(Handle, &handle_type);
+  if (!self) return nullptr;
+  if (!handle.module) handle.module = call.library ? call.library : handle.type->library;
+  tfk_object_retain(&handle.header);
+  self->handle = &handle;
+  self->weak_references = nullptr;
+  return reinterpret_cast<PyObject*>(self);
+}
+
+bool ConvertHandle(const Call& call, PyObject* object, TVMFFIAny& value) {
+  TFKHandle& handle = *Self(object).handle;
+  if (TFK_UNLIKELY(handle.module != call.library)) {
+    ModuleName maker = NameOf(handle.module), taker = NameOf(call.library);
+    return Refuse(PyExc_TypeError,
+                  "is a %.150s of %s %s, but this function is in %s; make the handle again with "
+                  "this module",
+                  handle.annotation,
+                  strcmp(maker.text, taker.text) ? "the module" : "another build of", maker.text,
+                  taker.text);
+  }
+  tfk_object_retain(value.v_obj = &handle.header);
+  value.type_index = handle.header.type_index;
+  return true;
+}
+
+bool ReadyHandleType() {
+  PyTypeObject& type = handle_type;
+  Py_SET_REFCNT(&type, 1);
+  type.tp_name = "tvm_ffi_kernels._core.Handle";
+  type.tp_doc = "A std::shared_ptr, to be passed back to the module that returned it.";
+  type.tp_basicsize = sizeof(Handle);
+  type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION;
+  type.tp_weaklistoffset = offsetof(Handle, weak_references);
+  type.tp_dealloc = Deallocate;
+  type.tp_repr = Repr;
+  type.tp_methods = methods;
+  return PyType_Ready(&type) == 0;
+}
+
+}  // namespace tfk::python
