@@ -25,7 +25,6 @@ _BOOKKEEPING = (
     r"^(DW\.ref\.|\.gomp_|\$|__const|__gcov|__prof|__odr_asan)"
     r"|__device_stub__|__cudaFat|__fatDevice|__nv_"
 )
-_LONGEST_TYPE = 12  # in identifiers
 
 
 class _Variable(NamedTuple):
@@ -61,9 +60,8 @@ class _Search:
         archives = [each for each in linked if isinstance(each, Archive)]
         self._graph = Graph([*units, *self._objects], archives)
         self._words = functools.cache(
-            lambda file: scanned_texts(units[file]).decode("latin-1").split()
+            lambda file: set(scanned_texts(units[file]).decode("latin-1").split(" "))
         )
-        self._vocabulary = functools.cache(lambda file: set(self._words(file)))
 
     def run(self) -> list[str]:
         roots = self._functions(lambda _, name: name.startswith("_Z") and _GENERATED in name)
@@ -96,7 +94,7 @@ class _Search:
     def _mutable(self, place: Place) -> Iterator[str]:
         file, name = place.file, place.on_device
         if name:
-            if self._graph.device_code(file).defined[name].kind == "variable":
+            if self._graph.device_code(file).defined[name].is_variable:
                 yield from () if self._is_device_constant(file, name) else (name,)
         elif place.section and file.sections[place.section].is_writable:
             yield from (symbol.name for symbol in place.symbols() if symbol.is_variable)
@@ -106,7 +104,7 @@ class _Search:
         if path[:2] == ("tfk", "detail") or re.search(_BOOKKEEPING, names.original(symbol)):
             return False
         if file in self._units:
-            return all(part in self._vocabulary(file) or not part.isascii() for part in path)
+            return all(part in self._words(file) or not part.isascii() for part in path)
         return len(path) < 2 or path[0] not in _LIBRARIES
 
     def _is_stripped(self, place: Place) -> bool:
@@ -130,28 +128,11 @@ class _Search:
         return own - self._variables(self._graph.reach(others))
 
     def _is_device_constant(self, file: ObjectFile, name: str) -> bool:
-        """PTX does not say. Host code may fill a `const` variable that has no initialiser."""
-        definition = self._graph.device_code(file).defined[name]
-        if not definition.text:
+        code = self._graph.device_code(file)
+        if not code.defined[name].text:  # host code may fill it, even if it is `const`
             return False
-        if names.is_local(name):
-            return not definition.may_be_pointer and self._is_declared_const(file, name)
+        if names.is_local(name):  # the host cannot name it, and has no shadow of it
+            return code.defined[name].kind == "const" or code.is_read_only(name)
         path = names.path(name)
         shadows = [s for s in file.symbols if s.is_variable and names.path(s.name) == path]
         return bool(shadows) and not any(file.sections[s.section].is_writable for s in shadows)
-
-    def _is_declared_const(self, file: ObjectFile, symbol: str) -> bool:
-        """A device function's static has no shadow on the host, so only the text can tell."""
-        words = self._words(file) if file in self._units else []
-        name, verdicts = names.last_identifier(symbol), []
-        # In a const method, a `const` just before `static` may be the method's.
-        leading = {"constexpr"} if re.match("_ZZ+NK", symbol) else {"constexpr", "const"}
-        for start in (at for at, word in enumerate(words) if word == "static"):
-            following = words[start + 1 : start + 1 + _LONGEST_TYPE]
-            if name in following and "static" not in (
-                between := following[: following.index(name)]
-            ):
-                verdicts.append(
-                    words[start - 1] in leading or bool({"const", "constexpr"} & {*between})
-                )
-        return bool(verdicts) and all(verdicts)

@@ -79,11 +79,14 @@ class Graph:
             return [symbol.name]
         if names.is_local(symbol.name) or "." in symbol.name:
             return []
-        kind, path = "entry" if symbol.is_function else "variable", names.path(symbol.name)
+        kinds, path = (
+            ("entry",) if symbol.is_function else ("global", "const"),
+            names.path(symbol.name),
+        )
         return [
             name
             for name, definition in defined.items()
-            if definition.kind == kind and not names.is_local(name) and names.path(name) == path
+            if definition.kind in kinds and not names.is_local(name) and names.path(name) == path
         ]
 
     @staticmethod

@@ -49,16 +49,6 @@ def is_local_of(symbol: str, function: str) -> bool:
     return is_local(symbol) and inner.lstrip("Z").startswith(outer + "E")
 
 
-def last_identifier(symbol: str) -> str:
-    """Of a local or a member. It is read from the end, where lengths are no sure guide."""
-    symbol = original(symbol)
-    for length in re.finditer(r"E(\d+)", symbol):
-        end = length.end() + int(length[1])
-        if end <= len(symbol) and re.fullmatch(r"(B5cxx11)?(E|_\d|__\d+_)?", symbol[end:]):
-            return symbol[length.end() : end]
-    return ""
-
-
 def readable(symbol: str) -> str:
     """Such as `ns::table`, or `next_seed()::state`."""
     from ..._runtime.demangling import demangle
@@ -67,7 +57,7 @@ def readable(symbol: str) -> str:
     name = demangle(mangled)
     if name == mangled:
         owner = "::".join(path(symbol)) + "()" * is_local(symbol)
-        last = last_identifier(symbol) if symbol.startswith("_Z") else ""
+        last = _last_identifier(symbol) if symbol.startswith("_Z") else ""
         return _as_text("::".join(filter(None, (owner, last))) or symbol)
     name = re.sub(r"\(anonymous namespace\)::|_INTERNAL_\w+::|\[abi:\w+\]", "", name)
     name = re.sub(r"\)(?: const| volatile| &+)+::", ")::", name)
@@ -81,6 +71,16 @@ def readable(symbol: str) -> str:
             if name.startswith("::", at + 1):  # parameters, whose types would fill the screen
                 kept = kept[:start] + ")"
     return kept
+
+
+def _last_identifier(symbol: str) -> str:
+    """Of a local or a member. It is read from the end, where lengths are no sure guide."""
+    symbol = original(symbol)
+    for length in re.finditer(r"E(\d+)", symbol):
+        end = length.end() + int(length[1])
+        if end <= len(symbol) and re.fullmatch(r"(B5cxx11)?(E|_\d|__\d+_)?", symbol[end:]):
+            return symbol[length.end() : end]
+    return ""
 
 
 def _as_text(name: str) -> str:
