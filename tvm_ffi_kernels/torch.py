@@ -28,7 +28,8 @@ def op(
     an `InOut` in place.
 
     Args:
-        fn: A kernel that returns void.
+        fn: A kernel that returns void, or tensors from `tfk::empty` or `tfk::zeros`, which come
+            before the `Out`s.
         backward: A kernel or a callable, whose parameters are matched by name: the forward's
             inputs, outputs and scalars, and `grad_<output>`. A kernel writes `grad_<input>`; a
             callable returns the gradients in input order. Only what it names is saved.

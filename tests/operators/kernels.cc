@@ -154,4 +154,35 @@ void whereabouts(TensorView x, TensorView seen) {
 
 int64_t length(TensorView x) { return x.numel(); }
 
+Tensor plain_result(Tensor x) { return x; }
+
+auto positives(In<float, "n"> x) {
+  int64_t count = 0;
+  for (int64_t i = 0; i < x.size(0); ++i) count += x(i) > 0;
+  auto kept = tfk::empty<float>(x, {count});
+  for (int64_t i = 0, at = 0; i < x.size(0); ++i) {
+    if (x(i) > 0) kept(at++) = x(i);
+  }
+  return kept;
+}
+
+void positives_backward(In<float, "n"> x, In<float, "k"> grad_result, Out<float, "n"> grad_x) {
+  for (int64_t i = 0, at = 0; i < x.size(0); ++i) grad_x(i) = x(i) > 0 ? grad_result(at++) : 0;
+}
+
+// The places and values of the positive items, and x without them.
+auto split_signs(In<float, "n"> x, Out<float, "n"> rest) {
+  auto values = positives(x);
+  auto places = tfk::empty<int64_t>(x, {values.size(0)});
+  for (int64_t i = 0, at = 0; i < x.size(0); ++i) {
+    rest(i) = x(i) > 0 ? 0 : x(i);
+    if (x(i) > 0) places(at++) = i;
+  }
+  return tvm::ffi::Tuple(places, values);
+}
+
+// Its overloads differ only in what they return.
+auto by_layout(In<float, "n"> x) { return tfk::zeros<float>(x, {1}); }
+auto by_layout(In<float, "n", tfk::strided> x) { return tfk::zeros<int32_t>(x, {1, 2}); }
+
 void takes_pointer(void*, TensorView) {}

@@ -8,7 +8,7 @@ _TEMPLATES = [f"{f}<{t}>" for f in ("scale", "scale_backward") for t in ("float"
 _FUNCTIONS = """scale_accumulating total total_backward count_rows square_and_cube axpy
     axpy_backward counted_copy gather resize iota fill widen strides_of on_pages echo plain_double
     plain_double_backward add_each keep whereabouts length takes_pointer count_and_throw
-    rotate"""
+    rotate positives positives_backward split_signs by_layout plain_result"""
 
 
 def load_kernels():

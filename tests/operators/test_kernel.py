@@ -42,6 +42,7 @@ def test_writes_takes_names_or_positions(mod, writes):
         ("plain_double", ["z"], ValueError, "writes has 'z', but plain_double can write x, y"),
         ("scale", ["x"], ValueError, "writes has 'x', but scale can write y"),
         ("length", (), TypeError, "length returns int.*Out parameter"),
+        ("plain_result", (), TypeError, "plain_result returns Tensor.*tfk::empty"),
         ("takes_pointer", [1], TypeError, "arg1 of takes_pointer is c_void_p"),
     ],
 )

@@ -51,6 +51,11 @@ class Backward:
             )
         if lists := [each.name for each in forward.tensors if each.is_list]:
             raise TypeError(f"op(): {lists[0]} is a list, so {forward.name} cannot have a backward")
+        if both := {e.name for e in forward.returned} & {e.name for e in forward.parameters}:
+            raise ValueError(
+                f"op(): to a backward, {min(both)} is what {forward.name} returns; rename the "
+                "parameter that has this name"
+            )
         self.forward = forward
         self.function = function
         self.kernel: Kernel | None = None
@@ -96,7 +101,8 @@ class Backward:
 
     def _match(self, name: str) -> _Feed:
         forward = self.forward
-        is_value = any(name == each.name for each in forward.parameters)
+        values = [each.name for each in forward.parameters + forward.returned]
+        is_value = name in values
         is_gradient = any(name == _PREFIX + each.name for each in forward.results)
         if is_value and is_gradient:
             raise ValueError(
@@ -104,10 +110,9 @@ class Backward:
                 "rename that parameter"
             )
         if not is_value and not is_gradient:
-            known = ", ".join(each.name for each in forward.parameters)
             raise ValueError(
                 f"op(): backward takes {name}, which matches nothing of {forward.name}; it can "
-                f"take {known}, {_names(forward.results)}"
+                f"take {', '.join(values)}, {_names(forward.results)}"
             )
         return _Feed("value", name) if is_value else _Feed("gradient", name.removeprefix(_PREFIX))
 

@@ -10,6 +10,7 @@ from .. import _core
 from .._runtime.dims import parse_dims
 from .._runtime.sizes import is_required_output
 from .._signatures import Signature
+from . import results
 
 Writes = str | int | Iterable[str | int]
 
@@ -19,12 +20,12 @@ _SCALAR = re.compile(r"(bool|int|float|str|dtype|device|list\[(bool|int|float)\]
 
 
 class Argument(NamedTuple):
-    """A `written` tensor comes from the caller, and a `made` one from the operator."""
+    """A tensor comes from the caller, but for one that is `made` here or `returned` by C++."""
 
     name: str
-    position: int  # Among the kernel's parameters.
+    position: int  # Among the kernel's parameters; -1 for what it returns.
     type: str
-    role: Literal["scalar", "read", "written", "made"]
+    role: Literal["scalar", "read", "written", "made", "returned"]
     access: str | None  # None for a scalar or a plain tensor.
 
     @property
@@ -49,7 +50,12 @@ class Kernel:
         self.tensors = self._having("read", "written")
         self.written = self._having("written")
         self.made = self._having("made")
-        self.results = self._having("written", "made")
+        names = results.names_of(function._exports[0])
+        self.returned = tuple(Argument(name, -1, "Tensor", "returned", None) for name in names)
+        self.returns_tuple = "result0" in names
+        self.outputs = self.returned + self.made
+        self.results = self.returned + self._having("written", "made")
+        self.takes_lists = any(each.is_list for each in self.tensors)
         if not self.results:
             raise ValueError(
                 f"op(): {self.name} writes nothing, so a compiler would drop the call; give it "
@@ -123,12 +129,11 @@ def parameters_of(function: object) -> list[Argument]:
             f"op(): the implementations of {name} take different parameters; export each form "
             "under a name of its own"
         )
-    for signature in signatures:
-        if signature.result != "None":
-            raise TypeError(
-                f"op(): {name} returns {signature.result}, which a tracer cannot foresee; write "
-                "it to an Out parameter instead"
-            )
+    if len(set(map(results.names_of, function._exports))) > 1:
+        raise TypeError(
+            f"op(): the implementations of {name} return different things; export each form "
+            "under a name of its own"
+        )
     parameters = []
     for i, keyword in enumerate(function.__signature__.parameters):
         kind, access = signatures[0].parameters[i].type, signatures[0].parameters[i].access
@@ -163,7 +168,10 @@ def _with_roles(
             return each._replace(role="written")
         if each.access != "out":
             return each
-        unknown = any(_has_unknown_shape(one, each.position) for one in function.signatures)
+        # A schema cannot tie the length of a list of results to that of an argument.
+        unknown = each.is_list or any(
+            _has_unknown_shape(one, each.position) for one in function.signatures
+        )
         return each._replace(role="written" if unknown else "made")
 
     return tuple(map(with_role, parameters))

@@ -12,11 +12,11 @@ from typing import Any
 
 from .._core import OMITTED
 from .._signatures import Parameter
-from . import ranges, shapes
-from .kernel import Kernel
+from . import ranges, results, shapes
+from .kernel import Argument, Kernel
 from .shapes import TensorType
 
-# By name: each input, with a TensorType for a tensor.
+# By name: each input, with a TensorType for a tensor, in a list too.
 Given = Mapping[str, Any]
 
 _EMPTY = inspect.Parameter.empty
@@ -33,7 +33,7 @@ def choose(kernel: Kernel, given: Given, device: str | None, can_guard: bool = T
     if len(candidates) == 1:
         return candidates[0]
     possible = [each for each in candidates if _may_fit(kernel, each, given)] or candidates[:1]
-    tensors = [each for each in given.values() if isinstance(each, TensorType)]
+    tensors = [tensor for each in kernel.tensors for tensor in _items(each, given)]
     symbolic = any(not isinstance(size, int) for each in tensors for size in each.shape)
     symbolic = symbolic or any(ranges.any_symbolic(kernel, each, given) for each in possible)
     unplaced = any(each.address is None for each in tensors)
@@ -70,7 +70,7 @@ def has_rivals(kernel: Kernel) -> bool:
         [(one.parameters[i].dtype, one.parameters[i].device) for i in required]
         for one in kernel.signatures
     ]
-    return bool(kernel.made) and any(one == other for one, other in combinations(kinds, 2))
+    return bool(kernel.outputs) and any(one == other for one, other in combinations(kinds, 2))
 
 
 def is_contested(kernel: Kernel, given: Given, device: str | None) -> bool:
@@ -114,10 +114,8 @@ def _of_same_kinds(kernel: Kernel, given: Given, device: str | None) -> list[int
     """Those that take these dtypes and devices."""
     signatures = kernel.signatures
     candidates = sorted(range(len(signatures)), key=lambda i: signatures[i].device != device)
-    for each in kernel.tensors:
-        tensor = given[each.name]
-        if not each.access or tensor is None:
-            continue
+    typed = (each for each in kernel.tensors if each.access)
+    for each, item, tensor in ((e, *pair) for e in typed for pair in enumerate(_items(e, given))):
         offered = [signatures[i].parameters[each.position] for i in candidates]
         candidates = [
             i
@@ -127,28 +125,36 @@ def _of_same_kinds(kernel: Kernel, given: Given, device: str | None) -> list[int
         if not candidates:
             place = f" on {tensor.device}" if tensor.device else ""
             kinds = ", ".join(dict.fromkeys(f"{one.dtype} on {one.device}" for one in offered))
+            name = f"{each.name}[{item}]" if each.is_list else each.name
             raise TypeError(
-                f"{kernel.name}(): {each.name} is {tensor.dtype}{place}, but must be {kinds}"
+                f"{kernel.name}(): {name} is {tensor.dtype}{place}, but must be {kinds}"
             )
     return candidates
 
 
+def _items(argument: Argument, given: Given) -> list[TensorType]:
+    value = given[argument.name]
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 def _typed(
     kernel: Kernel, overload: int, given: Given
-) -> Iterator[tuple[str, Parameter, TensorType]]:
+) -> Iterator[tuple[Argument, Parameter, TensorType]]:
     parameters = kernel.signatures[overload].parameters
     for each in kernel.tensors:
-        if each.access and given[each.name] is not None:
-            yield each.name, parameters[each.position], given[each.name]
+        for tensor in _items(each, given) if each.access else ():
+            yield each, parameters[each.position], tensor
 
 
-def _literals(kernel: Kernel, overload: int, given: Given) -> Iterator[tuple[str, int, Any, int]]:
-    """The tensor's name, the axis, its size and the number that the overload declares there."""
-    for name, parameter, tensor in _typed(kernel, overload, given):
+def _literals(
+    kernel: Kernel, overload: int, given: Given
+) -> Iterator[tuple[Argument, int, Any, int]]:
+    """The argument, the axis, its size and the number that the overload declares there."""
+    for argument, parameter, tensor in _typed(kernel, overload, given):
         axes = shapes.own_axes(parameter)
         for i, axis in enumerate(axes, len(tensor.shape) - len(axes)):
             if axis.literal is not None and i >= 0:
-                yield name, i, tensor.shape[i], axis.literal
+                yield argument, i, tensor.shape[i], axis.literal
 
 
 def _left_out(kernel: Kernel, overload: int, given: Given) -> dict[str, Any]:
@@ -179,15 +185,18 @@ def _most_general(kernel: Kernel, possible: list[int], given: Given) -> int | No
         sizes = {name: value for name, value in left_out.items() if isinstance(value, int)}
         try:
             # As text, because to compare symbolic sizes would add a guard.
-            return repr((shapes.outputs(kernel, overload, {**given, **sizes}), left_out))
+            made = shapes.outputs(kernel, overload, {**given, **sizes})
+            return repr((results.types_of(kernel.function._exports[overload]), made, left_out))
         except (TypeError, ValueError):  # A size is unknown, or wrong.
             return None
 
     def covers(general: int, special: int) -> bool:
         pinned = dict(given)
-        for name, axis, _, literal in _literals(kernel, special, given):
-            shape = pinned[name].shape
-            pinned[name] = pinned[name]._replace(shape=(*shape[:axis], literal, *shape[axis + 1 :]))
+        for argument, axis, _, literal in _literals(kernel, special, given):
+            if not argument.is_list:
+                tensor = pinned[argument.name]
+                shape = (*tensor.shape[:axis], literal, *tensor.shape[axis + 1 :])
+                pinned[argument.name] = tensor._replace(shape=shape)
         return any(outcome(general, each) == outcome(special, each) for each in (given, pinned))
 
     return next((one for one in possible if all(covers(one, other) for other in possible)), None)
@@ -199,15 +208,14 @@ def _differ_in_alignment(kernel: Kernel, possible: list[int], given: Given) -> b
 
 
 def _takes_layouts(kernel: Kernel, overload: int, given: Given, may_copy: bool) -> bool:
-    written = [each.name for each in kernel.written]
     return all(
         fits(tensor, parameter)
         or (
             may_copy
-            and name not in written
+            and argument.role == "read"
             and fits(tensor._replace(strides=None, address=0), parameter)
         )
-        for name, parameter, tensor in _typed(kernel, overload, given)
+        for argument, parameter, tensor in _typed(kernel, overload, given)
     )
 
 

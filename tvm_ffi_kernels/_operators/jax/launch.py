@@ -92,7 +92,7 @@ class Launcher:
         kernel, (mapped,) = self._kernel, in_batched
         mesh_axes = _mesh_axes_of_examples(arrays, mapped)
         is_mapped = {name: any(jax.tree.leaves(each)) for name, each in mapped.items()}
-        if self._batched and shapes.folds(kernel, is_mapped):
+        if self._batched and not kernel.takes_lists and shapes.folds(kernel, is_mapped):
             for each in kernel.tensors:
                 array, parameter = arrays[each.name], kernel.signatures[0].parameters[each.position]
                 if array is not None and shapes.has_batch(parameter) and not mapped[each.name]:
@@ -206,8 +206,10 @@ def is_traced(value: Any) -> bool:
 
 
 def _tensor_type(array: Any) -> Any:
-    if array is None or isinstance(array, list):
-        return array
+    if isinstance(array, list):
+        return [*map(_tensor_type, array)]
+    if array is None:
+        return None
     return shapes.TensorType(array.shape, str(array.dtype), None, array.dtype.itemsize)
 
 

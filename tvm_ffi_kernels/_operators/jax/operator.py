@@ -29,6 +29,12 @@ class JaxOperator(Operator):
     _framework = "jax"
 
     def __init__(self, kernel: Kernel, backward: Backward | None, batched: bool) -> None:
+        if kernel.returned:
+            raise TypeError(
+                f"op(): {kernel.name} returns a tensor whose size depends on the data, and jax "
+                "must know every shape in advance; write to an Out of the largest size, and the "
+                "count to another"
+            )
         super().__init__(kernel, backward, batched)
         self._gradients = None
         if backward and backward.kernel:

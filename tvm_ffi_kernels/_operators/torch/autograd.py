@@ -132,7 +132,7 @@ class Recorder:
             read = [
                 (n, t.clone() if n in self.named and _aliases(t, written) else t) for n, t in read
             ]
-        made = len(self.kernel.made)
+        made = len(self.kernel.outputs)
         relayed = [(n, t) for n, t in tracked if t._is_view() and made + len(tracked) > 1]
         call = _Call(self, keys, inputs, tracked + state + read, tracked, relayed)
         with enable_single_level_autograd_function():
@@ -238,7 +238,7 @@ class _Node(_Function):
                 outputs, after = call.run()
         else:
             outputs, after = call.run()
-        made = [(each.name, tensor) for each, tensor in zip(kernel.made, outputs, strict=True)]
+        made = [(each.name, tensor) for each, tensor in zip(kernel.outputs, outputs, strict=True)]
         results = made + after[: len(call.tracked)]
         saved = [(name, tensor) for name, tensor in after + made if name in recorder.named]
 

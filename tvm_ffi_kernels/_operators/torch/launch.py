@@ -9,17 +9,20 @@ from torch.autograd.graph import increment_version
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 from ..._core import OMITTED
-from ..._signatures import Parameter
-from .. import defaults, overloads, shapes
+from .. import defaults, overloads, results, shapes
 from ..defaults import Assumed
 from ..kernel import Argument, Kernel
 from . import outputs
 from .inductor import protect_offsets
+from .layouts import Memory, aligned_like, extra_alignment, fitted, tensor_type
 from .schema import as_dtype
 
 
 class Launcher:
-    """Its calls take the operator's inputs, and give None, the one output, or a tuple of them."""
+    """Its calls take the operator's inputs, and give None, the one output, or a tuple of them.
+
+    Only `run` keeps a tuple that the kernel returns as one item, as the bare call does.
+    """
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
@@ -28,20 +31,22 @@ class Launcher:
         self.has_rivals = overloads.has_rivals(kernel)
         places = self._places = {each: i for i, each in enumerate(kernel.inputs)}
         read = [each for each in kernel.tensors if each.role == "read"]
-        self._reads = [(places[each], _extra_alignment(kernel, each.position)) for each in read]
-        self._takes_lists = any(each.is_list for each in kernel.tensors)
+        self._reads = [(places[each], extra_alignment(kernel, each.position)) for each in read]
+        self._takes_lists = kernel.takes_lists
         self._pairs = [(places[one], places[other]) for one in read for other in kernel.written]
         # The library bumps the version of a typed tensor that it writes, but not of a plain one.
         self._plain_writes = [places[each] for each in kernel.written if not each.access]
         # The bare call makes torch tensors only if it is given one, and returns every Out.
         outs = [each for each in kernel.parameters if each.access == "out"]
+        self._has_outs = bool(outs)
         self._returns_the_same = all(
             each.role == "made" and not each.optional for each in outs
         ) and (not outs or any(not (each.optional or each.is_list) for each in kernel.tensors))
 
     def run(self, inputs: Sequence[Any]) -> Any:
         if self._takes_lists:
-            inputs = self._laid_out(inputs)
+            if not self._are_laid_out(inputs):
+                inputs = self._laid_out(inputs)
         else:
             for i, alignment in self._reads:
                 tensor = inputs[i]
@@ -61,12 +66,14 @@ class Launcher:
         if self._returns_the_same:
             return self._function(*self._arrange(*inputs))
         inputs = self.with_defaults(inputs, self._kernel.default_sizes)
-        made = self._allocate(inputs, aligned=True)
+        made = self._allocate(inputs, aligned=True) if self._kernel.made else []
         arguments = list(self._arrange(*inputs))
         for each, tensor in zip(self._kernel.made, made, strict=True):
             arguments[each.position] = tensor
-        self._function(*arguments)
-        return pack(made)
+        result = self._function(*arguments)
+        if not self._kernel.returned:
+            return pack(made)
+        return pack([result[0] if self._has_outs else result, *made])
 
     def run_dispatched(self, inputs: list[Any]) -> Any:
         """As `run`, but a graph may be calling, so each default that it assumed is checked."""
@@ -76,14 +83,27 @@ class Launcher:
                 inputs[i] = self.with_defaults(inputs, [argument])[i]
                 if repr(inputs[i]) != repr(value.value):
                     raise defaults.changed(self._kernel, argument)
-        if not torch.is_grad_enabled():
-            return self.run(inputs)
-        with torch.no_grad():
-            return self.run(inputs)
+        if torch.is_grad_enabled():
+            with torch.no_grad():
+                result = self.run(inputs)
+        else:
+            result = self.run(inputs)
+        return pack(_tensors_in(result)) if self._kernel.returns_tuple else result
 
     def fake(self, inputs: Sequence[Any]) -> Any:
         protect_offsets(self._written(inputs))
-        return pack(self._allocate(self._as_sized(inputs), aligned=False))
+        inputs = self._as_sized(inputs)
+        return pack([*self._fake_returned(inputs), *self._allocate(inputs, aligned=False)])
+
+    def _fake_returned(self, inputs: Sequence[Any]) -> list[torch.Tensor]:
+        if not self._kernel.returned:
+            return []
+        export = self._kernel.function._exports[self._choose(inputs)[0]]
+        new_size = torch.library.get_ctx().new_dynamic_size
+        return [
+            _empty([new_size() for _ in range(rank)], dtype, kind, inputs)
+            for dtype, rank, kind in results.types_of(export)
+        ]
 
     def traced_overload(self, inputs: Sequence[Any]) -> int | None:
         """The overload that a graph will count on, if the library could run one that differs."""
@@ -96,11 +116,14 @@ class Launcher:
     def check(self, traced: int, result: Any, inputs: Sequence[Any]) -> None:
         """Raises unless `result` has the dtypes and shapes of that overload's outputs."""
         kernel = self._kernel
-        given = kernel.by_name([*map(_tensor_type, self._as_sized(inputs))])
-        foreseen = shapes.outputs(kernel, traced, given)
-        for each, wanted, tensor in zip(kernel.made, foreseen, unpack(result), strict=True):
-            dtype = getattr(torch, wanted.dtype)
-            outputs.check(f"{kernel.name}(): {each.name}", tensor, dtype, wanted.shape)
+        given = kernel.by_name([*map(tensor_type, self._as_sized(inputs))])
+        returned = results.types_of(kernel.function._exports[traced])
+        foreseen = [(each.dtype, (None,) * each.rank) for each in returned]
+        foreseen += [(each.dtype, each.shape) for each in shapes.outputs(kernel, traced, given)]
+        for each, (dtype, shape), tensor in zip(
+            kernel.outputs, foreseen, unpack(result), strict=True
+        ):
+            outputs.check(f"{kernel.name}(): {each.name}", tensor, as_dtype(dtype), shape)
 
     def _as_sized(self, inputs: Sequence[Any]) -> list[Any]:
         """With a plain value for each default that an output's shape names."""
@@ -130,30 +153,37 @@ class Launcher:
         return as_dtype(value) if argument.type.startswith("dtype") else value
 
     def _choose(self, inputs: Sequence[Any]) -> tuple[int, dict[str, Any]]:
-        given = self._kernel.by_name([_tensor_type(value) for value in inputs])
+        given = self._kernel.by_name([tensor_type(value) for value in inputs])
         return overloads.choose(self._kernel, given, _device(inputs)), given
 
     def _allocate(self, inputs: Sequence[Any], aligned: bool) -> list[torch.Tensor]:
         overload, given = self._choose(inputs)
-        items = (item for value in inputs for item in unpack(value))
-        devices = [item.device for item in items if isinstance(item, torch.Tensor)]
         made = []
         types = shapes.outputs(self._kernel, overload, given)
         for each, (shape, dtype, kind, *_) in zip(self._kernel.made, types, strict=True):
-            device = next((one for one in devices if one.type in (kind, "meta")), kind)
-            tensor = torch.empty(shape, dtype=getattr(torch, dtype), device=device)
+            tensor = _empty(shape, dtype, kind, inputs)
             alignment = self._kernel.signatures[overload].parameters[each.position].alignment
             if aligned and alignment and tensor.data_ptr() % alignment:
-                tensor = _aligned_like(tensor, alignment)
+                tensor = aligned_like(tensor, alignment)
             made.append(tensor)
         return made
+
+    def _are_laid_out(self, inputs: Sequence[Any]) -> bool:
+        written = Memory(self._written(inputs))
+        return all(
+            tensor.is_contiguous()
+            and not (alignment and tensor.data_ptr() % alignment)
+            and not written.meets(tensor)
+            for i, alignment in self._reads
+            for tensor in unpack(inputs[i])
+        )
 
     def _laid_out(self, inputs: Sequence[Any]) -> list[Any]:
         """Copies each tensor that is only read, and that the kernel cannot take as it is."""
         signature = self._kernel.signatures[self._choose(inputs)[0]]
-        written = self._written(inputs)
+        written = Memory(self._written(inputs))
         return [
-            _fitted(value, signature.parameters[each.position], written)
+            fitted(value, signature.parameters[each.position], written)
             if each.role == "read"
             else value
             for each, value in zip(self._kernel.inputs, inputs, strict=True)
@@ -164,10 +194,19 @@ class Launcher:
         return [tensor for each in self._kernel.written for tensor in unpack(given[each.name])]
 
 
+def _tensors_in(values: Sequence[Any]) -> list[torch.Tensor]:
+    return [item for value in values for item in unpack(value) if isinstance(item, torch.Tensor)]
+
+
+def _empty(shape: Sequence[Any], dtype: str, kind: str, inputs: Sequence[Any]) -> torch.Tensor:
+    devices = (each.device for each in _tensors_in(inputs))
+    device = next((one for one in devices if one.type in (kind, "meta")), kind)
+    return torch.empty(shape, dtype=as_dtype(dtype), device=device)
+
+
 def _device(inputs: Sequence[Any]) -> str | None:
     """The device to prefer, if no tensor settles it."""
-    items = (item for value in inputs for item in unpack(value))
-    has_device = any(isinstance(item, torch.Tensor) and not item.is_meta for item in items)
+    has_device = any(not each.is_meta for each in _tensors_in(inputs))
     return None if has_device else torch.get_default_device().type
 
 
@@ -189,62 +228,3 @@ def unpack(result: Any) -> tuple[Any, ...]:
     return (
         tuple(result) if isinstance(result, (tuple, list)) else () if result is None else (result,)
     )
-
-
-def _tensor_type(value: Any) -> Any:
-    if not isinstance(value, torch.Tensor):
-        return value
-    device = None if value.device.type == "meta" else value.device.type
-    dtype = str(value.dtype).removeprefix("torch.")
-    has_memory = (
-        device
-        and type(value).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-        and not torch._C._functorch.is_functorch_wrapped_tensor(value)
-    )
-    address = value.data_ptr() if has_memory else None
-    return shapes.TensorType(
-        tuple(value.shape), dtype, device, value.itemsize, value.stride(), address
-    )
-
-
-def _extra_alignment(kernel: Kernel, position: int) -> int:
-    """The most that any implementation asks for beyond its element's own, or 0."""
-    parameters = [each.parameters[position] for each in kernel.signatures]
-    return max(
-        (each.alignment for each in parameters if each.alignment and _is_over_aligned(each)),
-        default=0,
-    )
-
-
-def _is_over_aligned(parameter: Parameter) -> bool:
-    return bool((parameter.alignment or 0) > getattr(torch, str(parameter.dtype)).itemsize)
-
-
-def _fitted(value: Any, parameter: Parameter, written: Sequence[torch.Tensor]) -> Any:
-    if isinstance(value, list | tuple):
-        return [_fitted(item, parameter, written) for item in value]
-    if value is None:
-        return None
-    # A caller cannot avoid an overlap with `y = x.clone()`, because inductor drops the clone.
-    if overloads.fits(_tensor_type(value), parameter) and not any(_meet(value, t) for t in written):
-        return value
-    return _aligned_like(value, parameter.alignment or 1).copy_(value)
-
-
-def _meet(one: torch.Tensor, other: torch.Tensor) -> bool:
-    return one.data_ptr() < _end(other) and other.data_ptr() < _end(one)
-
-
-def _end(tensor: torch.Tensor) -> int:
-    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
-    return tensor.data_ptr() + (last + 1) * tensor.itemsize
-
-
-def _aligned_like(tensor: torch.Tensor, alignment: int) -> torch.Tensor:
-    fresh = tensor.new_empty(tensor.shape)
-    if fresh.data_ptr() % alignment == 0:
-        return fresh
-    room = tensor.new_empty(tensor.numel() + alignment // tensor.itemsize)
-    start = -room.data_ptr() % alignment // tensor.itemsize
-    # The trip through DLPack drops the storage offset, which the traced fake tensor did not have.
-    return torch.from_dlpack(room[start : start + tensor.numel()].view(tensor.shape))

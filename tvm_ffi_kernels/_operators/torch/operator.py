@@ -27,7 +27,7 @@ from ..naming import name_of
 from . import registry
 from .autocast import casting
 from .autograd import Recorder
-from .launch import Launcher, unpack
+from .launch import Launcher, pack, unpack
 from .outputs import check_in_graph
 from .schema import Schema
 from .vmap import map_examples
@@ -53,6 +53,15 @@ def operator_for(
         return _operators[key]
 
 
+def _is_plain_list(value: Any) -> bool:
+    """Whether it is a list of ordinary tensors that autograd need not follow."""
+    return (
+        type(value) in (list, tuple)
+        and _PLAIN_TYPES.issuperset(map(type, value))
+        and not (is_grad_enabled() and any(each.requires_grad for each in value))
+    )
+
+
 # torch.library's functions, opcheck among them, take a CustomOpDef and use its `_opoverload`.
 class TorchOperator(Operator, torch.library.CustomOpDef):
     _framework = "torch"
@@ -76,10 +85,15 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         # A default belongs to an overload, which the dtypes after the cast choose.
         sized = partial(launcher.with_defaults, wanted=kernel.default_sizes, for_graph=True)
         self._with_default_sizes = casting(kernel, autocast, sized)
-        self._contested = [f"{kernel.name}(): {e.name}" for e in kernel.made if launcher.has_rivals]
-        self._tensors = [(i, e.optional) for i, e in enumerate(kernel.inputs) if e.role != "scalar"]
+        self._contested = [
+            f"{kernel.name}(): {e.name}" for e in kernel.outputs if launcher.has_rivals
+        ]
+        self._tensors = [
+            (i, e.optional, e.is_list) for i, e in enumerate(kernel.inputs) if e.role != "scalar"
+        ]
         self._floats = [(i, e.name) for i, e in enumerate(kernel.inputs) if "float" in e.type]
         self._default_sizes = [kernel.inputs.index(each) for each in kernel.default_sizes]
+        self._tuple_size = len(kernel.returned) * kernel.returns_tuple
         self._opoverload = self._for_compiler = entry.overload
 
         backward_kernel = backward and backward.kernel
@@ -110,7 +124,8 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
                     inputs[i] = defaults.Assumed(self._traced_default(i))
             # Not is_exporting(), which older dynamos take to be true under torch.compile too.
             exporting = torch.compiler._is_exporting_flag
-            return self._dispatch(self._opoverload if exporting else self._for_compiler, inputs)
+            overload = self._opoverload if exporting else self._for_compiler
+            return self._nested(self._dispatch(overload, inputs))
         if (
             _len_torch_dispatch_stack()
             or _is_torch_function_mode_enabled()
@@ -120,12 +135,12 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
             or forward_ad._current_level >= 0
         ):
             return self._dispatch_eagerly(inputs)
-        for i, optional in self._tensors:
+        for i, optional, is_list in self._tensors:
             tensor = inputs[i]
             if type(tensor) in _PLAIN_TYPES:
                 if tensor.requires_grad and is_grad_enabled():
                     return self._dispatch_eagerly(inputs)
-            elif not (optional and tensor is None):
+            elif not (optional if tensor is None else is_list and _is_plain_list(tensor)):
                 return self._dispatch_eagerly(inputs)
         # No tracer, mode or gradient needs this call, so the dispatcher would only cost time.
         try:
@@ -140,7 +155,14 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
     def _dispatch_eagerly(self, inputs: Sequence[Any]) -> Any:
         if self._default_sizes:
             inputs = self._with_default_sizes(inputs)
-        return self._dispatch(self._opoverload, inputs)
+        return self._nested(self._dispatch(self._opoverload, inputs))
+
+    def _nested(self, result: Any) -> Any:
+        """A schema's results are flat, but a tuple that the kernel returns is one of the call's."""
+        if not self._tuple_size:
+            return result
+        flat = unpack(result)
+        return pack([flat[: self._tuple_size], *flat[self._tuple_size :]])
 
     def _traced_default(self, index: int) -> Any:
         return defaults.shared(self._kernel, self._kernel.inputs[index])

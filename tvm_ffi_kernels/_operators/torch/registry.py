@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import torch
+from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
 
 from ..kernel import Kernel
 from .schema import Schema, old_schema
 
 NAMESPACE = "tfk"
 _TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
+_NEVER_COMPILED = _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP)
 
 registering = threading.RLock()
 _library = torch.library.Library(NAMESPACE, "FRAGMENT")
@@ -65,6 +67,9 @@ class Entry:
                 rules.check(traced, result, inputs)
             return result
 
+        # After a graph break at the call, dynamo would compile the rule and all that it calls.
+        # torch.compiler.disable would import dynamo, slowly, and cost time at each call.
+        set_code_exec_strategy(rule.__code__, _NEVER_COMPILED)
         return rule
 
 

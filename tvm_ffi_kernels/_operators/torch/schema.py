@@ -107,7 +107,8 @@ def old_schema(kernel: Kernel) -> tuple[str, list[Any]]:
 
 
 def _text(kernel: Kernel, parameters: list[str]) -> str:
-    results = "Tensor" if len(kernel.made) == 1 else f"({', '.join('Tensor' for _ in kernel.made)})"
+    results = ", ".join("Tensor" for _ in kernel.outputs)
+    results = results if len(kernel.outputs) == 1 else f"({results})"
     return f"({', '.join(parameters)}) -> {results}"
 
 

@@ -19,6 +19,11 @@ def map_examples(
     inputs: Sequence[Any],
 ) -> tuple[Any, Any]:
     """The results with the examples along axis 0, and that axis for each."""
+    if kernel.returned:
+        raise ValueError(
+            f"{kernel.name}(): the size of its result depends on the data, so vmap cannot stack "
+            "the examples; loop over them"
+        )
     size = info.batch_size
     axes = [*axes, *[None] * len(inputs)][: len(inputs)]
     given = kernel.by_name(axes)
@@ -30,7 +35,8 @@ def map_examples(
                 f"{kernel.name}(): {each.name} is written, but every example of this vmap shares "
                 "it; map over it too"
             )
-    if batched and shapes.folds(kernel, {name: axis is not None for name, axis in given.items()}):
+    mapped = {name: axis is not None for name, axis in given.items()}
+    if batched and not kernel.takes_lists and shapes.folds(kernel, mapped):
         outputs = unpack(call(_folded(kernel, size, axes, inputs)))
     elif size == 0:
         raise ValueError(f"{kernel.name}(): this vmap has no example to call the kernel on")
