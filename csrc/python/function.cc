@@ -1,6 +1,7 @@
 #include "function.h"
 
 #include "arguments.h"
+#include "picker.h"
 #include "results.h"
 #include "streams.h"
 
@@ -19,26 +20,28 @@ struct Function {
   PyObject* keywords;
   PyObject* dict;
   PyObject* weak_references;
+  PyObject* template_;  // A template function has both of these.
+  Picker* picker;
   bool warned;
 };
 
 Function& Self(PyObject* object) { return *reinterpret_cast<Function*>(object); }
 
-Py_ssize_t PositionOf(const Function& self, PyObject* keyword) {
-  Py_ssize_t count = self.keywords == Py_None ? 0 : PyTuple_GET_SIZE(self.keywords);
-  for (Py_ssize_t i = 0; i < count; ++i) {
-    if (PyTuple_GET_ITEM(self.keywords, i) == keyword) return i;
-  }
-  for (Py_ssize_t i = 0; i < count; ++i) {
-    PyObject* name = PyTuple_GET_ITEM(self.keywords, i);
-    if (name != Py_None && PyUnicode_Compare(name, keyword) == 0) return i;
+// `names` is a tuple that may hold None, or is None itself. Gives -1 if the keyword is not there.
+Py_ssize_t PositionIn(PyObject* names, PyObject* keyword, bool by_identity) {
+  for (Py_ssize_t i = 0; names != Py_None && i < PyTuple_GET_SIZE(names); ++i) {
+    PyObject* name = PyTuple_GET_ITEM(names, i);
+    if (name == keyword) return i;
+    if (!by_identity && name != Py_None && PyUnicode_Compare(name, keyword) == 0) return i;
   }
   return -1;
 }
 
-// Puts keyword arguments at their positions, and null where an argument is left out.
+// Puts keyword arguments at their positions, and null where an argument is left out. Template
+// arguments go to `chosen`.
 PyObject* const* BindKeywords(const Function& self, Call& call, PyObject* const* args,
-                              Py_ssize_t& count, PyObject* keywords) {
+                              Py_ssize_t& count, PyObject* keywords, PyObject** chosen) {
+  PyObject* template_keywords = self.picker ? self.picker->keywords() : Py_None;
   Py_ssize_t given = count;
   Py_ssize_t room = given + (self.keywords == Py_None ? 0 : PyTuple_GET_SIZE(self.keywords));
   PyObject** bound = call.Allocate<PyObject*>(room);
@@ -46,10 +49,19 @@ PyObject* const* BindKeywords(const Function& self, Call& call, PyObject* const*
   for (Py_ssize_t i = 0; i < room; ++i) bound[i] = i < given ? args[i] : nullptr;
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(keywords); ++i) {
     PyObject* keyword = PyTuple_GET_ITEM(keywords, i);
-    Py_ssize_t position = PositionOf(self, keyword);
+    Py_ssize_t position = -1, index = -1;
+    for (int by_identity = 1; by_identity >= 0 && position < 0 && index < 0; --by_identity) {
+      position = PositionIn(self.keywords, keyword, by_identity);
+      if (position < 0) index = PositionIn(template_keywords, keyword, by_identity);
+    }
+    if (index >= 0) {
+      PyObject* value = args[given + i];
+      chosen[index] = value == omitted || value == Py_None ? nullptr : value;
+      continue;
+    }
     if (position < 0 || bound[position]) {
-      RaiseReturned(CallHelper("_runtime.refusals", "keyword_error", "(OOO)", self.name, keyword,
-                               self.keywords));
+      RaiseReturned(CallHelper("_runtime.refusals", "keyword_error", "(OOOO)", self.name, keyword,
+                               self.keywords, template_keywords));
       return nullptr;
     }
     bound[position] = args[given + i];
@@ -77,13 +89,22 @@ PyObject* RaiseFailure(Call& call) {
   return nullptr;
 }
 
-PyObject* Invoke(Function& self, Call& call, const TVMFFIAny* values, int32_t count) {
+template <bool kIsTemplate>
+PyObject* Invoke(Function& self, Call& call, const TVMFFIAny* values, int32_t count,
+                 [[maybe_unused]] PyObject* const* chosen) {
   TVMFFIAny result = {};
   call.warned = self.warned;
-  int status = self.keywords != Py_None
-                   ? self.entry(static_cast<TFKHost*>(&call), values, count, &result)
-                   : self.library->call(&call, PyUnicode_AsUTF8(self.name), self.entry, values,
-                                        count, &result);
+  int status;
+  if constexpr (kIsTemplate) {
+    Candidate picked;
+    if (!self.picker->Pick(call, values, count, chosen, picked)) return nullptr;
+    status = picked.Call(&call, values, count, &result);
+  } else if (self.keywords != Py_None) {
+    status = self.entry(static_cast<TFKHost*>(&call), values, count, &result);
+  } else {
+    status =
+        self.library->call(&call, PyUnicode_AsUTF8(self.name), self.entry, values, count, &result);
+  }
   call.AcquireGil();
 
   // Even a call that failed may have launched something. Its own error is the one to raise.
@@ -104,13 +125,19 @@ PyObject* Invoke(Function& self, Call& call, const TVMFFIAny* values, int32_t co
   return converted;
 }
 
+template <bool kIsTemplate>
 PyObject* Vectorcall(PyObject* callable, PyObject* const* args, size_t flags, PyObject* keywords) {
   Function& self = Self(callable);
   Call call;
   call.name = self.name;
   call.library = self.library;
   Py_ssize_t count = PyVectorcall_NARGS(flags);
-  if (keywords && !(args = BindKeywords(self, call, args, count, keywords))) return nullptr;
+  PyObject** chosen = nullptr;
+  if constexpr (kIsTemplate) {
+    if (!(chosen = call.Allocate<PyObject*>(self.picker->num_keywords()))) return nullptr;
+    for (Py_ssize_t i = 0; i < self.picker->num_keywords(); ++i) chosen[i] = nullptr;
+  }
+  if (keywords && !(args = BindKeywords(self, call, args, count, keywords, chosen))) return nullptr;
   TVMFFIAny* values = call.Allocate<TVMFFIAny>(count);
   if (!values) return nullptr;
 
@@ -130,10 +157,38 @@ PyObject* Vectorcall(PyObject* callable, PyObject* const* args, size_t flags, Py
   } else if (Slot* slot = call.needs_settling ? SettleArguments(call) : nullptr) {
     result = BlameArgument(self, slot->argument, args[slot->argument]);
   } else {
-    result = Invoke(self, call, values, int32_t(count));
+    result = Invoke<kIsTemplate>(self, call, values, int32_t(count), chosen);
   }
   for (Py_ssize_t i = 0; i < converted; ++i) tfk_value_release(&values[i]);
   return result;
+}
+
+// Most of what a template's first call needs is not worth its time at load.
+PyObject* FirstTemplateCall(PyObject* callable, PyObject* const* args, size_t flags,
+                            PyObject* keywords) {
+  Function& self = Self(callable);
+  Picker* picker = Picker::New(self.template_);
+  if (!picker) return nullptr;
+  if (self.picker) {  // Another thread was first.
+    picker->Delete();
+  } else {
+    self.picker = picker, self.vectorcall = Vectorcall<true>;
+  }
+  return Vectorcall<true>(callable, args, flags, keywords);
+}
+
+PyObject* WithTemplate(PyObject* original, PyObject* args) {
+  PyObject *template_, *keywords;
+  if (!PyArg_ParseTuple(args, "OO!", &template_, &PyTuple_Type, &keywords)) return nullptr;
+  const Function& self = Self(original);
+  PyObject* copy = NewFunction(self.library, self.entry, self.name, keywords);
+  if (copy) Self(copy).template_ = Py_NewRef(template_), Self(copy).vectorcall = FirstTemplateCall;
+  return copy;
+}
+
+PyObject* Specialize(PyObject* self, PyObject* args, PyObject* keywords) {
+  return CallHelper("_runtime.templates", "specialize", "(OOO)", self, args,
+                    keywords ? keywords : Py_None);
 }
 
 // What describes a function is worked out in Python, and only when asked for.
@@ -149,25 +204,40 @@ PyGetSetDef properties[] = {
     {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
     {"__doc__", Describe, nullptr, nullptr, const_cast<char*>("doc_of")},
     {"__signature__", Describe, nullptr, nullptr, const_cast<char*>("python_signature_of")},
+    {"_template",
+     [](PyObject* self, void*) {
+       return Py_NewRef(Self(self).template_ ? Self(self).template_ : Py_None);
+     },
+     nullptr, nullptr, nullptr},
     {"signatures", Describe, nullptr, "One record for each implementation.",
      const_cast<char*>("signatures_of")},
     {}};
 
-PyMethodDef methods[] = {{"__reduce__",
-                          [](PyObject* self, PyObject*) {
-                            return CallHelper("_runtime.module", "reduce_function", "(O)", self);
-                          },
-                          METH_NOARGS, nullptr},
-                         {}};
+PyMethodDef methods[] = {
+    {"__reduce__",
+     [](PyObject* self, PyObject*) {
+       return CallHelper("_runtime.module", "reduce_function", "(O)", self);
+     },
+     METH_NOARGS, nullptr},
+    {"specialize", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(Specialize)),
+     METH_VARARGS | METH_KEYWORDS,
+     "specialize($self, /, **template_arguments)\n--\n\n"
+     "This function with those template arguments fixed. It is built at once "
+     "if none is left open."},
+    {"_with_template", WithTemplate, METH_VARARGS, nullptr},
+    {}};
 
 int Traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Self(self).dict);
+  Py_VISIT(Self(self).template_);
   return 0;
 }
 
 void Deallocate(PyObject* self) {
   PyObject_GC_UnTrack(self);
   if (Self(self).weak_references) PyObject_ClearWeakRefs(self);
+  if (Self(self).picker) Self(self).picker->Delete();
+  Py_XDECREF(Self(self).template_);
   Py_XDECREF(Self(self).dict);
   Py_DECREF(Self(self).name);
   Py_DECREF(Self(self).keywords);
@@ -181,7 +251,7 @@ PyObject* NewFunction(const TFKLibrary* library, TVMFFISafeCallType entry, PyObj
   PyObject* object = PyType_GenericAlloc(&function_type, 0);
   if (!object) return nullptr;
   Function& self = Self(object);
-  self.vectorcall = Vectorcall;
+  self.vectorcall = Vectorcall<false>;
   self.entry = entry;
   self.library = library;
   self.name = Py_NewRef(name);

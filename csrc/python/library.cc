@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fenv.h>
 #include <link.h>
+#include <tfk/detail/template_abi.h>
 
 #include "function.h"
 #include "results.h"
@@ -24,6 +25,16 @@ const char* InitialiserFailure(void* handle) {
   return reinterpret_cast<const char* (*)(int, char**, char**)>(symbol)(0, nullptr, nullptr);
 }
 
+// dlsym also finds the symbols of the libraries that this one links.
+void* OwnSymbol(void* handle, const char* name) {
+  link_map* map;
+  Dl_info found;
+  void* symbol = dlsym(handle, name);
+  bool is_own = symbol && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && dladdr(symbol, &found) &&
+                strcmp(found.dli_fname, map->l_name) == 0;
+  return is_own ? symbol : nullptr;
+}
+
 // Every exported name, hand-written ones too, from the library's table of symbol names.
 PyObject* ExportedNames(void* handle) {
   link_map* map;
@@ -42,9 +53,7 @@ PyObject* ExportedNames(void* handle) {
   for (const char *at = text, *end = text + size; names; ++at) {
     at = static_cast<const char*>(memmem(at, end - at, kPrefix, kPrefixSize));
     if (!at) break;
-    Dl_info found;
-    void* symbol = dlsym(handle, at);
-    if (!symbol || !dladdr(symbol, &found) || strcmp(found.dli_fname, map->l_name) != 0) continue;
+    if (!OwnSymbol(handle, at)) continue;
     Ref name = PyUnicode_FromString(at + kPrefixSize);
     if (!name || PyList_Append(names, name) != 0) return nullptr;
   }
@@ -66,16 +75,60 @@ PyObject* ParametersOf(const TFKExport& entry) {
   return parameters.release();
 }
 
+PyObject* FieldsOf(const TFKExport* entry) {
+  return Py_BuildValue(
+      "(syzNszziN)", entry->name, entry->doc, entry->parameter_names, ParametersOf(*entry),
+      entry->result_type, detail::DeviceKindName(entry->device_type), entry->cuda_archs,
+      entry->first_default, PyCapsule_New(const_cast<TFKExport*>(entry), "tfk_export", nullptr));
+}
+
 PyObject* ExportsOf(const TFKLibrary& library) {
   Ref exports = PyList_New(0);
   for (const TFKExport* entry = library.exports; exports && entry; entry = entry->next) {
-    Ref fields = Py_BuildValue(
-        "(syzNszziN)", entry->name, entry->doc, entry->parameter_names, ParametersOf(*entry),
-        entry->result_type, detail::DeviceKindName(entry->device_type), entry->cuda_archs,
-        entry->first_default, PyCapsule_New(const_cast<TFKExport*>(entry), "tfk_export", nullptr));
+    Ref fields = FieldsOf(entry);
     if (!fields || PyList_Append(exports, fields) != 0) return nullptr;
   }
   return exports.release();
+}
+
+PyObject* ArgumentsOf(const TFKInstance& instance) {
+  Ref arguments = PyTuple_New(instance.num_arguments);
+  for (int32_t i = 0; arguments && i < instance.num_arguments; ++i) {
+    const TFKTemplateArgument& each = instance.arguments[i];
+    PyObject* fields =
+        Py_BuildValue("(siLzyN)", each.name, each.kind, (long long)each.value,
+                      each.dtype.bits ? detail::NameOf(each.dtype).text : nullptr,
+                      each.spelling ? each.spelling() : nullptr, PyBool_FromLong(each.is_default));
+    if (!fields) return nullptr;
+    PyTuple_SET_ITEM(arguments.get(), i, fields);
+  }
+  return arguments.release();
+}
+
+// None for a library with no template.
+PyObject* TemplatesOf(void* handle, const TFKLibrary& library) {
+  void* symbol = OwnSymbol(handle, "__tfk_templates");
+  if (!symbol) Py_RETURN_NONE;
+  const TFKTemplates* templates = reinterpret_cast<const TFKTemplates* (*)()>(symbol)();
+  if (templates->version > TFK_TEMPLATES_VERSION) {
+    return PyErr_Format(PyExc_OSError,
+                        "its templates have version %u, and this release reads up to version %d; "
+                        "upgrade tvm-ffi-kernels",
+                        templates->version, TFK_TEMPLATES_VERSION);
+  }
+  Ref instances = PyList_New(0);
+  for (const TFKInstance* each = templates->instances; instances && each; each = each->next) {
+    long index = 0;
+    const TFKExport* listed = library.exports;
+    for (; listed && listed != each->entry; listed = listed->next) ++index;
+    Ref fields = Py_BuildValue("(NsN)", listed ? PyLong_FromLong(index) : FieldsOf(each->entry),
+                               each->form, ArgumentsOf(*each));
+    if (!fields || PyList_Append(instances, fields) != 0) return nullptr;
+  }
+  if (!instances) return nullptr;
+  return Py_BuildValue(
+      "(NO)", PyCapsule_New(const_cast<TFKTemplates*>(templates), "tfk_templates", nullptr),
+      instances.get());
 }
 
 }  // namespace
@@ -109,8 +162,8 @@ PyObject* OpenLibrary(PyObject*, PyObject* path) {
   }
   Ref names = ExportedNames(handle);
   if (!names) return nullptr;
-  return Py_BuildValue("(NON)", PyCapsule_New(handle, "tfk_library", nullptr), names.get(),
-                       ExportsOf(*library));
+  return Py_BuildValue("(NONN)", PyCapsule_New(handle, "tfk_library", nullptr), names.get(),
+                       ExportsOf(*library), TemplatesOf(handle, *library));
 }
 
 PyObject* FunctionOf(PyObject*, PyObject* args) {

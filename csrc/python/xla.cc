@@ -1,5 +1,6 @@
 #include "xla.h"
 
+#include "picker.h"
 #include "xla_call.h"
 
 namespace tfk::python {
@@ -71,21 +72,31 @@ PyObject* XlaHandlers(PyObject*, PyObject*) {
 
 PyObject* NameForXla(PyObject*, PyObject* args) {
   const char* name;
-  unsigned long long entry;
-  PyObject* handles = nullptr;
-  if (!PyArg_ParseTuple(args, "sK|O!", &name, &entry, &PyTuple_Type, &handles)) return nullptr;
-  size_t size = strlen(name), count = handles ? PyTuple_GET_SIZE(handles) : 0;
+  PyObject *target, *handles = nullptr;
+  if (!PyArg_ParseTuple(args, "sO|O!", &name, &target, &PyTuple_Type, &handles)) return nullptr;
+  bool is_address = PyLong_Check(target);
+  void* entry = is_address ? PyLong_AsVoidPtr(target) : nullptr;
+  Ref found = is_address ? nullptr : PyObject_GetAttrString(target, "_candidates");
+  if (PyErr_Occurred()) return nullptr;
+  size_t size = strlen(name), num_candidates = found ? PyTuple_GET_SIZE(found.get()) : 0;
+  size_t count = found ? num_candidates : handles ? PyTuple_GET_SIZE(handles) : 0;
   if (FindKernel({name, size})) Py_RETURN_NONE;
-  auto* named = static_cast<Named*>(malloc(sizeof(Named) + count * sizeof(TFKExport*) + size));
+  auto* named = static_cast<Named*>(malloc(sizeof(Named) + num_candidates * sizeof(Candidate) +
+                                           count * sizeof(TFKExport*) + size));
   if (!named) return PyErr_NoMemory();
-  auto* overloads = reinterpret_cast<const TFKExport**>(named + 1);
+  auto* candidates = reinterpret_cast<Candidate*>(named + 1);
+  if (found && !ReadCandidates(found, candidates)) return free(named), nullptr;
+  auto* overloads = reinterpret_cast<const TFKExport**>(candidates + num_candidates);
   for (size_t i = 0; i < count; ++i) {
-    void* overload = PyCapsule_GetPointer(PyTuple_GET_ITEM(handles, i), "tfk_export");
+    const void* overload = found ? candidates[i].entry
+                                 : PyCapsule_GetPointer(PyTuple_GET_ITEM(handles, i), "tfk_export");
     if (!overload) return free(named), nullptr;
-    overloads[i] = static_cast<TFKExport*>(overload);
+    overloads[i] = static_cast<const TFKExport*>(overload);
   }
   xla::Text text = {static_cast<char*>(memcpy(overloads + count, name, size)), size};
-  *named = {kernels, {reinterpret_cast<TVMFFISafeCallType>(entry), text, overloads, count}};
+  *named = {kernels,
+            {reinterpret_cast<TVMFFISafeCallType>(entry), text, overloads, count,
+             num_candidates ? candidates : nullptr}};
   __atomic_store_n(&kernels, named, __ATOMIC_RELEASE);
   Py_RETURN_NONE;
 }

@@ -78,8 +78,8 @@ class Call : public TFKHost {
     if ((device_.device_type == kDLCPU || FindStream()) && Read(reader, list, 0)) {
       if (list.type_index != kTVMFFIArray) {
         Fail("was given malformed arguments");
-      } else if (kernel_.entry(static_cast<TFKHost*>(this), tfk_array_items(list.v_obj),
-                               int32_t(tfk_array_cell(list.v_obj)->size), &result) == 0) {
+      } else if (kernel_.Call(static_cast<TFKHost*>(this), tfk_array_items(list.v_obj),
+                              int32_t(tfk_array_cell(list.v_obj)->size), &result) == 0) {
         tfk_value_release(&result);
       } else {
         Fail("failed without saying why");

@@ -3,6 +3,7 @@
 
 #include <tfk/abi.h>
 
+#include "candidates.h"
 #include "xla_abi.h"
 
 namespace tfk::xla {
@@ -15,6 +16,13 @@ struct Kernel {
   Text name;
   const TFKExport* const* overloads;
   size_t num_overloads;
+  const Candidate* candidates;  // Null, or one for each overload, to run in place of `entry`.
+
+  int Call(TFKHost* host, const TVMFFIAny* args, int32_t num_args, TVMFFIAny* result) const {
+    if (!candidates) return entry(host, args, num_args, result);
+    return BestFitting(candidates, num_overloads, args, num_args)
+        .Call(host, args, num_args, result);
+  }
 };
 
 // Gives null on success. `arguments` is a list, as _operators/jax/xla_arguments.py writes it.

@@ -156,10 +156,11 @@ def test_macro_export_is_described_only_when_certain(source, lines):
             "function that takes the tensors and launches the kernel",
         ),
         (
-            "template <typename T> void f(T x) {}",
+            "template <typename... T> void f(T... x) {}",
             "f",
-            "f (first.cc:1) is a template <typename T>; name each instance to export, as in "
-            '"f<float>"',
+            "f (first.cc:1) is a template <typename... T> that cannot be built at the call, as its "
+            "parameters are `auto` or `...`, or could not be read; name each instance to export, "
+            'as in "f<>"',
         ),
         (
             "template <class T, int N> void f(T x) {}",

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._runtime.signatures import is_required_output
+from .._runtime.sizes import is_required_output
 from .._signatures import Parameter
 from . import arrays
 from .compare import default_rtol, mismatch, where

@@ -27,6 +27,7 @@ __all__ = [
     "file_spec",
     "inline_spec",
     "map_paths",
+    "may_compile",
     "obtain",
     "plain_flags",
 ]
@@ -47,7 +48,7 @@ def obtain(
             print(f"{spec.name}: cached at {found.path}", file=sys.stderr)
         return library_of(found, request)
     miss = f"{spec.name} is not in the cache at {cache.folder}: {found.reason}"
-    if os.environ.get("TFK_NO_JIT", "").lower() not in ("", "0", "false", "no", "off"):
+    if not may_compile():
         raise BuildError(f"{miss}. TFK_NO_JIT forbids building it")
     if request.missing:
         raise ToolchainError(f"{request.missing}\n{miss}")
@@ -56,6 +57,10 @@ def obtain(
     from .builder import build
 
     return build(cache, request, verbose)
+
+
+def may_compile() -> bool:
+    return os.environ.get("TFK_NO_JIT", "").lower() in ("", "0", "false", "no", "off")
 
 
 def editor_commands(spec: BuildSpec) -> dict[str, list[str]]:

@@ -137,8 +137,10 @@ class Pipeline:
 
     def _plan(self, scans: Sequence[Scanned]) -> list[Plan]:
         labels = [each.unit.source.label for each in scans]
+        spec = self._spec
+        exports = None if spec.late else spec.exports
         try:
-            codes = _codegen.export_code([each.scan for each in scans], labels, self._spec.exports)
+            codes = _codegen.export_code([s.scan for s in scans], labels, exports, spec.instances)
         except BuildError as error:
             raise self._workspace.with_log(error) from None
         return [
@@ -230,7 +232,11 @@ class Pipeline:
         (output,) = outputs or self._outputs("linking", [usual], units, parts)
         inputs = self._steady(linked(self._watch, output, runtime))
         content = sealed(self._workspace.read(linker.LIBRARY))
-        if problem := _missing_export(self._spec, Elf(content).defined(), scans):
+        if self._spec.late:
+            problem = _shared_state(scans, list(inputs["own"]["files"]))
+        else:
+            problem = _missing_export(self._spec, Elf(content).defined(), scans)
+        if problem:
             raise self._workspace.with_log(BuildError(problem))
         return Linked(content, inputs)
 
@@ -344,6 +350,19 @@ def _missing_export(spec: BuildSpec, defined: set[bytes], scans: Sequence[Scanne
         return (
             f"{spec.name} was linked, but does not export {lacking[0]}; if a version script or "
             "another flag hides symbols, let it keep __tvm_ffi_* and __tfk_*"
+        )
+    return None
+
+
+def _shared_state(scans: Sequence[Scanned], linked_files: Sequence[str]) -> str | None:
+    from .statics import shared_state
+
+    words = {each.unit: " ".join(each.scan["identifiers"]).encode() for each in scans}
+    binaries = [path for path in linked_files if path.endswith((".o", ".a"))]
+    if names := shared_state(list(words), words.__getitem__, binaries):
+        return (
+            f"it uses {', '.join(names)}, and would have a copy of its own that the module's other "
+            "functions do not see; list this instance in `functions`, or make that a constant"
         )
     return None
 

@@ -22,7 +22,10 @@ INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # Under these, the headers' code is compiled with the user's, instead of linked prebuilt.
 _CHANGES_THE_ABI = ("-fsanitize", "-m32", "-mx32", "-mabi", "-fshort-", "-fpack-struct", "--target")
 # The parts of this package whose code shapes a binary.
-_BUILDER = ("_build", "_codegen", "_machine", "_package.py", "_runtime/cuda_libraries.py")
+_BUILDER = (
+    *("_build", "_codegen", "_machine", "_package.py"),
+    *("_runtime/cuda_libraries.py", "_runtime/templates/values.py"),
+)
 _SUFFIXES = {"c": ".c", "c++": ".cc", "cuda": ".cu"}
 
 
@@ -54,7 +57,7 @@ class Request:
         self.key = digest_of(
             spec.name,
             spec.exports,
-            spec.late,
+            (spec.instances, spec.late),
             support and support.digest,
             [self.describe_source(source, self.roots) for source in spec.sources],
             [len(spec.cflags), len(spec.cuda_cflags)],

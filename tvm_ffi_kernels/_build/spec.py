@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from .._codegen import export_name
 from .._errors import CompilerWarning
 from .._machine import arch
+from .._runtime.exports import Instance
 from .flag_spellings import plain_flags
 from .flags import map_paths, resolve_file, several_in_one, without_dependency_flags
 
@@ -56,7 +57,8 @@ class BuildSpec(NamedTuple):
     debug: bool = False
     portable: bool = False  # for other machines: a baseline CPU, no run path, reproducible
     gpus: tuple[str, ...] = ()  # without cuda_archs: build for these, whatever the environment says
-    late: bool = False  # it holds template instances for a module that is loaded already
+    instances: tuple[Instance, ...] = ()  # of templates, beyond those in `exports`
+    late: bool = False  # it holds only `instances`, for a module that is loaded already
 
     @property
     def has_cuda(self) -> bool:

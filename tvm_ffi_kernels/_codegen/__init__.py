@@ -9,6 +9,7 @@ units together. The stages, each importing only earlier ones:
     std_headers    the standard headers that the text uses and does not include
     scanning       all of the above for one unit, as `records`
     bindings       which declarations are of one function
+    templates      the patterns of open templates, and the instances built from them
     macro_exports  what to say of the functions that the source exports itself
     offers         which functions a notebook cell exports
     resolve        which functions each entry of `functions` means
@@ -28,6 +29,7 @@ from typing import TYPE_CHECKING
 from .exports import EVERY_FUNCTION, Omission, Requested, docstrings, export_name
 
 if TYPE_CHECKING:
+    from .._runtime.exports import Instance
     from .records import Scan
 
 __all__ = [
@@ -66,19 +68,29 @@ def import_stages(exports: Sequence[Requested]) -> None:
 
 
 def export_code(
-    scans: Sequence[Scan], labels: Sequence[str], exports: Sequence[Requested]
+    scans: Sequence[Scan],
+    labels: Sequence[str],
+    exports: Sequence[Requested] | None,
+    instances: Sequence[Instance] = (),
 ) -> list[str]:
-    """The C++ to append to each unit; `labels` name the units in errors."""
+    """The C++ to append to each unit; `labels` name the units in errors.
+
+    With None for `exports`, it is for the `instances` alone.
+    """
     from .emit import docstring_code, unit_code
     from .resolve import resolve
+    from .templates.instances import bind_instance
 
     if not all(unit["well_formed"] for unit in scans):
         # The build is bound to fail, and code after an unclosed bracket would hide the reason.
         return [""] * len(scans)
-    bindings = resolve(scans, labels, exports)
+    bindings = [] if exports is None else resolve(scans, labels, exports)
+    bindings += [bind_instance(each, index, scans) for index, each in enumerate(instances)]
     return [
-        unit_code([b for b in bindings if b.unit == unit], label, labels[:unit].count(label))
-        + docstring_code(scans[unit]["macro_exports"], docstrings(exports))
+        unit_code(
+            [b for b in bindings if b.unit == unit], scans[unit], label, labels[:unit].count(label)
+        )
+        + docstring_code(scans[unit]["macro_exports"], docstrings(exports or ()))
         for unit, label in enumerate(labels)
     ]
 

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._runtime.exports import Instance
 from .defaults import names_in
 from .outline import path_of
-from .records import Declaration, DeclaredParameter, Scan
+from .records import Declaration, DeclaredParameter, Scan, Template, TemplateParameter
 
 
 class Binding(NamedTuple):
@@ -25,6 +26,10 @@ class Binding(NamedTuple):
     # The error if it has no typed parameter. Only the compiler can tell, through aliases.
     unless_typed: str | None = None
     is_offered: bool = False  # where it would be an error, the compiler leaves it out instead
+    is_pattern: bool = False  # it stands for the instances of a template that calls will build
+    is_keyed: bool = False  # without typed parameters, keywords tell it from its other instances
+    held: Instance | None = None  # if it is such an instance
+    argument_space: str = ""  # the namespace in which that one's `arguments` are defined
 
 
 def overloaded_names(scan: Scan) -> set[str]:
@@ -61,9 +66,10 @@ def qualified(declaration: Declaration) -> str:
 
 def merge_redeclarations(found: list[Binding], scans: Sequence[Scan]) -> list[Binding]:
     """One binding for the declarations of a unit that spell the same parameter types."""
-    groups: dict[tuple[int, str, str | None], list[Binding]] = {}
+    groups: dict[tuple[int, str, str | None, bool], list[Binding]] = {}
     for binding in found:
-        key = binding.unit, qualified(binding.declaration), _key(binding)
+        is_template = binding.declaration["template"] is not None
+        key = binding.unit, qualified(binding.declaration), _key(binding), is_template
         groups.setdefault(key, []).append(binding)
     merged = []
     for group in groups.values():
@@ -115,7 +121,7 @@ def _merged(declarations: list[Declaration]) -> Declaration:
     merged["doc"] = next((each["doc"] for each in declarations if each["doc"]), None)
     merged["internal"] = any(each["internal"] for each in declarations)
     merged["using_follows"] = any(each["using_follows"] for each in declarations)
-    merged["template"] = spelled["template"]
+    merged["template"] = _with_keywords(spelled["template"], declarations[0]["template"])
     if prototype := spelled["prototype"]:
         parameters = [
             DeclaredParameter(name="", text=each["text"], default=None, may_copy=True)
@@ -125,6 +131,17 @@ def _merged(declarations: list[Declaration]) -> Declaration:
             _fill_in(parameters, other, _renamed(spelled, other))
         merged["prototype"] = {**prototype, "parameters": parameters}
     return merged
+
+
+def _with_keywords(template: Template | None, definition: Template | None) -> Template | None:
+    """A dims string means the definition's names, so callers use those too."""
+    if not template or not definition or len(template["items"]) != len(definition["items"]):
+        return template
+    items: list[TemplateParameter] = [
+        ours if theirs["name"].startswith("tfk_parameter_") else {**ours, "keyword": theirs["name"]}
+        for ours, theirs in zip(template["items"], definition["items"], strict=True)
+    ]
+    return {**template, "items": items}
 
 
 def _fill_in(parameters: list[DeclaredParameter], other: Declaration, renamed: set[str]) -> None:

@@ -5,12 +5,14 @@ import zlib
 
 from .bindings import Binding, qualified, template_key
 from .defaults import names_in
-from .records import DeclaredParameter, MacroExport, Namespace
+from .records import Declaration, DeclaredParameter, MacroExport, Namespace, Scan
+from .templates.instances import argument_lines, form_text, headers_for
+from .templates.patterns import pattern_of
 
 _NEVER_MACROS = "and and_eq bitand bitor compl defined not not_eq or or_eq xor xor_eq"
 
 
-def unit_code(bindings: list[Binding], label: str, namesakes: int) -> str:
+def unit_code(bindings: list[Binding], scan: Scan, label: str, namesakes: int) -> str:
     """`namesakes` counts the earlier units of the same label."""
     if not bindings:
         return ""
@@ -19,6 +21,7 @@ def unit_code(bindings: list[Binding], label: str, namesakes: int) -> str:
     prefix = f"tfk_declaration_{zlib.crc32(label.encode(errors='replace')):x}_{namesakes}"
     # The first line break ends a last line of source that has none.
     lines = ["", *_undefine_later_macros(bindings)]
+    lines += [f"#include <{header}>" for header in headers_for(bindings)]
     offered = dict.fromkeys(binding.name for binding in bindings if binding.is_offered)
     lines += [f"TFK_DETAIL_OFFERED_ENTRY({name})" for name in offered]
     families = _constrained_families(bindings)
@@ -27,17 +30,22 @@ def unit_code(bindings: list[Binding], label: str, namesakes: int) -> str:
         directive = f"#line {max(declaration['line'], 1)} {_literal(declaration['file'] or label)}"
         opening, closing = _reopen(declaration["scope"])
         struct = f"{prefix}_{index}"
-        if family:
-            own, instance = _selection_lines(binding, struct), struct
+        if binding.is_pattern:
+            own = _pattern_lines(binding, scan, struct, label)
+            own.append(f"TFK_DETAIL_PATTERN({binding.name}, {index}, {struct}, {_entry(binding)})")
+        elif family or (binding.held and template_key(declaration)):
+            own = _selection_lines(binding, struct, label) + _export_lines(binding, struct, index)
         else:
-            own, instance = _struct_lines(binding, struct), _instance(binding, struct)
-        own += _export_lines(binding, instance, index)
+            own = _struct_lines(binding, struct, label)
+            own += _export_lines(binding, _instance(binding, struct), index)
+        if binding.held:
+            own = argument_lines(binding) + own
         if family and index == family[-1]:
             own.append(_match_check(binding, [f"{prefix}_{each}" for each in family]))
         own[0], own[-1] = opening + own[0], own[-1] + closing
         for line in own:
             lines += [directive, line]
-    names = dict.fromkeys(b.name for b in bindings if b.implements and not b.is_offered)
+    names = dict.fromkeys(b.name for b in bindings if b.implements and not (b.is_offered or b.held))
     lines.append(" ".join(f"TFK_DETAIL_ENTRY({name})" for name in names))
     return "\n".join(lines) + "\n"
 
@@ -79,7 +87,8 @@ def _constrained_families(bindings: list[Binding]) -> dict[int, list[int]]:
     """For each binding whose template may not accept its arguments, those of the same entry."""
     entries: dict[tuple[str, str | None], list[int]] = {}
     for index, binding in enumerate(bindings):
-        if binding.implements and template_key(binding.declaration):
+        is_listed = binding.implements and not (binding.is_pattern or binding.held)
+        if is_listed and template_key(binding.declaration):
             entries.setdefault((qualified(binding.declaration), binding.arguments), []).append(
                 index
             )
@@ -91,13 +100,13 @@ def _constrained_families(bindings: list[Binding]) -> dict[int, list[int]]:
     return families
 
 
-def _selection_lines(binding: Binding, alias: str) -> list[str]:
+def _selection_lines(binding: Binding, alias: str, label: str) -> list[str]:
     """A struct for each template, and an alias of the one that overload resolution picks."""
     lines = []
     for index, declaration in enumerate((binding.declaration, *binding.alternatives)):
         prototype, template = declaration["prototype"], declaration["template"]
         assert prototype and template
-        lines += _struct_lines(binding._replace(declaration=declaration), f"{alias}_{index}")
+        lines += _struct_lines(binding._replace(declaration=declaration), f"{alias}_{index}", label)
         parameters = ", ".join(parameter["text"] for parameter in prototype["parameters"])
         lines.append(
             f"template {template['parameters']} {template['requires']} "
@@ -128,21 +137,76 @@ def _instance(binding: Binding, struct: str) -> str:
     return f"{struct}<{binding.arguments}>" if is_template else struct
 
 
-def _struct_lines(binding: Binding, struct: str) -> list[str]:
+def _struct_lines(binding: Binding, struct: str, label: str) -> list[str]:
     """It stands in the function's own namespace, where its types and defaults mean the same."""
     declaration = binding.declaration
     prototype, template = declaration["prototype"], declaration["template"]
     header = f"template {template['parameters']} " if template and prototype else ""
     parameters = prototype["parameters"] if prototype else []
-    names = ",".join(parameter["name"] for parameter in parameters) if parameters else None
     return [
         f"{header}struct {struct} {{",
         f"  static constexpr auto {_pointer(binding)} = {_address(binding)};",
-        f"  static constexpr const char* tfk_names = {_literal(names)};",
-        f"  static constexpr const char* tfk_doc = {_literal(declaration['doc'])};",
+        *_text_lines(declaration, parameters),
+        *(_instance_lines(binding, label) if _is_instance(binding) else ()),
         *_default_lines(binding, parameters),
         "};",
     ]
+
+
+def _text_lines(declaration: Declaration, parameters: list[DeclaredParameter]) -> list[str]:
+    names = ",".join(parameter["name"] for parameter in parameters) if parameters else None
+    return [
+        f"  static constexpr const char* tfk_names = {_literal(names)};",
+        f"  static constexpr const char* tfk_doc = {_literal(declaration['doc'])};",
+    ]
+
+
+def _is_instance(binding: Binding) -> bool:
+    declaration = binding.declaration
+    return bool(binding.implements and declaration["template"] and declaration["prototype"])
+
+
+def _form_line(binding: Binding, label: str, **more: object) -> str:
+    return (
+        f"  static constexpr const char* tfk_form = {_literal(form_text(binding, label, **more))};"
+    )
+
+
+def _instance_lines(binding: Binding, label: str) -> list[str]:
+    """The compiler says what each template argument is, and whether that is its default."""
+    assert binding.declaration["template"]
+    arguments = []
+    for each in binding.declaration["template"]["items"]:
+        name, keyword, default = each["name"], _literal(each["keyword"]), each["default"]
+        if each["kind"] == "other":
+            arguments.append(f"{{{keyword}, nullptr, 0, {{}}, kTFKOtherArgument, true}}")
+            continue
+        is_default = "false"
+        if default and "{" not in default:  # A brace list or a lambda cannot be compared.
+            is_default = f"TFK_DETAIL_IS_DEFAULT({name}, {default})"
+        arguments.append(f"::tfk::detail::ArgumentOf<{name}>({keyword}, {is_default})")
+    return [_form_line(binding, label), f"  TFK_DETAIL_TEMPLATE_ARGUMENTS({', '.join(arguments)})"]
+
+
+def _pattern_lines(binding: Binding, scan: Scan, struct: str, label: str) -> list[str]:
+    """The source's checksum makes the library differ when only the template's body does."""
+    parameters, result, is_exact = pattern_of(binding.declaration, scan["typed_aliases"])
+    texts = ", ".join(parameter["text"] for parameter in parameters)
+    is_exact &= not binding.alternatives
+    return [
+        f"struct {struct} {{",
+        f"  template <class TfkTag> static auto tfk_try(int) -> auto (*)({texts}) -> {result};",
+        "  template <class TfkTag> static decltype(nullptr) tfk_try(long);",
+        "  static constexpr decltype(tfk_try<void>(0)) tfk_function = nullptr;",
+        *_text_lines(binding.declaration, parameters),
+        _form_line(binding, label, is_exact=is_exact, checksum=scan["checksum"]),
+        *_default_lines(binding, parameters),
+        "};",
+    ]
+
+
+def _entry(binding: Binding) -> str:
+    return f"::tfk_entry_{binding.name}" if binding.is_offered else "void"
 
 
 def _default_lines(binding: Binding, parameters: list[DeclaredParameter]) -> list[str]:
@@ -162,8 +226,8 @@ def _default_lines(binding: Binding, parameters: list[DeclaredParameter]) -> lis
             )
         if names_in(default) or not parameter["may_copy"]:
             left.append(f"  static void tfk_leaves({index}) {{}}")
-    if not left:
-        return copies
+    if not left or binding.is_pattern:
+        return copies + left
     call = f"({_reference(binding)})(static_cast<TfkArgs&&>(tfk_args)...)"
     return [
         *copies,
@@ -184,6 +248,9 @@ def _export_lines(binding: Binding, instance: str, index: int) -> list[str]:
             f"static_assert(::tfk::detail::kIsTyped<decltype({instance}::tfk_function)>, "
             f"{_literal('tfk: ' + binding.unless_typed)});"
         )
+    if _is_instance(binding):
+        role = "kHeld" if binding.held else "kListedIfTyped" if binding.is_keyed else "kListed"
+        return [*lines, f"TFK_DETAIL_INSTANCE({binding.name}, {index}, {role}, {instance})"]
     macro = "TFK_DETAIL_IMPLEMENT" if binding.implements else "TFK_DETAIL_DESCRIBE"
     return [*lines, f"{macro}({binding.name}, {index}, {instance})"]
 

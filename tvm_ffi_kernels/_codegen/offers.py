@@ -8,9 +8,12 @@ from collections.abc import Sequence
 from .bindings import Binding, merge_redeclarations, overloaded_names, qualified
 from .exports import EVERY_FUNCTION, Omission, Requested, export_name
 from .records import Scan
+from .templates.opening import opened
+from .templates.patterns import is_typed
 
 _CANNOT_CROSS = "has a parameter or a result that cannot cross the ABI"
 _UNREADABLE = "has parameters that are `auto` or `...`, or that could not be read"
+_UNTYPED_TEMPLATE = "is a template with no In, Out or InOut parameter"
 _UNTYPED = "is overloaded, and no overload has In, Out or InOut parameters"
 
 
@@ -38,8 +41,21 @@ def offers(
     bindings, reasons = [], {}
     for name, group in by_name.items():
         plain = [b for b in group if b.declaration["prototype"] and not b.declaration["template"]]
-        if not plain and any(each.declaration["template"] for each in group):
-            reasons[name] = Omission("is a template", f"an instance, such as {name}<float>")
+        patterns = [
+            each
+            for each in opened(group, scans)
+            if is_typed(each.declaration, scans[each.unit]["typed_aliases"])
+            and qualified(each.declaration) == qualified((plain or group)[0].declaration)
+        ]
+        if not plain and len({qualified(each.declaration) for each in group}) > 1:
+            reasons[name] = Omission("is in several namespaces", qualified(group[0].declaration))
+        elif patterns and len({qualified(each.declaration) for each in plain}) < 2:
+            reasons[name] = Omission(_CANNOT_CROSS)
+            bindings += [each._replace(unless_typed=_UNTYPED) for each in plain] + patterns
+        elif not plain and any(each.declaration["template"] for each in group):
+            reasons[name] = Omission(
+                _UNTYPED_TEMPLATE, f"{name}, or an instance such as {name}<float>"
+            )
         elif not plain:
             reasons[name] = Omission(_UNREADABLE)
         elif len({qualified(each.declaration) for each in plain}) > 1:

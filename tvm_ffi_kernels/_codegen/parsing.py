@@ -6,13 +6,13 @@ to hand the parser a simpler head of the same length, without the forms that it 
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
 
 from .outline import block_end, split_attributes
-from .records import DeclaredParameter, Prototype, Template
+from .records import DeclaredParameter, Prototype, Template, TemplateParameter
 from .text import UserText
 
 _LANGUAGE = Language(tree_sitter_cuda.language())
@@ -26,6 +26,7 @@ _UNREADABLE = re.compile(
 )
 # Keywords that the grammar would take for a parameter's name, as in `unsigned __int128`.
 _TYPE_WORDS = frozenset({"__int128", "_Complex", "__complex__", "__const", "__volatile__"})
+_INTEGER = re.compile(r"(?:\b(?:const|signed|unsigned|short|int|long)\s*)+|[:\w]*(?:int\d+|size)_t")
 _DECLARATIONS = ("declaration", "function_definition")
 
 
@@ -92,6 +93,17 @@ def _by_position(code: str, names: list[str]) -> str:
     """Without the names of the template's parameters, which each declaration may choose anew."""
     numbers = {name.removesuffix("..."): f"${position}" for position, name in enumerate(names)}
     return re.sub(r'"[^"]*"|\w+', lambda word: numbers.get(word[0], word[0]), code)
+
+
+def _kind_of(parameter: Node, declared: str) -> Literal["type", "int", "bool", "value", "other"]:
+    """A concept reads as a value's type here; `scanning` knows more."""
+    if parameter.type.startswith("template_") or re.search(r"[*&)\]]$", declared):
+        return "other"
+    if "type_parameter" in parameter.type:
+        return "type"
+    if declared == "bool":
+        return "bool"
+    return "int" if _INTEGER.fullmatch(declared) else "value"
 
 
 def _descendants(node: Node) -> Iterator[Node]:
@@ -175,7 +187,7 @@ class _Reader:
         )
 
     def _template(self, header: Node, prototype: Prototype | None) -> Template:
-        declared, texts, names, fewest = [], [], [], 0
+        declared, texts, names, items, fewest = [], [], [], [], 0
         for position, (item, start, end) in enumerate(_items(header)):
             last = item.named_children[-1] if item.type.startswith("template_") else item
             equals = next((child.start_byte for child in last.children if child.type == "="), end)
@@ -188,10 +200,16 @@ class _Reader:
             declared.append(text)
             texts.append(f"{text} {self._between(equals, end)}".rstrip())
             names.append(name + "..." * is_pack)
+            default = "" if is_pack else self._between(equals + 1, end) if equals < end else None
+            kind = "other" if is_pack else _kind_of(item, text.removesuffix(name).strip())
+            items.append(
+                TemplateParameter(name=name, keyword=name, kind=kind, text=text, default=default)
+            )
         requires = self._requires(header.parent)
         rest = [prototype["requires"], prototype["result"] or ""] if prototype else []
         key = re.sub(r"\btypename\b", "class", ",".join([*declared, requires, *rest]))
         return Template(
+            items=items,
             parameters=f"<{', '.join(texts)}>",
             names=names,
             requires=requires,

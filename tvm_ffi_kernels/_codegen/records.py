@@ -25,7 +25,16 @@ class Prototype(TypedDict):
     key: str  # the parameter types as spelled: equal keys in one scope are one function
 
 
+class TemplateParameter(TypedDict):
+    name: str  # in the text of the declaration that has the defaults
+    keyword: str  # in the definition
+    kind: Literal["type", "int", "bool", "value", "other"]  # a "value" may be an enum
+    text: str  # as declared, less the default
+    default: str | None  # empty for a pack
+
+
 class Template(TypedDict):
+    items: list[TemplateParameter]
     parameters: str  # with the angle brackets, and a name for each
     names: list[str]  # a pack's ends in "..."
     requires: str  # the clause that follows them, if any
@@ -67,3 +76,7 @@ class Scan(TypedDict):
     own_exports: list[str]  # each name for which the source itself defines __tvm_ffi_<name>
     macro_exports: list[MacroExport]
     function_names: list[str]  # to suggest one
+    # These three are empty unless a template is among the declarations.
+    typed_aliases: list[str]  # the user's names for In, Out and InOut types
+    identifiers: list[str]  # all of the user's
+    checksum: int  # of the user's code

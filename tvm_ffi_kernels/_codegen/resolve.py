@@ -17,6 +17,7 @@ from .exports import EVERY_FUNCTION, Requested, docstrings, export_name, split_e
 from .macro_exports import bind_macro_export
 from .offers import offers
 from .records import Scan
+from .templates.opening import opened
 
 
 def resolve(
@@ -68,10 +69,16 @@ def _bind_entry(function: str, scans: Sequence[Scan], labels: Sequence[str]) -> 
             raise BuildError(_not_found(function, name, scans, labels))
         return named[:1]
     fitting = [b for b in found if fits(b.declaration, arguments, scans[b.unit])]
-    if not fitting:
-        raise BuildError(_misfit(function, found[0], labels))
     fitting = _in_nearest_namespace(function, fitting, namespaces, labels)
-    return assign_roles(merge_redeclarations(fitting, scans))
+    patterns = []
+    if arguments is None:
+        names = {qualified(binding.declaration) for binding in fitting}
+        beside = [b for b in found if qualified(b.declaration) in names]
+        beside = beside or _in_nearest_namespace(function, found, namespaces, labels)
+        patterns = opened(merge_redeclarations(beside, scans), scans)
+    if not fitting and not patterns:
+        raise BuildError(_misfit(function, found[0], labels))
+    return (assign_roles(merge_redeclarations(fitting, scans)) if fitting else []) + patterns
 
 
 def _in_nearest_namespace(
@@ -101,10 +108,13 @@ def _with_overload_check(
         for b in bindings
         if b.name == binding.name
         and b is not binding
+        and not b.is_pattern
         and (b.implements or b.declaration["has_body"])
     ]
-    if not binding.implements or not rivals:
+    if not binding.implements or binding.is_pattern or not rivals:
         return binding
+    if all(_is_same_template(binding, rival) for rival in rivals):
+        return binding._replace(is_keyed=True)
     rival = rivals[0]
     places = " and ".join(_place(b, labels) for b in sorted((binding, rival), key=bindings.index))
     if rival.arguments != binding.arguments:
@@ -117,6 +127,16 @@ def _with_overload_check(
         unless_typed=f"{binding.name} {fault}, but a call can choose only among functions with "
         f"In, Out or InOut parameters; {way_out}"
     )
+
+
+def _is_same_template(one: Binding, other: Binding) -> bool:
+    forms = {
+        (b.unit, qualified(b.declaration), prototype["key"], b.implements)
+        if (prototype := b.declaration["prototype"]) and b.declaration["template"]
+        else id(b)
+        for b in (one, other)
+    }
+    return len(forms) == 1
 
 
 def _beside_macro_export(
@@ -134,7 +154,9 @@ def _beside_macro_export(
     return [
         binding._replace(implements=is_overload)
         for binding in _bind_entry(function, scans, labels)
-        if binding.declaration["has_body"] and name not in scans[binding.unit]["own_exports"]
+        if binding.declaration["has_body"]
+        and not binding.is_pattern
+        and name not in scans[binding.unit]["own_exports"]
     ]
 
 
@@ -151,9 +173,13 @@ def _misfit(function: str, binding: Binding, labels: Sequence[str]) -> str:
     if binding.arguments is not None:
         return f"{function} does not match the parameters of {name} ({place}): template {header}"
     example = "" if template["fewest"] == 0 else "float"
+    if binding.declaration["prototype"]:
+        reason = "it has overloads, and a call can choose only by In, Out or InOut parameters"
+    else:
+        reason = "its parameters are `auto` or `...`, or could not be read"
     return (
-        f"{name} ({place}) is a template {header}; name each instance to export, "
-        f'as in "{function}<{example}>"'
+        f"{name} ({place}) is a template {header} that cannot be built at the call, as {reason}; "
+        f'name each instance to export, as in "{function}<{example}>"'
     )
 
 

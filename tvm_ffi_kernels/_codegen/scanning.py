@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 
 from .comments import DocComments
@@ -9,13 +10,17 @@ from .declarations import Finder
 from .exports import EVERY_FUNCTION, Requested, split_entry
 from .outline import Outline
 from .parsing import count_template_arguments
-from .records import MacroExport, Scan
+from .records import Declaration, MacroExport, Scan
 from .std_headers import leaned_on
+from .templates.patterns import TYPED_NAMES, elements_of
 from .text import UserText
 
 _SYMBOL = re.compile(rb"__tvm_ffi_(\w+)\s*\(")
 _CUDA_LIBRARY = re.compile(rb"\b(?:cuda\s*::\s*std|cub|thrust)\s*(?:::|;)")
 _SMALL_FLOAT = re.compile(rb"\b(?:b?f16|f8_e4m3fn|f8_e5m2)\b")
+_IDENTIFIER = re.compile(rb"[A-Za-z_\x80-\xff][\w\\\x80-\xff]*")
+_ALIAS = re.compile(rb"\busing\s+(\w+)\s*=([^;]*);|\btypedef\b([^;]*?)\b(\w+)\s*;")
+_STANDARD_CONCEPT = r"(?:::)?(?:cuda::)?std::(?!\w+_t$|byte$|memory_order$|endian$)"
 _MACRO_TRACE = re.compile(rb'tfk::detail::Exported\(\s*"( *)"\s*,')
 
 
@@ -38,11 +43,16 @@ def scan_unit(
         map(_SMALL_FLOAT.search, [source.code, *map(os.fsencode, functions)])
     ):
         our_headers.append("tfk/detail/cuda_limits.h")
+    declarations = [found for name in names for found in finder.declarations(name)]
+    templates = [d for d in declarations if exports and d["template"] and d["kind"] == "host"]
+    our_headers += ["tfk/detail/templates.h"] * bool(templates)
+    code = source.code if templates else b""
+    _mark_concepts(templates, code)
     return Scan(
         # An old-style C definition is no statement that the outline knows, and C gets no code.
         well_formed=outline.well_formed or is_c,
         std_headers=[] if is_c else leaned_on(source) + our_headers,
-        declarations=[found for name in names for found in finder.declarations(name)],
+        declarations=declarations,
         argument_counts={
             arguments: count
             for _, _, arguments in entries
@@ -51,7 +61,31 @@ def scan_unit(
         own_exports=list(dict.fromkeys(_own_exports(source, finder))),
         macro_exports=macro_exports,
         function_names=function_names,
+        typed_aliases=_typed_aliases(code),
+        identifiers=sorted({os.fsdecode(word) for word in _IDENTIFIER.findall(code)}),
+        checksum=zlib.crc32(b"".join(code.split())),
     )
+
+
+def _mark_concepts(templates: Sequence[Declaration], code: bytes) -> None:
+    """The grammar cannot tell `Numeric T` from `Mode M`."""
+    concepts = set(map(os.fsdecode, re.findall(rb"\bconcept\s+(\w+)", code)))
+    for declaration in templates:
+        assert declaration["template"]
+        for each in declaration["template"]["items"]:
+            named = re.match(r"(?:[\w:]*::)?(\w+)", each["text"])
+            is_concept = named and (named[1] in concepts or re.match(_STANDARD_CONCEPT, named[0]))
+            is_type = is_concept or each["name"] in elements_of(declaration)
+            if each["kind"] == "value" and is_type and not re.search(r"\bauto\b", each["text"]):
+                each["kind"] = "type"
+
+
+def _typed_aliases(code: bytes) -> list[str]:
+    known = list(TYPED_NAMES)
+    for alias, spelled, defined, name in _ALIAS.findall(code):
+        words = set(map(os.fsdecode, _IDENTIFIER.findall(spelled or defined)))
+        known += [os.fsdecode(alias or name)] * (not words.isdisjoint(known))
+    return known[len(TYPED_NAMES) :]
 
 
 def _own_exports(source: UserText, finder: Finder) -> Iterator[str]:

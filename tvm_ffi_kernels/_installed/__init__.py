@@ -8,18 +8,25 @@ outlive releases, so `load` keeps its name and its parameter, and reads every fo
     cuda_archs    what the library holds; empty without CUDA code
     cpu_features  if the author's flags ask for any: their names in /proc/cpuinfo
     recipe        with ship_sources: the arguments of `load` or `load_inline`
-    project       in an editable install, in place of those four: the folder of pyproject.toml
+    source_order  if it is not the recipe's: the place there of each source, in the order built
+    project       in an editable install, in place of the others: the folder of pyproject.toml
 """
+
+from __future__ import annotations
 
 import json
 import os
 import sys
 from binascii import b2a_base64
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from .. import _loader
 from .._errors import BuildError, ToolchainError
 from .._runtime.module import Module, load_library
+
+if TYPE_CHECKING:
+    from .._build import BuildSpec, Library
 
 FORMAT = 1
 LOADER = "from tvm_ffi_kernels._installed import load as _load\n\n_load(__name__)\n"
@@ -44,6 +51,8 @@ def load(name: str) -> None:
     else:
         _check_cpu(name, manifest.get("cpu_features"))
         kernels = _from_recipe(name, folder, manifest) or _from_library(name, folder, manifest)
+        if "recipe" in manifest and not kernels.__tfk__.library:
+            _let_build_instances(kernels, folder, manifest)
 
     state = vars(package)
     for stale in ("_load", *state.get("__all__", ())):
@@ -152,25 +161,11 @@ def _from_recipe(name: str, folder: str, manifest: dict[str, Any]) -> Module | N
     from .._machine.arch import has_code_for
     from .._machine.devices import gpu_archs
 
-    gpus = gpu_archs()
-    lacking = [gpu for gpu in gpus if not has_code_for(held, gpu)]
+    lacking = [gpu for gpu in gpu_archs() if not has_code_for(held, gpu)]
     if not lacking:
         return None
-    from .. import _loader
-
-    def place(item: object) -> object:
-        return item.replace(IN_SOURCES, f"{folder}/{SOURCES}") if isinstance(item, str) else item
-
-    arguments: dict[str, Any] = {
-        key: list(map(place, value)) if key.startswith(_WITH_PATHS) else value
-        for key, value in manifest["recipe"].items()
-    }
-    # Code that asked for one GPU's own instructions will want this one's too.
-    is_specific = any("a" in arch or "f" in arch for arch in held)
-    archs = [gpu + "a" * (is_specific and float(gpu) >= 9) for gpu in gpus]
-    spec_for = _loader.spec_for if "cuda_files" in arguments else _loader.inline_spec_for
     try:
-        return _loader.load_spec(spec_for(**arguments)._replace(gpus=tuple(archs)), {})
+        return _loader.load_spec(_shipped_spec(folder, manifest), {})
     except (BuildError, ToolchainError, OSError) as error:
         import warnings
 
@@ -182,6 +177,41 @@ def _from_recipe(name: str, folder: str, manifest: dict[str, Any]) -> Module | N
             stacklevel=4,
         )
         return None
+
+
+def _let_build_instances(kernels: Module, folder: str, manifest: dict[str, Any]) -> None:
+    if not _loader.has_open_templates(kernels):
+        return
+    from .._loader.instances import Derive, Instances
+
+    def rebuild(derive: Derive) -> Library:
+        from .._build import obtain
+
+        return obtain(derive(_shipped_spec(folder, manifest)))
+
+    kernels.__tfk__ = kernels.__tfk__._replace(instances=Instances(rebuild))
+
+
+def _shipped_spec(folder: str, manifest: dict[str, Any]) -> BuildSpec:
+    """For the visible GPUs."""
+    from .._machine.devices import gpu_archs
+
+    def place(item: object) -> object:
+        return item.replace(IN_SOURCES, f"{folder}/{SOURCES}") if isinstance(item, str) else item
+
+    arguments: dict[str, Any] = {
+        key: list(map(place, value)) if key.startswith(_WITH_PATHS) else value
+        for key, value in manifest["recipe"].items()
+    }
+    held = manifest["cuda_archs"]
+    # Code that asked for one GPU's own instructions will want this one's too.
+    is_specific = any("a" in arch or "f" in arch for arch in held)
+    archs = [gpu + "a" * (is_specific and float(gpu) >= 9) for gpu in (gpu_archs() if held else ())]
+    has_files = "cuda_files" in arguments or "cpp_files" in arguments
+    spec = (_loader.spec_for if has_files else _loader.inline_spec_for)(**arguments)
+    # The library numbers its sources in the author's order, and a recipe has the C++ ones first.
+    order = manifest.get("source_order", range(len(spec.sources)))
+    return spec._replace(sources=tuple(spec.sources[i] for i in order), gpus=tuple(archs))
 
 
 def _from_project(name: str, folder: str, project: str) -> Module:

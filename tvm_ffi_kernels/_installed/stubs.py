@@ -8,6 +8,7 @@ import sys
 from collections.abc import Collection, Iterable
 from keyword import iskeyword
 from pathlib import Path
+from textwrap import indent
 
 from .. import _core
 from .._runtime.module import Module, load_module
@@ -51,7 +52,8 @@ def _function(name: str, function: _core.Function, shadowed: Collection[str]) ->
     signatures = function.signatures
     lines = []
     shown = list(function.__signature__.parameters.values()) if signatures else []
-    for index, parameter in enumerate(shown):
+    keywords = [each for each in shown if each.kind is each.KEYWORD_ONLY]
+    for index, parameter in enumerate(shown[: len(shown) - len(keywords)]):
         forms = [each.parameters[index] for each in signatures if index < len(each.parameters)]
         lines.append(_parameter(parameter, forms, shadowed))
     if unnamed := sum(each.kind is each.POSITIONAL_ONLY for each in shown):
@@ -61,8 +63,21 @@ def _function(name: str, function: _core.Function, shadowed: Collection[str]) ->
     results = [_type(returned_type(each), _RETURNED, shadowed) for each in signatures]
     # Which implementation runs depends on dtypes and devices, which a type checker cannot see.
     result = results[0] if len(set(results)) == 1 else "_Any"
+    if not keywords:
+        return _def(name, lines, result, function.__doc__)
+    # A template is an object, as a function has no `specialize`.
+    types = (_type(each.annotation, _TAKEN, shadowed) for each in keywords)
+    chosen = ["*", *(f"{each.name}: {t} = ..." for each, t in zip(keywords, types, strict=True))]
+    methods = _def("__call__", ["_self", *lines, *chosen], result, function.__doc__)
+    methods += _def("specialize", ["_self", *chosen], f"_Template_{name}", None)
+    return (
+        f"class _Template_{name}(_Protocol):\n{indent(methods, '    ')}\n{name}: _Template_{name}\n"
+    )
+
+
+def _def(name: str, lines: list[str], result: str, doc: str | None) -> str:
     parameters = "".join(f"\n    {line}," for line in lines) + "\n" * bool(lines)
-    return f"def {name}({parameters}) -> {result}:{_body(function.__doc__)}\n"
+    return f"def {name}({parameters}) -> {result}:{_body(doc)}\n"
 
 
 def _parameter(shown: inspect.Parameter, forms: list[Parameter], shadowed: Collection[str]) -> str:

@@ -31,6 +31,15 @@ def pack(module: Module) -> Parcel:
     return Parcel(manifest, binary, files)
 
 
+def pack_instance(module: Module) -> Parcel | None:
+    """The module's own parcel has the recipe. None if the file is gone."""
+    if (binary := _binary(module)) is None:
+        return None
+    target = _built_target(module.__tfk__.library)
+    manifest = Manifest(name=module.__name__, functions=[], target=target, recipe="")
+    return Parcel(manifest, binary, [])
+
+
 def _binary(module: Module) -> bytes | None:
     try:
         with open(module.__file__, "rb") as file:

@@ -1,6 +1,6 @@
 """A bundle in the stored form of a recipe, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from .._build import BuildSpec, Library, Source, obtain
@@ -43,10 +43,11 @@ def rebuild(
     contents: Sequence[bytes],
     archs: tuple[str, ...],
     gpus: tuple[str, ...],
+    derive: Callable[[BuildSpec], BuildSpec] = lambda spec: spec,
 ) -> Library:
     files = dict(zip(recipe["files"], contents, strict=True))
     with laid_out(files) as root:
-        library = obtain(_spec(name, recipe, root, archs)._replace(gpus=gpus))
+        library = obtain(derive(_spec(name, recipe, root, archs)._replace(gpus=gpus)))
     # A header that is included by its absolute path is read from this machine's disk.
     for path, file in library.files.items():
         if path in files and not file.matches(files[path]):

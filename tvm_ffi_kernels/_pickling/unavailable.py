@@ -4,9 +4,10 @@ The error waits for the first use. Raised while unpickling, it would kill a pool
 its caller, and stop a scheduler that only has to pass the function on.
 """
 
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from .._runtime.module import Module
+from .._runtime.module import Module, restore_specialized
 
 
 class UnavailableModule(Module):
@@ -22,6 +23,12 @@ class UnavailableFunction:
         self.__name__ = self.__qualname__ = name
         self._module = module
         self._kind = kind
+        self._fixed: Mapping[str, Any] = {}
+
+    def with_fixed(self, fixed: Mapping[str, Any]) -> "UnavailableFunction":
+        specialized = UnavailableFunction(self._module, self.__name__, self._kind)
+        specialized._fixed = fixed
+        return specialized
 
     def __call__(self, *args: object, **kwargs: object) -> NoReturn:
         raise self._kind(f"{self.__name__}(): {self._module.__doc__}")
@@ -31,8 +38,11 @@ class UnavailableFunction:
         self()
 
     _exports = signatures
+    specialize = __call__
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._fixed:
+            return restore_specialized, (getattr(self._module, self.__name__), self._fixed)
         return getattr, (self._module, self.__name__)
 
     def __repr__(self) -> str:

@@ -1,25 +1,60 @@
 """From a parcel to a module: its binary if this machine can run that, or else a rebuild."""
 
+from __future__ import annotations
+
 import ctypes
 import logging
 import os
 from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 from .._errors import BuildError, ToolchainError
+from .._loader import has_open_templates
+from .._loader.instances import Derive, Instances
 from .._machine import devices
 from .._machine.arch import has_code_for
 from .._machine.cpu import missing_features
 from .._runtime import cuda_libraries
+from .._runtime.exports import Instance
 from .._runtime.module import Module, load_library
 from .parcel import Parcel, Target
 from .unavailable import UnavailableModule
 
+if TYPE_CHECKING:
+    from .._build import Library
+
 
 def unpack(parcel: Parcel) -> Module:
-    name, target = parcel.manifest["name"], parcel.manifest["target"]
-    archs = target["cuda_archs"]
-    gpus = devices.gpu_archs() if archs else ()
-    unserved = [gpu for gpu in gpus if not has_code_for(archs, gpu)]
+    module = _load(parcel)
+    if not isinstance(module, UnavailableModule) and has_open_templates(module):
+        module.__tfk__ = module.__tfk__._replace(instances=_CarriedInstances(module, parcel))
+    return module
+
+
+class _CarriedInstances(Instances):
+    """Takes an instance's binary from the pickle if this machine can run it."""
+
+    def __init__(self, module: Module, parcel: Parcel) -> None:
+        super().__init__(partial(_rebuilt, parcel))
+        self._module = module
+
+    def load(self, instance: Instance, specialize_call: str) -> Module:
+        if sealed := self._module.__tfk__.carried.get(instance):
+            with suppress(OSError):
+                if not _unserved_gpus(parcel := sealed.open()):
+                    return _load_binary(parcel)
+        return super().load(instance, specialize_call)
+
+
+def _unserved_gpus(parcel: Parcel) -> list[str]:
+    archs = parcel.manifest["target"]["cuda_archs"]
+    return [gpu for gpu in (devices.gpu_archs() if archs else ()) if not has_code_for(archs, gpu)]
+
+
+def _load(parcel: Parcel) -> Module:
+    name, archs = parcel.manifest["name"], parcel.manifest["target"]["cuda_archs"]
+    unserved = _unserved_gpus(parcel)
     if unserved:
         obstacle = f"it has code for CUDA {';'.join(archs)}, and a GPU here is {unserved[0]}"
     else:
@@ -30,9 +65,11 @@ def unpack(parcel: Parcel) -> Module:
 
     logging.getLogger("tvm_ffi_kernels").info("rebuilding %s, as %s", name, obstacle)
     try:
-        return _load_rebuilt(parcel, gpus if unserved else ())
+        return load_library(_rebuilt(parcel, lambda spec: spec).path, name)
     except (BuildError, ToolchainError, OSError) as error:
-        if 0 < len(unserved) < len(gpus):  # It serves some, and a launch on another says so.
+        if unserved and len(unserved) < len(
+            devices.gpu_archs()
+        ):  # It serves some, and a launch on another says so.
             with suppress(OSError):
                 return _load_binary(parcel)
         return UnavailableModule(
@@ -76,8 +113,8 @@ def _check_cpu(target: Target) -> None:
         raise OSError(f"this CPU lacks {missing}")
 
 
-def _load_rebuilt(parcel: Parcel, gpus: tuple[str, ...]) -> Module:
-    """For `gpus`, or with none for the architectures of the binary."""
+def _rebuilt(parcel: Parcel, derive: Derive) -> Library:
+    """For the architectures of the binary, unless a GPU here needs others."""
     from .recipe import rebuild
 
     name, target = parcel.manifest["name"], parcel.manifest["target"]
@@ -86,5 +123,6 @@ def _load_rebuilt(parcel: Parcel, gpus: tuple[str, ...]) -> Module:
         raise BuildError(recipe)
     if missing := missing_features(target["fixed_cpu_features"]):
         raise BuildError(f"its own flags ask for {missing}")
+    gpus = devices.gpu_archs() if _unserved_gpus(parcel) else ()
     archs = () if gpus else tuple(target["cuda_archs"])
-    return load_library(rebuild(name, recipe, parcel.files, archs, gpus).path, name)
+    return rebuild(name, recipe, parcel.files, archs, gpus, derive)

@@ -3,50 +3,14 @@
 from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Mapping
-from keyword import iskeyword
+from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _core
 from . import process
+from .exports import Export, Instance, shared_keywords
 from .library_file import LibraryFile
-
-
-class Export(NamedTuple):
-    """One implementation, as the library's table has it."""
-
-    name: str
-    doc: bytes | None
-    names: str | None
-    parameters: tuple[tuple[Any, ...], ...]
-    result: str
-    device: str
-    cuda_archs: str | None
-    first_default: int
-    handle: object
-    sizes: Mapping[str, int] = {}  # its integer template arguments, which a dims string may name
-
-    @property
-    def keywords(self) -> list[str | None]:
-        """Each parameter's name in Python, where `lambda` is `lambda_`; None if unknown."""
-        names = self.names.split(",") if self.names else []
-        if len(names) != len(self.parameters):
-            return [None] * len(self.parameters)
-        spelled = [name + "_" if iskeyword(name) else name for name in names]
-        return [
-            sys.intern(name) if name.isidentifier() and spelled.count(name) == 1 else None
-            for name in spelled
-        ]
-
-    @property
-    def may_hide_a_size(self) -> bool:
-        """Whether a dims string might name an integer parameter whose name the library lacks."""
-        if self.names is not None:
-            return False
-        has_integer = any(fields[0] in ("int", "int | None") for fields in self.parameters)
-        return has_integer and any(map(str.isalpha, "".join(f[1] or "" for f in self.parameters)))
 
 
 class Origin(NamedTuple):
@@ -56,6 +20,11 @@ class Origin(NamedTuple):
     library: Any = None  # a `_build.Library`, if it was built from sources
     import_name: str | None = None  # if it is an installed wheel's
     parcel: Any = None  # a `_pickling.parcel.Sealed`, once it has been pickled or unpickled
+    instances: Any = None  # a `_loader.instances.Instances`, if it can build more of them
+    held: Sequence[
+        Any
+    ] = ()  # the `Implementation` of each instance that it holds but is not listed
+    carried: Mapping[Instance, Any] = {}  # a `Sealed` for each instance that came in a pickle
 
 
 class Module(ModuleType):
@@ -116,9 +85,10 @@ def load_library(path: str, name: str) -> Module:
     module.__file__ = path
     try:
         file = LibraryFile(path)
-        handle, names, table = process.open_library(path, file)
+        handle, names, rows, templates = process.open_library(path, file)
+        table = list(map(Export.read, rows))
         exports: dict[str, list[Export]] = {name: [] for name in sorted(names)}
-        for export in (Export(*fields) for fields in table):
+        for export in table:
             exports.setdefault(export.name, []).append(export)
         for function_name, implementations in exports.items():
             _check_dispatch(function_name, implementations)
@@ -132,26 +102,28 @@ def load_library(path: str, name: str) -> Module:
         raise OSError(f"cannot load {path}: {error}") from None
     module.__all__ = list(exports)
     module.__tfk__ = Origin(file.checksum)
+    if templates:
+        from .templates import add_templates
+
+        add_templates(module, table, *templates)
     return module
 
 
-def shared_keywords(implementations: list[Export] | tuple[Export, ...]) -> tuple[str | None, ...]:
-    """The name of each position, where the implementations that name it all agree."""
-    lists = [export.keywords for export in implementations]
-    columns = [
-        {names[i] for names in lists if i < len(names)} - {None}
-        for i in range(max(map(len, lists)))
-    ]
-    agreed = [next(iter(column)) if len(column) == 1 else None for column in columns]
-    return tuple(name if sum(name in each for each in columns) == 1 else None for name in agreed)
-
-
 def _check_dispatch(name: str, implementations: list[Export]) -> None:
-    typed = [any(fields[1] is not None for fields in each.parameters) for each in implementations]
-    if len(typed) > 1 and not all(typed):
+    if len(implementations) > 1 and not all(each.is_typed for each in implementations):
         raise OSError(f"{name} has several implementations, and one has no typed parameter")
 
 
 def reduce_function(function: _core.Function) -> tuple[object, ...]:
     """Through its module, so that a pickle of many functions holds one copy of the library."""
+    if fixed := getattr(function._template, "fixed", None):
+        return restore_specialized, (getattr(function._module, function.__name__), dict(fixed))
     return getattr, (function._module, function.__name__)
+
+
+def restore_specialized(function: _core.Function, fixed: Mapping[str, Any]) -> _core.Function:
+    """Pickles name this function, so it may not move. It builds nothing, as that could fail."""
+    if not isinstance(function, _core.Function):  # It cannot run here, but may be sent on.
+        return function.with_fixed(fixed)
+    specialized: _core.Function = function._template.with_fixed(fixed).function
+    return specialized

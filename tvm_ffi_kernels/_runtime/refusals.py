@@ -41,9 +41,12 @@ def blame_result(error: BaseException, function: str) -> BaseException:
 
 
 def keyword_error(
-    function: str, keyword: str, keywords: tuple[str | None, ...] | None
+    function: str,
+    keyword: str,
+    keywords: tuple[str | None, ...] | None,
+    template_keywords: tuple[str, ...] | None,
 ) -> TypeError:
-    names = [name for name in keywords or () if name]
+    names = [name for name in (*(keywords or ()), *(template_keywords or ())) if name]
     if keyword in names:
         return TypeError(f"{function}(): {keyword} was given twice")
     known = f"it has {', '.join(names)}" if names else "pass its arguments by position"

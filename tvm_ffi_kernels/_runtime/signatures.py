@@ -4,18 +4,22 @@ import inspect
 import re
 import struct
 from collections.abc import Iterable
+from keyword import iskeyword
 from typing import Any
 
 from .. import _core
 from .._signatures import Access, Layout, Parameter, Signature, _Verbatim
 from .._values import DType
-from .module import Export, shared_keywords
+from .exports import Export, shared_keywords
 from .sizes import is_required_output
+from .templates import Template, template_of
+from .templates.values import shown as listed
 
 _EMPTY = inspect.Parameter.empty
 _ACCESS: tuple[Access | None, ...] = (None, "in", "out", "inout")
 _LAYOUTS: tuple[Layout, ...] = ("contiguous", "rows", "strided")
 _TYPE_NAMES = {"in": "In", "out": "Out", "inout": "InOut"}
+_KEYWORD_TYPES = {"type": "dtype", "int": "int", "bool": "bool", "value": "int | str"}
 
 
 REQUIRED = _Verbatim("<required>")
@@ -37,7 +41,10 @@ def doc_of(function: _core.Function) -> str | None:
 def repr_of(function: _core.Function) -> str:
     devices = _any_of((each.device for each in function.signatures), " and ")
     place = f" on {devices}" if devices else ""
-    return f"<kernel {function.__name__}{python_signature_of(function)}{place}>"
+    name = function.__name__
+    if (template := template_of(function)) and template.fixed:
+        name += f"<{listed(template.fixed.items())}>"
+    return f"<kernel {name}{python_signature_of(function)}{place}>"
 
 
 def python_signature_of(function: _core.Function) -> inspect.Signature:
@@ -47,9 +54,11 @@ def python_signature_of(function: _core.Function) -> inspect.Signature:
     keywords = shared_keywords(function._exports)
     last_unnamed = max((i for i, name in enumerate(keywords) if name is None), default=-1)
     shown: list[inspect.Parameter] = []
+    template = template_of(function)
+    sizes = template.names if template else ()
     for i, keyword in enumerate(keywords):
         having = [each for each in signatures if i < len(each.parameters)]
-        default = _shared_default([_python_default(each, i) for each in having])
+        default = _shared_default([_python_default(each, i, sizes) for each in having])
         follows_default = bool(shown) and shown[-1].default is not _EMPTY
         if default is _EMPTY and (follows_default or len(having) < len(signatures)):
             default = REQUIRED
@@ -66,7 +75,30 @@ def python_signature_of(function: _core.Function) -> inspect.Signature:
                 annotation=_annotation([each.parameters[i] for each in having]),
             )
         )
+    shown += _template_keywords(template) if template else []
     return inspect.Signature(shown, return_annotation=_any_of(map(returned_type, signatures)))
+
+
+def _template_keywords(template: Template) -> list[inspect.Parameter]:
+    """A closed set shows only those that have a choice which no tensor makes."""
+    exports, shown = template.function._exports, []
+    for name in template.keywords:
+        _, kind, default = template.parameters[name]
+        outcomes = {(each.parameters, each.arguments.get(name)) for each in exports}
+        has_choice = len(outcomes) > len({each.parameters for each in exports})
+        if (template.is_open or (has_choice and name not in template.deduced)) and not iskeyword(
+            name
+        ):
+            default = {"true": "True", "false": "False"}.get(str(default), default)
+            shown.append(
+                inspect.Parameter(
+                    name,
+                    inspect.Parameter.KEYWORD_ONLY,
+                    default=_Verbatim("..." if name in template.deduced else default or "..."),
+                    annotation=_Verbatim(_KEYWORD_TYPES[kind]),
+                )
+            )
+    return shown
 
 
 def returned_type(signature: Signature) -> str:
@@ -76,10 +108,10 @@ def returned_type(signature: Signature) -> str:
     return f"tuple[{', '.join(types)}]" if len(types) > 1 else types[0] if types else "None"
 
 
-def _python_default(signature: Signature, index: int) -> Any:
+def _python_default(signature: Signature, index: int, sizes: Iterable[str]) -> Any:
     parameter = signature.parameters[index]
     if parameter.access == "out":
-        return _EMPTY if is_required_output(signature, index) else None
+        return _EMPTY if is_required_output(signature, index, sizes) else None
     return parameter.default
 
 

@@ -72,6 +72,10 @@ class Contents:
                 self.not_bundled.add(_installed.OPENMP)
         if ship_sources:
             manifest["recipe"] = self._add_sources(built, f"{folder}/{_installed.SOURCES}")
+            sources = built.spec.sources
+            shipped = sorted(sources, key=lambda source: source.language == "cuda")
+            if shipped != list(sources):
+                manifest["source_order"] = list(map(shipped.index, sources))
         library = self._path(f"{folder}/{_installed.LIBRARY}")
         shutil.copyfile(built.path, library)
         # It has no run path. A toolkit's stubs are empty copies of the driver's libraries.

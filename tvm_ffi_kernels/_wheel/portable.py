@@ -18,13 +18,16 @@ _NATIVE = r"(?:-march|-mcpu|-arch|--gpu-architecture)[= ]native"
 
 def spec_of(module: object, cuda_archs: object) -> BuildSpec:
     """The spec of a loaded module, which must still describe what was loaded."""
-    built: Library | None = module.__tfk__.library if isinstance(module, Module) else None
-    if built is None:
+    if not isinstance(module, Module) or module.__tfk__.library is None:
         raise TypeError(
             f"build_wheel takes a module from load or load_inline, which knows its sources; "
             f"{module!r:.80} is not one"
         )
+    built: Library = module.__tfk__.library
     spec = built.spec
+    if instances := module.__tfk__.instances:
+        held = (each for each, loaded in list(instances.loaded.items()) if loaded.__tfk__.held)
+        spec = spec._replace(instances=tuple(sorted(held, key=repr)))
     if edit := built.edit():
         raise ValueError(
             f"{edit} since {spec.name} was loaded; load it again, so that the wheel holds what "

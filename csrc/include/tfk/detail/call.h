@@ -105,11 +105,16 @@ constexpr uint64_t NameId(const char* begin, const char* end) {
 void Register(Export& added);
 bool Describe(const Description& description);
 
-// The first implementation of a name that is in the table.
+// The first implementation of a name. For a template with none in the table, one that says so.
 const Export& Find(const char* name);
 
-int Call(const Export& first, void* host, const TVMFFIAny* args, int32_t num_args,
-         TVMFFIAny* result);
+int CallAmong(const Export& first, bool chooses, void* host, const TVMFFIAny* args,
+              int32_t num_args, TVMFFIAny* result);
+
+TFK_ALWAYS_INLINE int Call(const Export& first, void* host, const TVMFFIAny* args, int32_t num_args,
+                           TVMFFIAny* result) {
+  return CallAmong(first, true, host, args, num_args, result);
+}
 
 }  // namespace tfk::detail
 

@@ -115,8 +115,9 @@ TFK_ALWAYS_INLINE bool FitAsGiven(const Export& target, const TVMFFIAny* args, i
   return true;
 }
 
-TFK_WARM inline int Call(const Export& first, void* host, const TVMFFIAny* args, int32_t num_args,
-                         TVMFFIAny* result) {
+// Unless it `chooses`, it runs `first` whatever its overloads are.
+TFK_WARM inline int CallAmong(const Export& first, bool chooses, void* host, const TVMFFIAny* args,
+                              int32_t num_args, TVMFFIAny* result) {
   Frame frame;
   tfk_push_call(&frame.call, host, first.name);
   frame.target = &first, frame.values = args, frame.result = result;
@@ -125,7 +126,7 @@ TFK_WARM inline int Call(const Export& first, void* host, const TVMFFIAny* args,
 
   int status = 0;
   try {
-    if (first.overload) frame.target = &first.typed->choose(first, args, num_args);
+    if (first.overload && chooses) frame.target = &first.typed->choose(first, args, num_args);
     const Export& target = *frame.target;
     frame.invoke = target.invoke;
     if (TFK_UNLIKELY(!FitAsGiven(target, args, num_args))) {

@@ -68,10 +68,20 @@ TFK_COLD inline void Register(Export& added) {
   for (const Description* each = descriptions; each; each = each->next) Apply(*each, added);
 }
 
+TFK_COLD inline const Export& RefuseUnlisted(const Export&, const TVMFFIAny*, int32_t) {
+  Fail("TypeError",
+       "only tvm_ffi_kernels can choose an instance of this template; for other hosts, list one "
+       "instance in `functions`, or several with typed parameters");
+}
+
 TFK_COLD inline const Export& Find(const char* name) {
-  const TFKExport* entry = tfk_library.exports;
-  while (strcmp(entry->name, name)) entry = entry->next;
-  return *AsExport(entry);
+  for (const TFKExport* entry = tfk_library.exports; entry; entry = entry->next) {
+    if (!strcmp(entry->name, name)) return *AsExport(entry);
+  }
+  static constexpr TypedSteps kRefusing = {RefuseUnlisted, nullptr, nullptr};
+  auto* unlisted = new (Allocated(malloc(sizeof(Export)))) Export();
+  unlisted->name = name, unlisted->overload = unlisted, unlisted->typed = &kRefusing;
+  return *unlisted;
 }
 
 }  // namespace tfk::detail

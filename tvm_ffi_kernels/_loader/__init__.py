@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from ._errors import CompilerWarning
-from ._runtime.module import Module, load_library
+from .._errors import CompilerWarning
+from .._runtime.module import Module, functions_of, load_library
 
 if TYPE_CHECKING:
-    from ._build import BuildSpec, Library
+    from .._build import BuildSpec, Library
 
 Path = str | os.PathLike[str]
 Paths = Path | Sequence[Path] | None
@@ -51,7 +51,8 @@ def load_inline(
         cpp_sources: C++ text. A list is compiled as one unit, in order.
         cuda_sources: CUDA text, likewise.
         functions: What to export: a name, a list, or a mapping of name to docstring.
-            "f<float>" exports an instance as `f`. Left out: what the export macros declare.
+            "f<float>" exports an instance as `f`, and a template's bare name has its instances
+            built at the call. Left out: what the export macros declare.
         extra_cflags: Arguments for the C and C++ compiler, one an item.
         extra_cuda_cflags: Arguments for nvcc.
         extra_ldflags: Arguments for the linker, such as "-lm" or a static library's path.
@@ -131,7 +132,7 @@ def spec_for(
     **options: Unpack[Options],
 ) -> BuildSpec:
     """From the arguments of `load`."""
-    from ._build import file_spec
+    from .._build import file_spec
 
     return file_spec(name, sources, cpp_files, cuda_files, functions, _checked(options))
 
@@ -144,13 +145,13 @@ def inline_spec_for(
     **options: Unpack[Options],
 ) -> BuildSpec:
     """From the arguments of `load_inline`."""
-    from ._build import inline_spec
+    from .._build import inline_spec
 
     return inline_spec(name, cpp_sources, cuda_sources, functions, _checked(options))
 
 
 def _checked(options: Options) -> Options:
-    from ._build import check_option_names
+    from .._build import check_option_names
 
     check_option_names(options, Options.__annotations__)
     if options.get("backend") not in (None, "cuda"):
@@ -161,7 +162,7 @@ def _checked(options: Options) -> Options:
 
 
 def _library(spec: BuildSpec, options: Options) -> Library:
-    from ._build import obtain
+    from .._build import obtain
 
     library = obtain(spec, options.get("build_directory"), options.get("verbose", False))
     for text in library.warnings:
@@ -180,8 +181,29 @@ def load_spec(spec: BuildSpec, options: Options) -> Module:
         library = _library(spec, options)
         module = load_library(library.path, spec.name)
     _warn_of_unread_names(module)
+    _warn_of_hidden_overloads(module)
     module.__tfk__ = module.__tfk__._replace(library=library)
+    if has_open_templates(module):
+        from .._build import Cache
+        from .instances import Instances, from_library
+
+        cache_folder = Cache(options.get("build_directory")).folder
+        rebuild = from_library(library, cache_folder, options.get("verbose", False))
+        module.__tfk__ = module.__tfk__._replace(instances=Instances(rebuild))
     return module
+
+
+def has_open_templates(module: Module) -> bool:
+    return any(getattr(each._template, "is_open", False) for each in functions_of(module))
+
+
+def _warn_of_hidden_overloads(module: Module) -> None:
+    for function in functions_of(module):
+        if len(function._exports) > 1:
+            from .hidden_overloads import hidden_overloads
+
+            for text in hidden_overloads(function):
+                warnings.warn(text, RuntimeWarning, stacklevel=4)
 
 
 def _warn_of_unread_names(module: Module) -> None:
@@ -199,7 +221,7 @@ def _warn_of_unread_names(module: Module) -> None:
 def build_spec(spec: BuildSpec, options: Options, output: Path | None) -> str:
     if output is None:
         return _library(spec, options).path
-    from ._build import copy_into_place
+    from .._build import copy_into_place
 
     target = os.path.abspath(os.path.join(options.get("build_directory") or "", output))
     if not target.endswith(".so"):

@@ -1,0 +1,1 @@
+"""Function templates: their patterns, and the instances that are built from those."""

@@ -1,0 +1,110 @@
+"""Builds a loaded module's template instances, each as a library of its own."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from .._errors import BuildError, CompilerWarning
+from .._runtime.exports import Instance
+from .._runtime.module import Module, load_library
+
+if TYPE_CHECKING:
+    from .._build import BuildSpec, Library
+
+Derive = Callable[["BuildSpec"], "BuildSpec"]
+Rebuild = Callable[[Derive], "Library"]
+"""Builds what `Derive` makes of a module's spec, from the sources as they were at load."""
+
+
+class Instances:
+    def __init__(self, rebuild: Rebuild) -> None:
+        self._rebuild = rebuild
+        self.loaded: dict[Instance, Module] = {}
+
+    def load(self, instance: Instance, specialize_call: str) -> Module:
+        """The cache's locks see to it that threads and processes build an instance once."""
+        from .._build import may_compile
+
+        try:
+            library = self._build(instance)
+        except BuildError as error:
+            if not may_compile():
+                error.args = (f"{error}; call {specialize_call} first, without that setting",)
+            raise
+        for text in library.warnings:
+            warnings.warn(text, CompilerWarning, stacklevel=4)
+        module = load_library(library.path, library.spec.name)
+        module.__tfk__ = module.__tfk__._replace(library=library)
+        return self.loaded.setdefault(instance, module)
+
+    def _build(self, instance: Instance) -> Library:
+        """Most instances need only their own source, and nvcc takes seconds over any other."""
+        from .._build import may_compile
+
+        def alone(spec: BuildSpec) -> BuildSpec:
+            sources, instances = (spec.sources[instance.unit],), (instance._replace(unit=0),)
+            return spec._replace(sources=sources, instances=instances, late=True)
+
+        try:
+            return self._rebuild(alone)
+        except BuildError as error:
+            is_unlinked = "undefined" in error.diagnostic.lower() or "nresolved" in error.diagnostic
+            if may_compile() and not is_unlinked:
+                raise
+        return self._rebuild(lambda spec: spec._replace(instances=(instance,), late=True))
+
+
+def from_library(library: Library, cache_folder: str | None, verbose: bool) -> Rebuild:
+    """Builds in place while the files are as they were, and else from the copies that it kept."""
+
+    def rebuild(derive: Derive) -> Library:
+        from .._build import obtain
+
+        if not library.edit():
+            try:
+                late = obtain(derive(library.spec), cache_folder, verbose)
+                if not _first_change(library, late):
+                    return late
+            except (BuildError, OSError):
+                if not library.edit():
+                    raise
+        return _from_copies(library, derive, cache_folder, verbose)
+
+    return rebuild
+
+
+def _from_copies(
+    library: Library, derive: Derive, cache_folder: str | None, verbose: bool
+) -> Library:
+    from .._build import obtain
+    from .._build.bundle import bundle_of, laid_out
+
+    try:
+        bundle = bundle_of(library, with_ambient=True)
+    except ValueError as error:
+        raise BuildError(f"{error}, and is too large to have been kept; load it again") from None
+    with laid_out(bundle.files) as root:
+        spec = bundle.relocated(lambda path: root + path)
+        # Shared libraries are not among the copies.
+        shared = tuple(f"-L{folder}" for folder in bundle.link_folders())
+        try:
+            late = obtain(
+                derive(spec._replace(ldflags=spec.ldflags + shared)), cache_folder, verbose
+            )
+        except BuildError as error:
+            error.args = (str(error).replace(root + os.sep, os.sep),)
+            raise
+    if path := _first_change(library, late):
+        raise BuildError(
+            f"{path} has changed since {library.spec.name} was loaded, and is included by its "
+            "absolute path; load it again"
+        )
+    return late
+
+
+def _first_change(library: Library, late: Library) -> str | None:
+    files = late.files.items()
+    return next((path for path, f in files if library.files.get(path, f).digest != f.digest), None)
