@@ -1,6 +1,8 @@
 // The entries of the host table, which a library calls with or without the GIL.
 #include "call.h"
 
+#include <initializer_list>
+
 #include "current_device.h"
 #include "owner.h"
 #include "producers.h"
@@ -111,6 +113,18 @@ Call::~Call() {
     free(chunk);
   }
   ReleaseDeferredOwners();
+}
+
+// A library claims a list's items in order, so the search starts where the last one ended.
+Slot* Call::FindSlot(const DLTensor* tensor) {
+  for (Slot* start : {last_found_, slots}) {
+    for (Slot* slot = start; slot; slot = slot->next) {
+      if (&slot->tensor == tensor || (slot->owner && &slot->owner->tensor == tensor)) {
+        return last_found_ = slot;
+      }
+    }
+  }
+  return nullptr;
 }
 
 void* Call::AllocateChunk(size_t bytes) {

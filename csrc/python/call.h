@@ -62,11 +62,8 @@ class Call : public TFKHost {
     return slot;
   }
 
-  Slot* FindSlot(const DLTensor* tensor) const {
-    Slot* slot = slots;
-    while (slot && &slot->tensor != tensor) slot = slot->next;
-    return slot;
-  }
+  // The slot of an argument, or of an item of one. Null for any other tensor.
+  Slot* FindSlot(const DLTensor* tensor);
 
   void ReleaseGil() {
     if (!released) released = PyEval_SaveThread();
@@ -96,6 +93,7 @@ class Call : public TFKHost {
   __attribute__((cold)) void* AllocateChunk(size_t bytes);
 
   Slot** last_slot_ = &slots;
+  Slot* last_found_ = nullptr;
   void* chunks_ = nullptr;
   char* next_ = first_chunk_;
   size_t room_ = sizeof first_chunk_;

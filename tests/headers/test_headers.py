@@ -79,7 +79,8 @@ def test_left_out_header_says_so_in_one_line():
 
 
 def test_malformed_dims_are_one_error_each():
-    bad = ["n ...", "2*", "n+", "n*m", "0*n", "..", "...n", "n,m", "-1", "_+1", "2n", "9" * 20]
+    bad = ["n ...", "2*", "n+", "..", "...n", "n,m", "-1", "_+1", "2n", "9" * 20]
+    bad += ["(n", "n)", "()", "(h d)", "n + 1", "n///2", "n**2", "n%2", "2(n)", "n*-1", "n*_"]
     source = "#include <tfk/tfk.h>\n" + "".join(
         f'void f{i}(tfk::cpu::In<float, "{dims}"> x) {{}}\n' for i, dims in enumerate(bad)
     )
@@ -89,8 +90,8 @@ def test_malformed_dims_are_one_error_each():
     assert all("tfk: malformed dims string" in line for line in errors)
 
 
-def test_typed_parameter_cannot_hide_in_an_array():
-    source = 'void f(tvm::ffi::Array<tfk::cpu::In<float, "n">> xs) {}'
+def test_typed_parameter_cannot_hide_in_a_nested_list():
+    source = 'void f(tvm::ffi::Array<std::vector<tfk::cpu::In<float, "n">>> xs) {}'
     with pytest.raises(tfk.BuildError, match="cannot cross the ABI"):
         tfk.load_inline("hidden", source, functions="f")
 

@@ -45,7 +45,9 @@ def outputs(kernel: Kernel, overload: int, given: Mapping[str, Any]) -> list[Any
     lists = {each.name: given[each.name] for each in passed if each.is_list}
     made: dict[str, list[TensorType]] = {each.name: [] for each in kernel.made if each.is_list}
     list_only = list_only_names(signature, template_sizes) if lists else frozenset()
-    ties = {name: size_names(declared[name]) & list_only for name in [*lists, *made]}
+    ties = {
+        name: size_names(declared[name]) & list_only for name in declared if name in lists | made
+    }
     lengths = _lengths(kernel.name, {name: len(items) for name, items in lists.items()}, ties)
 
     def learn_position(i: int) -> None:
@@ -57,12 +59,16 @@ def outputs(kernel: Kernel, overload: int, given: Mapping[str, Any]) -> list[Any
 
     for i in range(max([1, *lengths.values()])):
         learn_position(i)
-    # A second pass, because a name that all positions share may show only at a later one.
-    for name, items in made.items():
+
+    def make(name: str) -> Any:
+        if name not in made:
+            return infer(name, name)
         for i in range(lengths[name]):
             learn_position(i)
-            items.append(infer(name, f"{name}[{i}]"))
-    return [made[e.name] if e.is_list else infer(e.name, e.name) for e in kernel.made]
+            made[name].append(infer(name, f"{name}[{i}]"))
+        return made[name]
+
+    return [make(each.name) for each in kernel.made]
 
 
 def _lengths(

@@ -122,8 +122,8 @@ class Sizes:
                 shape.append(size)
             else:
                 raise TypeError(
-                    f"{self._function}(): {parameter} must be passed, as no other argument gives "
-                    f'the size of "{axis.text}"'
+                    f"{self._function}(): {parameter.partition('[')[0]} must be passed, as no "
+                    f'other argument gives the size of "{axis.text}"'
                 )
         return tuple(shape)
 

@@ -10,6 +10,7 @@
 #include <tfk/detail/elements.h>
 #include <tfk/detail/export.h>
 #include <tfk/span.h>
+#include <tvm/ffi/container/array.h>
 
 namespace tfk {
 
@@ -65,19 +66,12 @@ class Argument : public SpanOf<Conditional<Access == kTFKIn, const T, T>, Parsed
 
   static constexpr int kLayout = LayoutOf<Options...>::value;
 
-  static constexpr TFKParameter Describe(bool optional) {
+  static constexpr TFKParameter Describe(const char* type, bool optional) {
     unsigned alignment = alignof(T);
     const unsigned asked[] = {0, kAlignmentOf<Options>...};
     for (unsigned bytes : asked) alignment = bytes > alignment ? bytes : alignment;
-    return {optional ? "Tensor | None" : "Tensor",
-            Parsed::kText.text,
-            ElementDType<Bare<T>>(),
-            Device,
-            alignment,
-            Access,
-            kLayout,
-            optional,
-            kIsOneOf<inplace, Options...>};
+    return {type,    Parsed::kText.text, ElementDType<Bare<T>>(),      Device, alignment, Access,
+            kLayout, optional,           kIsOneOf<inplace, Options...>};
   }
 
   static constexpr Rule MakeRule(bool optional) {
@@ -107,7 +101,7 @@ inline constexpr bool kIsTypedParameter<T> = true;
 
 template <class T>
 struct Passed<T, typename T::IsTypedParameter> {
-  static constexpr TFKParameter kParameter = T::Describe(false);
+  static constexpr TFKParameter kParameter = T::Describe("Tensor", false);
   static constexpr Rule kRule = T::MakeRule(false);
 
   static TFK_ALWAYS_INLINE T Read(const TVMFFIAny& value) {
@@ -120,7 +114,7 @@ struct Passed<T, typename T::IsTypedParameter> {
 template <class O>
 struct Passed<O, EnableIf<kIsOptionalLike<O>, typename O::value_type::IsTypedParameter>> {
   using T = typename O::value_type;
-  static constexpr TFKParameter kParameter = T::Describe(true);
+  static constexpr TFKParameter kParameter = T::Describe("Tensor | None", true);
   static constexpr Rule kRule = T::MakeRule(true);
 
   static TFK_ALWAYS_INLINE O Read(const TVMFFIAny& value) {
@@ -128,7 +122,7 @@ struct Passed<O, EnableIf<kIsOptionalLike<O>, typename O::value_type::IsTypedPar
   }
 };
 
-template <class Tag>
+template <class HasLists>
 struct Typed {
   static constexpr TypedSteps kSteps = {Choose, RunTyped, NamesASize};
 };
@@ -160,7 +154,9 @@ using ::tvm::ffi::Optional;
 
 }  // namespace tfk
 
+#include <tfk/detail/lists.h>
+
 #ifndef TFK_PREBUILT_SUPPORT
-#include <tfk/support/typed_call.h>
+#include <tfk/support/list_call.h>
 #endif
 #endif  // TFK_TYPED_H_

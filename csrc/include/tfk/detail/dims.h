@@ -7,16 +7,18 @@
 namespace tfk::detail {
 
 // A size of `scale * name + offset`. A literal has no name, and `_` has neither name nor offset.
+// Any other formula is read again at each call. Its scale is 0, and its whole text is its name.
 struct Axis {
   static constexpr int64_t kAnySize = -1;
 
   uint64_t name;
   int64_t scale, offset;
-  uint8_t begin, end, name_begin, name_end;  // Where it and its name stand in the string.
+  uint8_t begin, end;  // Where it stands in the string.
 };
 
 struct Dims {
   static constexpr int kMaxAxes = 12;
+  static constexpr int kMaxNames = 48;  // As many as fit in the longest string.
 
   bool valid, batch;
   int count;  // Without the batch axes.
@@ -35,10 +37,16 @@ class DimsReader {
       dims.batch = true;
     }
     for (SkipSpaces(); text_[at_]; SkipSpaces()) {
-      if (dims.count == Dims::kMaxAxes || !ReadAxis(dims.axes[dims.count++])) return dims;
+      if (dims.count == Dims::kMaxAxes) return dims;
+      Axis& axis = dims.axes[dims.count++];
+      if (!ReadAxis(axis) && !ReadFormula(axis)) return dims;
     }
     dims.valid = true;
     return dims;
+  }
+
+  static constexpr bool IsNameCharacter(char c) {
+    return c == '_' || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
   }
 
  private:
@@ -67,13 +75,24 @@ class DimsReader {
     return axis.scale > 0 && AtBreak();
   }
 
+  constexpr bool ReadFormula(Axis& axis) {
+    at_ = axis.begin;
+    int depth = 0;
+    do {
+      while (Take('(')) ++depth;
+      if (ReadNumber() < 0 && !ReadName(axis)) return false;
+      while (depth && Take(')')) --depth;
+    } while (Take('+') || Take('-') || Take('*') || (Take('/') && (Take('/'), true)));
+    axis = {NameId(text_ + axis.begin, text_ + at_), 0, 0, axis.begin, at_};
+    return !depth && AtBreak();
+  }
+
   constexpr bool ReadName(Axis& axis) {
     if (IsDigit() || (text_[at_] == '_' && !IsNameCharacter(text_[at_ + 1]))) return false;
-    axis.name_begin = at_;
+    int begin = at_;
     while (IsNameCharacter(text_[at_])) ++at_;
-    axis.name_end = at_;
-    axis.name = NameId(text_ + axis.name_begin, text_ + at_);
-    return at_ > axis.name_begin;
+    axis.name = NameId(text_ + begin, text_ + at_);
+    return at_ > begin;
   }
 
   // Gives -1 if there is none. It stops short of overflow, and the digits left are then refused.
@@ -83,9 +102,6 @@ class DimsReader {
     return number;
   }
 
-  static constexpr bool IsNameCharacter(char c) {
-    return c == '_' || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
-  }
   constexpr bool IsDigit() const { return text_[at_] >= '0' && text_[at_] <= '9'; }
   constexpr bool AtBreak(int ahead = 0) const {
     return text_[at_ + ahead] == ' ' || !text_[at_ + ahead];
@@ -142,8 +158,8 @@ struct ParsedDims {
   static constexpr Dims kDims = DimsReader(kText.text).Read();
   static constexpr int kRank = kDims.batch + kDims.count;
   static_assert(kDims.valid,
-                "tfk: malformed dims string; it is up to 12 axes like n, 3, _, 2*d or n+1, with "
-                "spaces between them and an optional leading ...");
+                "tfk: malformed dims string; it is up to 12 axes like n, 3, _, h*d or (k+31)//32, "
+                "with spaces only between them and an optional leading ...");
 };
 
 }  // namespace tfk::detail

@@ -60,8 +60,12 @@ struct Passed<T, EnableIf<kReadable<T>>> {
 // These two are completed with the typed parameters.
 template <class T>
 inline constexpr bool kIsTypedParameter = false;
-template <class Tag>
+template <class HasLists>
 struct Typed;
+
+constexpr bool IsTypedList(const TFKParameter& parameter) {
+  return parameter.access && parameter.type[0] == 'l';
+}
 
 template <class Result>
 constexpr const char* ResultName() {
@@ -84,6 +88,7 @@ struct Signature {
   static constexpr const char* kResult = ResultName<Bare<Result>>();
   static constexpr bool kHasResult = !kSame<Result, void>;
   static constexpr bool kTyped = (... || kIsTypedParameter<Bare<Args>>);
+  static constexpr bool kHasLists = (... || IsTypedList(Passed<Bare<Args>>::kParameter));
   static constexpr bool kOnCuda = (... || (Passed<Bare<Args>>::kParameter.device_type == kDLCUDA));
 
   using Returned = Result;
@@ -141,7 +146,7 @@ struct Registered : Export {
     has_result = S::kHasResult;
     device_type = (S::kTyped ? S::kOnCuda : unit.cuda) ? kDLCUDA : kDLCPU;
     if (device_type == kDLCUDA) cuda_archs = unit.cuda_archs;
-    if constexpr (S::kTyped) typed = &Typed<Conditional<kNever<S>, S, void>>::kSteps;
+    if constexpr (S::kTyped) typed = &Typed<Index<S::kHasLists>>::kSteps;
     invoke = S::template FullCall<typename Pointee<Callable>::type>::Invoke;
     if constexpr (kIsPointer<Callable>) {
       callable = reinterpret_cast<void*>(held);

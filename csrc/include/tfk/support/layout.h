@@ -2,9 +2,8 @@
 #ifndef TFK_SUPPORT_LAYOUT_H_
 #define TFK_SUPPORT_LAYOUT_H_
 
-#include <tfk/detail/dims.h>
-#include <tfk/support/call.h>
 #include <tfk/support/overlap.h>
+#include <tfk/support/sizes.h>
 
 namespace tfk::detail {
 
@@ -53,10 +52,14 @@ TFK_COLD inline bool RowsAreAligned(const DLTensor& tensor, const TFKParameter& 
   return true;
 }
 
+TFK_ALWAYS_INLINE bool HasRank(const DLTensor& tensor, const Dims& dims) {
+  return dims.batch ? tensor.ndim >= dims.count : tensor.ndim == dims.count;
+}
+
 // Also gives the number of elements, unless the rank is wrong.
 TFK_ALWAYS_INLINE Flaw FindFlaw(const DLTensor& tensor, const TFKParameter& parameter,
                                 const Dims& dims, uint64_t& count) {
-  if (dims.batch ? tensor.ndim < dims.count : tensor.ndim != dims.count) return Flaw::kRank;
+  if (!HasRank(tensor, dims)) return Flaw::kRank;
   Flaw flaw = Flaw::kNone;
   count = 1;
   for (int axis = tensor.ndim - 1; axis >= 0; count *= tensor.shape[axis--]) {
@@ -83,11 +86,11 @@ TFK_WARM inline Flaw FindFlaw(const DLTensor& tensor, const TFKParameter& parame
   return FindFlaw(tensor, parameter, dims, count);
 }
 
-[[noreturn]] TFK_COLD inline void FailLayout(const Export& target, int index,
+[[noreturn]] TFK_COLD inline void FailLayout(const Export& target, Place place,
                                              const DLTensor& tensor, Flaw flaw) {
-  const TFKParameter& parameter = target.parameters[index];
-  const Dims& dims = *target.rules[index].dims;
-  Text name = ParameterName(target, index);
+  const TFKParameter& parameter = target.parameters[place.parameter];
+  const Dims& dims = *target.rules[place.parameter].dims;
+  Text name = PlaceName(target, place);
   Text shape = TupleText(tensor.shape, tensor.ndim);
   Text strides = TupleText(tensor.strides, tensor.strides ? tensor.ndim : 0);
   // A copy of a destination would take the writes with it.

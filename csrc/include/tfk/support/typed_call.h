@@ -3,7 +3,6 @@
 #define TFK_SUPPORT_TYPED_CALL_H_
 
 #include <tfk/support/dispatch.h>
-#include <tfk/support/sizes.h>
 
 namespace tfk::detail {
 
@@ -11,27 +10,27 @@ TFK_WARM inline bool IsTensorOrNone(const TVMFFIAny& value, Mismatch& why) {
   return value.type_index == kTVMFFINone || IsTensor(value, why);
 }
 
-[[noreturn]] TFK_COLD inline void FailDevices(const Frame& frame, int first, int other,
+[[noreturn]] TFK_COLD inline void FailDevices(const Frame& frame, Place first, Place other,
                                               DLDevice device) {
   Fail("ValueError", "%s is on %s, but %s is on cuda:%d; move them to one device",
-       ParameterName(*frame.target, other).c_str(), NameOf(device).text,
-       ParameterName(*frame.target, first).c_str(), frame.call.device);
+       PlaceName(*frame.target, other).c_str(), NameOf(device).text,
+       PlaceName(*frame.target, first).c_str(), frame.call.device);
 }
 
 // The first CUDA tensor sets the call's device, and `on_cuda` to its argument. The rest must agree.
-TFK_ALWAYS_INLINE void CheckDevice(Frame& frame, int index, DLDevice device, int& on_cuda) {
+TFK_ALWAYS_INLINE void CheckDevice(Frame& frame, Place place, DLDevice device, Place& on_cuda) {
   if (device.device_type != kDLCUDA && device.device_type != kDLCUDAManaged) return;
-  if (on_cuda < 0) on_cuda = index, frame.call.device = device.device_id;
-  if (device.device_id != frame.call.device) FailDevices(frame, on_cuda, index, device);
+  if (on_cuda.parameter < 0) on_cuda = place, frame.call.device = device.device_id;
+  if (device.device_id != frame.call.device) FailDevices(frame, on_cuda, place, device);
 }
 
 // Takes `on_cuda` by value and gives it back, so that the caller's can stay in a register.
-TFK_WARM inline int CheckDevicesWithin(Frame& frame, int index, const TVMFFIObject* array,
-                                       int on_cuda) {
+TFK_WARM inline Place CheckDevicesWithin(Frame& frame, int index, const TVMFFIObject* array,
+                                         Place on_cuda) {
   for (int64_t i = 0; i < tfk_array_cell(array)->size; ++i) {
     const TVMFFIAny& item = tfk_array_items(array)[i];
     if (const DLTensor* tensor = tfk_tensor_of(&item)) {
-      CheckDevice(frame, index, tensor->device, on_cuda);
+      CheckDevice(frame, {index}, tensor->device, on_cuda);
     } else if (item.type_index == kTVMFFIArray) {
       on_cuda = CheckDevicesWithin(frame, index, item.v_obj, on_cuda);
     }
@@ -39,35 +38,41 @@ TFK_WARM inline int CheckDevicesWithin(Frame& frame, int index, const TVMFFIObje
   return on_cuda;
 }
 
-[[noreturn]] TFK_COLD inline void FailWrite(const Frame& frame, int index, const char* reason) {
-  Fail("ValueError", "%s is written, but %s", ParameterName(*frame.target, index).c_str(), reason);
+[[noreturn]] TFK_COLD inline void FailWrite(const Frame& frame, Place place, const char* reason) {
+  Fail("ValueError", "%s is written, but %s", PlaceName(*frame.target, place).c_str(), reason);
 }
 
-// Refuses `value`, which is or is within argument `other`, if it shares bytes with `written`.
-TFK_COLD inline void CheckApart(const Frame& frame, int written, int other,
-                                const TVMFFIAny& value) {
-  if (value.type_index == kTVMFFIArray) {
-    for (int64_t i = 0; i < tfk_array_cell(value.v_obj)->size; ++i) {
-      CheckApart(frame, written, other, tfk_array_items(value.v_obj)[i]);
-    }
-  }
-  const DLTensor *a = tfk_tensor_of(&frame.values[written]), *b = tfk_tensor_of(&value);
-  if (!b || ReachOf(*a).low >= ReachOf(*b).high || ReachOf(*b).low >= ReachOf(*a).high) return;
+// Refuses `a`, which is written, if it shares bytes with `b`.
+TFK_COLD inline void CheckApart(const Frame& frame, Place written, const DLTensor& a, Place other,
+                                const DLTensor& b) {
+  if (ReachOf(a).low >= ReachOf(b).high || ReachOf(b).low >= ReachOf(a).high) return;
   const TFKParameter* parameters = frame.target->parameters;
-  bool may_be_inplace = parameters[written].access == kTFKOut &&
-                        parameters[other].access <= kTFKIn && IsSameView(*a, *b);
-  if (may_be_inplace && parameters[written].inplace) return;
-  Overlap overlap = SharesBytes(*a, *b);
+  bool may_be_inplace = parameters[written.parameter].access == kTFKOut &&
+                        parameters[other.parameter].access <= kTFKIn &&
+                        (written.item < 0 || written.item == other.item) && IsSameView(a, b);
+  if (may_be_inplace && parameters[written.parameter].inplace) return;
+  Overlap overlap = SharesBytes(a, b);
   if (overlap == Overlap::kNo) return;
   Text reason;
   reason.Format("%s memory with %s; pass a separate tensor%s",
                 overlap == Overlap::kYes ? "shares" : "may share",
-                ParameterName(*frame.target, other).c_str(),
+                PlaceName(*frame.target, other).c_str(),
                 may_be_inplace ? ", or declare it tfk::inplace" : "");
   FailWrite(frame, written, reason.c_str());
 }
 
-TFK_COLD inline void CheckApartFromItself(const Frame& frame, int index, const DLTensor& tensor) {
+// `value` is, or is within, argument `other`.
+TFK_COLD inline void CheckApartWithin(const Frame& frame, int written, int other,
+                                      const TVMFFIAny& value) {
+  for (int i = 0; i < LengthOf(value); ++i) {
+    CheckApartWithin(frame, written, other, tfk_array_items(value.v_obj)[i]);
+  }
+  if (const DLTensor* tensor = tfk_tensor_of(&value)) {
+    CheckApart(frame, {written}, *tfk_tensor_of(&frame.values[written]), {other}, *tensor);
+  }
+}
+
+TFK_COLD inline void CheckApartFromItself(const Frame& frame, Place place, const DLTensor& tensor) {
   Overlap overlap = SharesBytesWithItself(tensor);
   if (overlap == Overlap::kNo) return;
   Text reason;
@@ -75,14 +80,22 @@ TFK_COLD inline void CheckApartFromItself(const Frame& frame, int index, const D
                 overlap == Overlap::kYes ? "overlaps" : "may overlap",
                 TupleText(tensor.shape, tensor.ndim).c_str(),
                 TupleText(tensor.strides, tensor.ndim).c_str());
-  FailWrite(frame, index, reason.c_str());
+  FailWrite(frame, place, reason.c_str());
 }
 
-TFK_WARM inline void AllocateOutput(Frame& frame, int index, const Sizes& sizes) {
+TFK_ALWAYS_INLINE bool IsLeftOut(const Frame& frame, int index) {
+  const TFKParameter& parameter = frame.target->parameters[index];
+  return parameter.access == kTFKOut && !parameter.optional &&
+         frame.values[index].type_index == kTVMFFINone;
+}
+
+// Makes the argument, or the next item of a list that the call has made.
+TFK_WARM inline void AllocateOutput(Frame& frame, Place place, const Sizes& sizes) {
+  const int index = place.parameter;
   const TFKParameter& parameter = frame.target->parameters[index];
   int64_t shape[TFK_MAX_RANK];
   DLTensor prototype = {};
-  prototype.ndim = sizes.Infer(index, shape);
+  prototype.ndim = sizes.Infer(place, shape);
   prototype.shape = shape;
   prototype.dtype = parameter.dtype;
   prototype.device.device_type = static_cast<DLDeviceType>(parameter.device_type);
@@ -93,18 +106,24 @@ TFK_WARM inline void AllocateOutput(Frame& frame, int index, const Sizes& sizes)
   }
   TVMFFIObjectHandle object;
   if (tfk_allocate(&prototype, parameter.alignment, &object) != 0) FailAsRaised();
-  frame.Supply(index, Tagged(kTVMFFITensor, object));
+  TVMFFIAny value = Tagged(kTVMFFITensor, object);
+  if (place.item < 0) {
+    frame.Supply(index, value);
+  } else {
+    TVMFFIObject* list = frame.values[index].v_obj;
+    tfk_array_items(list)[tfk_array_cell(list)->size++] = value;
+  }
   if (parameter.device_type == kDLCUDA && frame.call.device < 0) EnterDevice(frame);
   // The rows of a contiguous output may still miss an alignment that was asked for.
-  const DLTensor& tensor = *tfk_tensor_of(&frame.values[index]);
+  const DLTensor& tensor = *tfk_tensor_of(&value);
   Flaw flaw = FindFlaw(tensor, parameter, *frame.target->rules[index].dims);
-  if (flaw > Flaw::kNoneButGaps) FailLayout(*frame.target, index, tensor, flaw);
+  if (flaw > Flaw::kNoneButGaps) FailLayout(*frame.target, place, tensor, flaw);
 }
 
 // An output as a result. Our hosts know an argument by its descriptor; to another host, a
 // descriptor with no owner would dangle.
 TFK_ALWAYS_INLINE TVMFFIAny OutputValue(const Frame& frame, const TVMFFIAny& value) {
-  if (value.type_index == kTVMFFITensor) return SharedValue(value.v_obj);
+  if (value.type_index >= kTVMFFIStaticObjectBegin) return SharedValue(value.v_obj);
   return frame.call.host ? value : Tagged(kTVMFFINone);
 }
 
@@ -120,33 +139,58 @@ TFK_COLD inline void ReturnSeveral(Frame& frame) {
   *frame.result = Tagged(kTVMFFIArray, array);
 }
 
+TFK_ALWAYS_INLINE void InvokeAndReturn(Frame& frame, int outputs, int last_output) {
+  frame.invoke(frame);
+  if (outputs == 1 && !frame.target->has_result) {
+    *frame.result = OutputValue(frame, frame.values[last_output]);
+  } else if (outputs) {
+    ReturnSeveral(frame);
+  }
+}
+
+[[noreturn]] TFK_COLD inline void FailKind(const Frame& frame, Place place,
+                                           const DLTensor& tensor) {
+  const Export& target = *frame.target;
+  if (place.item <= 0) FailDispatch(target, frame.values, target.num_parameters);
+  Fail("TypeError", "%s, but must be %s, like %s", ArgumentText(target, place, tensor).c_str(),
+       KindText(target.parameters[place.parameter]).c_str(),
+       PlaceName(target, {place.parameter, 0}).c_str());
+}
+
 // Checks a typed parameter's tensor by itself and against the sizes so far. Gives its reach.
-TFK_ALWAYS_INLINE Reach CheckTensor(const Frame& frame, int index, const DLTensor& tensor,
+TFK_ALWAYS_INLINE Reach CheckTensor(const Frame& frame, Place place, const DLTensor& tensor,
                                     Sizes& sizes) {
   const Export& target = *frame.target;
-  const TFKParameter& parameter = target.parameters[index];
-  if (!IsOfKind(tensor, parameter)) FailDispatch(target, frame.values, target.num_parameters);
+  const TFKParameter& parameter = target.parameters[place.parameter];
+  if (!IsOfKind(tensor, parameter)) FailKind(frame, place, tensor);
   uint64_t count;
-  Flaw flaw = FindFlaw(tensor, parameter, *target.rules[index].dims, count);
-  if (flaw > Flaw::kNoneButGaps) FailLayout(target, index, tensor, flaw);
-  sizes.Check(index, tensor);
+  Flaw flaw = FindFlaw(tensor, parameter, *target.rules[place.parameter].dims, count);
+  if (flaw > Flaw::kNoneButGaps) FailLayout(target, place, tensor, flaw);
+  if (!sizes.Learn(place, tensor)) sizes.Refuse();
   if (flaw == Flaw::kNone) {
-    return {Address(tensor),
-            Address(tensor) + static_cast<intptr_t>(count * (parameter.dtype.bits / 8))};
+    return {Address(tensor), Address(tensor) + static_cast<intptr_t>(count * ItemBytes(tensor))};
   }
-  if (parameter.access != kTFKIn) CheckApartFromItself(frame, index, tensor);
+  if (parameter.access != kTFKIn) CheckApartFromItself(frame, place, tensor);
   return ReachOf(tensor);
+}
+
+TFK_ALWAYS_INLINE void WarnIfOverruled(const Frame& frame, const Sizes& sizes) {
+  if (const TemplateSize* size = sizes.Overruled()) sizes.Warn(frame.call.host, *size);
+}
+
+TFK_ALWAYS_INLINE void Claim(const Frame& frame, Place place, const DLTensor& tensor) {
+  TFKHost* host = frame.call.host;
+  const char* refusal = host && host->claim ? host->claim(host, &tensor) : nullptr;
+  if (refusal) FailWrite(frame, place, refusal);
 }
 
 TFK_ALWAYS_INLINE void CheckWrite(const Frame& frame, int index, const DLTensor& tensor,
                                   const Reach* reaches) {
-  TFKHost* host = frame.call.host;
-  const char* refusal = host && host->claim ? host->claim(host, &tensor) : nullptr;
-  if (refusal) FailWrite(frame, index, refusal);
+  Claim(frame, {index}, tensor);
   for (int other = 0; other < frame.target->num_parameters; ++other) {
     if (other != index && reaches[index].low < reaches[other].high &&
         reaches[other].low < reaches[index].high) {
-      CheckApart(frame, index, other, frame.values[other]);
+      CheckApartWithin(frame, index, other, frame.values[other]);
     }
   }
 }
@@ -156,11 +200,12 @@ TFK_WARM inline void RunTyped(Frame& frame) {
   const int count = target.num_parameters;
   const TFKParameter* parameters = target.parameters;
   const TVMFFIAny* values = frame.values;
-  Sizes sizes(frame, static_cast<Sizes::Known*>(
-                         __builtin_alloca(count * Dims::kMaxAxes * sizeof(Sizes::Known))));
+  void* room = __builtin_alloca(Sizes::Capacity(target) * Sizes::kItemBytes);
+  Sizes sizes(target, values, count, room, Sizes::Capacity(target));
   Reach* reaches = static_cast<Reach*>(__builtin_alloca(count * sizeof(Reach)));
 
-  int on_cuda = -1, first_written = count;
+  Place on_cuda = {-1};
+  int first_written = count;
   for (int i = 0; i < count; ++i) {
     if (parameters[i].access > kTFKIn && i < first_written) first_written = i;
     const DLTensor* tensor = tfk_tensor_of(&values[i]);
@@ -170,8 +215,12 @@ TFK_WARM inline void RunTyped(Frame& frame) {
       if (is_array) on_cuda = CheckDevicesWithin(frame, i, values[i].v_obj, on_cuda);
       continue;
     }
-    reaches[i] = parameters[i].access ? CheckTensor(frame, i, *tensor, sizes) : ReachOf(*tensor);
-    CheckDevice(frame, i, tensor->device, on_cuda);
+    reaches[i] = parameters[i].access ? CheckTensor(frame, {i}, *tensor, sizes) : ReachOf(*tensor);
+    CheckDevice(frame, {i}, tensor->device, on_cuda);
+  }
+  if (TFK_UNLIKELY(!sizes.IsSettled())) {
+    sizes.Settle();
+    WarnIfOverruled(frame, sizes);
   }
 
   int outputs = 0, last_output = 0;
@@ -188,18 +237,9 @@ TFK_WARM inline void RunTyped(Frame& frame) {
 
   EnterDevice(frame);
   for (int i = first_written; allocates && i < count; ++i) {
-    if (parameters[i].access == kTFKOut && !parameters[i].optional &&
-        values[i].type_index == kTVMFFINone) {
-      AllocateOutput(frame, i, sizes);
-    }
+    if (IsLeftOut(frame, i)) AllocateOutput(frame, {i}, sizes);
   }
-
-  frame.invoke(frame);
-  if (outputs == 1 && !target.has_result) {
-    *frame.result = OutputValue(frame, values[last_output]);
-  } else if (outputs) {
-    ReturnSeveral(frame);
-  }
+  InvokeAndReturn(frame, outputs, last_output);
 }
 
 }  // namespace tfk::detail
