@@ -19,10 +19,11 @@ from .objects import Archive, ObjectFile, read_linked
 _GENERATED = "tfk_declaration_"
 _TAKES_THE_ADDRESS = "3AddE"  # Described<...>::Add
 _DATA = (".data", ".bss", ".tdata", ".tbss")
-# A linked file comes without its text, so what is not the user's has to be known by name.
-_LIBRARIES = ("std", "__gnu_cxx", "tfk", "cub", "thrust")
+# A linked file comes without its text, as may a unit that declares no template. There, what is not
+# the user's has to be known by name.
+_LIBRARIES = ("std::", "__gnu_cxx::", "tvm::ffi::", "cub::", "thrust::", "cuda::std::")
 _BOOKKEEPING = (
-    r"^(DW\.ref\.|\.gomp_|\$|__const|__gcov|__prof|__odr_asan)"
+    r"^(DW\.ref\.|\.gomp_|_?\$|__const|__cudart|__unnamed|__gcov|__prof|__odr_asan)"
     r"|__device_stub__|__cudaFat|__fatDevice|__nv_"
 )
 
@@ -60,7 +61,7 @@ class _Search:
         archives = [each for each in linked if isinstance(each, Archive)]
         self._graph = Graph([*units, *self._objects], archives)
         self._words = functools.cache(
-            lambda file: set(scanned_texts(units[file]).decode("latin-1").split(" "))
+            lambda file: set(scanned_texts(units[file]).decode(errors="replace").split())
         )
 
     def run(self) -> list[str]:
@@ -69,7 +70,7 @@ class _Search:
         found = self._variables(reached)
         if found:
             found -= self._private(found, roots, reached)
-        files = {*self._objects, *(place.file for place in reached)}
+        files = {*self._units, *self._objects, *(place.file for place in reached)}
         unknown = {file for file in files if not file.is_readable}
         unknown |= {place.file for place in reached if self._is_stripped(place)}
         readable = {names.readable(each.symbol) for each in found}
@@ -103,9 +104,9 @@ class _Search:
         path = names.path(symbol)
         if path[:2] == ("tfk", "detail") or re.search(_BOOKKEEPING, names.original(symbol)):
             return False
-        if file in self._units:
+        if file in self._units and self._words(file):
             return all(part in self._words(file) or not part.isascii() for part in path)
-        return len(path) < 2 or path[0] not in _LIBRARIES
+        return not "::".join(path).startswith(_LIBRARIES)
 
     def _is_stripped(self, place: Place) -> bool:
         """Whether it is a linked file's data, and has lost its variables' names."""
