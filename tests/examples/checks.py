@@ -18,6 +18,8 @@ FUNCTIONS = [
 ]
 # Either side of a vector, a warp and a block, and several rounds of a block.
 ROW_SHAPES = [(1,), (2, 3), (3, 8), (2, 2, 33), (3, 136), (2, 1027), (2, 4104), (0, 8), (3, 0)]
+# A head that is no whole number of warps or vectors, and a usual one.
+ATTENTION_INSTANCES = [(torch.float32, 40), (torch.bfloat16, 128)]
 MARGIN, UNTOUCHED = 16, -77.0
 
 
@@ -25,9 +27,17 @@ def sources(*suffixes):
     return [EXAMPLES / f"{name}{suffix}" for name in NAMES for suffix in suffixes]
 
 
-class ExampleChecks:
-    """Subclass it, with `device`, and an `examples` fixture that has the four functions."""
+def attention_in_torch(q, k, v, lengths, scale=None):
+    """In float64 on the CPU, a sequence at a time."""
+    result = torch.zeros(q.shape, dtype=torch.float64)
+    for i, length in enumerate(lengths.clamp(0, k.shape[2]).tolist()):
+        if length:
+            parts = (x.cpu().double() for x in (q[i, :, None], k[i, :, :length], v[i, :, :length]))
+            result[i] = F.scaled_dot_product_attention(*parts, scale=scale, enable_gqa=True)[:, 0]
+    return result.to(q)
 
+
+class _Checks:
     device = "cpu"
 
     def random(self, shape, dtype=torch.float32, offset=0):
@@ -48,6 +58,10 @@ class ExampleChecks:
         assert_close(out, expected, equal_nan=True, **tolerance)
         assert (buffer[:start] == UNTOUCHED).all()
         assert (buffer[start + count :] == UNTOUCHED).all()
+
+
+class ExampleChecks(_Checks):
+    """Subclass it, with `device`, and an `examples` fixture that has the four functions."""
 
     @pytest.mark.parametrize("shape", [(), (0,), (3,), (4, 256), (1025,), (3, 23_001)])
     def test_add_one(self, examples, shape):
@@ -109,6 +123,39 @@ class ExampleChecks:
         for x in views:
             self.check(examples.transpose, [x], x.T, rtol=0, atol=0)
         self.check(examples.transpose, [views[0]], views[0].T, offset=1, rtol=0, atol=0)
+
+
+class AttentionChecks(_Checks):
+    """Likewise, with an `attention` fixture."""
+
+    def attention_inputs(self, dtype, hk, g, s, size, lengths):
+        """The cache is NaN past each sequence's end."""
+        generator = torch.Generator().manual_seed(s)
+        q = self.random((len(lengths), hk * g, size), dtype)
+        k, v = (self.random((len(lengths), hk, s, size), dtype) for _ in "kv")
+        v.copy_(torch.randn(v.shape, generator=generator))
+        for i, length in enumerate(lengths):
+            k[i, :, max(length, 0) :] = v[i, :, max(length, 0) :] = math.nan
+        k /= 8  # Or one key would take nearly all the weight.
+        return [q, k, v, torch.tensor(lengths, dtype=torch.int32, device=self.device)]
+
+    @pytest.mark.parametrize(("dtype", "size"), ATTENTION_INSTANCES, ids=str)
+    def test_attention(self, attention, dtype, size):
+        cases = [(2, 3, 37, [37, 1, 9]), (1, 2, 5, [0, 99, -1]), (3, 1, 8, [8])]
+        cases += [(2, 2, 0, [0, 3]), (2, 2, 4, []), (2, 0, 4, [4])]
+        for hk, g, s, lengths in cases:
+            inputs = self.attention_inputs(dtype, hk, g, s, size, lengths)
+            self.check(attention, inputs, attention_in_torch(*inputs))
+
+    @pytest.mark.parametrize("scale", [0, -0.5, 1000])  # The last would overflow a plain softmax.
+    def test_attention_takes_a_scale(self, attention, scale):
+        inputs = self.attention_inputs(torch.float32, 2, 2, 20, 40, [20, 11])
+        assert_close(attention(*inputs, scale=scale), attention_in_torch(*inputs, scale))
+
+    def test_attention_refuses_heads_that_make_no_groups(self, attention):
+        q, *rest = self.attention_inputs(torch.float32, 2, 2, 4, 40, [4])
+        with pytest.raises(ValueError, match=r"attention\(\): .*hk\*g"):
+            attention(q[:, :3], *rest)
 
 
 class TileChecks:

@@ -7,6 +7,7 @@ import pytest
 
 import tvm_ffi_kernels as tfk
 from tests.gpu import library
+from tests.helpers import EXAMPLES
 
 from .checks import FUNCTIONS, sources
 
@@ -36,6 +37,15 @@ def test_examples_use_16_byte_accesses_and_no_local_memory():
         assert ".local" not in code, name
     for name in module.__all__:
         assert {each.device for each in module[name].signatures} == {"cpu", "cuda"}
+
+
+def test_attention_keeps_its_sums_in_registers_and_reduces_within_warps():
+    sources = [EXAMPLES / "attention.cc", EXAMPLES / "attention.cu"]
+    module = tfk.load("attention", sources, ["attention<tfk::bf16, 128>"], **OPTIONS)
+    [code] = kernels_of(module).values()
+    assert "shfl.sync.bfly" in code
+    assert ".local" not in code
+    assert {each.device for each in module.attention.signatures} == {"cpu", "cuda"}
 
 
 def test_gpu_tests_kernels_build_with_bounds_checks_and_line_information():

@@ -6,8 +6,9 @@ import pytest
 import torch
 
 import tvm_ffi_kernels as tfk
+from tests.helpers import EXAMPLES
 
-from .checks import FUNCTIONS, ExampleChecks, TileChecks, sources
+from .checks import FUNCTIONS, AttentionChecks, ExampleChecks, TileChecks, sources
 
 HERE = Path(__file__).parent
 
@@ -29,11 +30,18 @@ def examples():
 
 
 @pytest.fixture(scope="module")
+def attention():
+    # These are listed, as the emulator keeps its state in variables, which a late one cannot use.
+    instances = ["attention<float, 40>", "attention<tfk::bf16, 128>"]
+    return emulate((EXAMPLES / "attention.cu").read_text(), instances).attention
+
+
+@pytest.fixture(scope="module")
 def tiles():
     return emulate((HERE.parent / "gpu/tiles.cu").read_text(), ["read_tile", "write_tile"])
 
 
-class TestEmulated(ExampleChecks, TileChecks):
+class TestEmulated(ExampleChecks, AttentionChecks, TileChecks):
     pass
 
 

@@ -6,16 +6,23 @@ from torch.testing import assert_close
 import tvm_ffi_kernels as tfk
 from tests.helpers import EXAMPLES
 
-from .checks import FUNCTIONS, ExampleChecks, sources
+from .checks import FUNCTIONS, AttentionChecks, ExampleChecks, attention_in_torch, sources
+
+STRICT = ["-DTFK_HEADER_WARNINGS", "-Wall", "-Wextra", "-Werror"]
 
 
 @pytest.fixture(scope="module")
 def examples():
-    flags = ["-DTFK_HEADER_WARNINGS", "-Wall", "-Wextra", "-Werror"]
-    return tfk.load("examples", sources(".cc"), FUNCTIONS, openmp=True, extra_cflags=flags)
+    return tfk.load("examples", sources(".cc"), FUNCTIONS, openmp=True, extra_cflags=STRICT)
 
 
-class TestOnCpu(ExampleChecks):
+@pytest.fixture(scope="module")
+def attention():
+    source = EXAMPLES / "attention.cc"
+    return tfk.load("attention", source, "attention", openmp=True, extra_cflags=STRICT).attention
+
+
+class TestOnCpu(ExampleChecks, AttentionChecks):
     pass
 
 
@@ -24,6 +31,12 @@ def test_enough_rows_for_several_threads(examples):
     assert_close(examples.rms_norm(x, w), torch.nn.functional.rms_norm(x, (517,), w, 1e-6))
     assert_close(examples.softmax(x), x.softmax(-1))
     assert torch.equal(examples.transpose(x), x.T)
+
+
+def test_attention_over_enough_keys_for_several_threads(attention):
+    q, (k, v) = torch.randn(3, 8, 40), torch.randn(2, 3, 2, 700, 40)
+    lengths = torch.tensor([700, 1, 333], dtype=torch.int32)
+    assert_close(attention(q, k, v, lengths), attention_in_torch(q, k, v, lengths))
 
 
 def test_softmaxs_own_exp_is_accurate_over_its_range(examples):

@@ -5,7 +5,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from tests.examples.checks import ExampleChecks, TileChecks
+import tvm_ffi_kernels as tfk
+from tests.examples.checks import AttentionChecks, ExampleChecks, TileChecks, attention_in_torch
+from tests.helpers import EXAMPLES
 
 pytestmark = [pytest.mark.gpu, pytest.mark.real_gpu]
 SMALL_FLOATS = pytest.mark.parametrize(
@@ -18,8 +20,20 @@ def tiles(gpu_kernels):
     return gpu_kernels
 
 
-class TestOnGpu(ExampleChecks, TileChecks):
+@pytest.fixture(scope="module")
+def attention():
+    return tfk.load("attention", EXAMPLES / "attention.cu", "attention").attention
+
+
+class TestOnGpu(ExampleChecks, AttentionChecks, TileChecks):
     device = "cuda"
+
+
+def test_attention_over_a_long_cache(attention):
+    q, (k, v) = torch.randn(4, 32, 128), torch.randn(2, 4, 8, 4100, 128)
+    inputs = [x.half().cuda() for x in (q, k, v)]
+    inputs.append(torch.tensor([4100, 1, 0, 2049], dtype=torch.int32, device="cuda"))
+    assert_close(attention(*inputs), attention_in_torch(*inputs))
 
 
 @pytest.mark.parametrize("shape", [(4096, 4096), (70_001, 33), (3, 2_200_001)])
