@@ -99,6 +99,26 @@ bool CheckJoinsCapture(int32_t device, void* home, void* stream) {
                              "tvm_ffi_kernels.use_stream");
 }
 
+bool KeepForGraph(int32_t device, void* stream, TVMFFIObject* object) {
+  constexpr unsigned kNoDestructorSync = 1, kMoveReference = 1;
+  void* context = ContextOf(device);
+  auto keep = [&] {
+    if (StateOf(stream) != State::kCaptured) return 0;
+    int state;
+    void *graph = nullptr, *holder;
+    int status =
+        driver.cuStreamGetCaptureInfo_v2(stream, &state, nullptr, &graph, nullptr, nullptr);
+    if (status != 0 || !graph) return status;  // A spoilt capture has no graph.
+    // CUDA calls this on a thread of its own, once the graph and its instances are gone.
+    auto release = [](void* kept) { tfk_object_release(static_cast<TVMFFIObject*>(kept)); };
+    status = driver.cuUserObjectCreate(&holder, object, release, 1, kNoDestructorSync);
+    if (status != 0) return status;
+    tfk_object_retain(object);
+    return driver.cuGraphRetainUserObject(graph, holder, 1, kMoveReference);
+  };
+  return context && CheckDriver(InContext(context, keep), "keep memory for a graph");
+}
+
 bool WaitForStream(int32_t device, void* stream) {
   void* context = ContextOf(device);
   auto wait = [&] {

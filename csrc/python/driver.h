@@ -10,26 +10,29 @@ namespace tfk::python {
 constexpr int kMaxDevices = 256;
 constexpr int kOutOfMemory = 2;  // A status.
 
-#define TFK_DRIVER_FUNCTIONS(X)                \
-  X(cuInit, unsigned)                          \
-  X(cuGetErrorString, int, const char**)       \
-  X(cuDeviceGet, int*, int)                    \
-  X(cuDeviceTotalMem_v2, size_t*, int)         \
-  X(cuDevicePrimaryCtxRetain, void**, int)     \
-  X(cuCtxGetCurrent, void**)                   \
-  X(cuCtxSetCurrent, void*)                    \
-  X(cuCtxGetDevice, int*)                      \
-  X(cuCtxPushCurrent_v2, void*)                \
-  X(cuCtxPopCurrent_v2, void**)                \
-  X(cuCtxSynchronize, void)                    \
-  X(cuThreadExchangeStreamCaptureMode, int*)   \
-  X(cuStreamIsCapturing, void*, int*)          \
-  X(cuStreamWaitEvent, void*, void*, unsigned) \
-  X(cuStreamSynchronize, void*)                \
-  X(cuEventCreate, void**, unsigned)           \
-  X(cuEventRecord, void*, void*)               \
-  X(cuEventDestroy_v2, void*)                  \
-  X(cuMemAlloc_v2, void**, size_t)             \
+#define TFK_DRIVER_FUNCTIONS(X)                                                 \
+  X(cuInit, unsigned)                                                           \
+  X(cuGetErrorString, int, const char**)                                        \
+  X(cuDeviceGet, int*, int)                                                     \
+  X(cuDeviceTotalMem_v2, size_t*, int)                                          \
+  X(cuDevicePrimaryCtxRetain, void**, int)                                      \
+  X(cuCtxGetCurrent, void**)                                                    \
+  X(cuCtxSetCurrent, void*)                                                     \
+  X(cuCtxGetDevice, int*)                                                       \
+  X(cuCtxPushCurrent_v2, void*)                                                 \
+  X(cuCtxPopCurrent_v2, void**)                                                 \
+  X(cuCtxSynchronize, void)                                                     \
+  X(cuThreadExchangeStreamCaptureMode, int*)                                    \
+  X(cuStreamIsCapturing, void*, int*)                                           \
+  X(cuStreamGetCaptureInfo_v2, void*, int*, uint64_t*, void**, void**, size_t*) \
+  X(cuUserObjectCreate, void**, void*, void (*)(void*), unsigned, unsigned)     \
+  X(cuGraphRetainUserObject, void*, void*, unsigned, unsigned)                  \
+  X(cuStreamWaitEvent, void*, void*, unsigned)                                  \
+  X(cuStreamSynchronize, void*)                                                 \
+  X(cuEventCreate, void**, unsigned)                                            \
+  X(cuEventRecord, void*, void*)                                                \
+  X(cuEventDestroy_v2, void*)                                                   \
+  X(cuMemAlloc_v2, void**, size_t)                                              \
   X(cuMemFree_v2, void*)
 
 struct Driver {
@@ -80,6 +83,9 @@ bool OrderStreams(int32_t device, void* earlier, void* later);
 
 // Refuses a kernel on `stream` if the graph that `home` is capturing would silently lack it.
 bool CheckJoinsCapture(int32_t device, void* home, void* stream);
+
+// If `stream` is being captured, gives that graph a reference to `object`.
+bool KeepForGraph(int32_t device, void* stream, TVMFFIObject* object);
 
 // Waits, without the GIL, for the work now in `stream`; likewise not during a capture.
 bool WaitForStream(int32_t device, void* stream);

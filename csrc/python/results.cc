@@ -4,6 +4,7 @@
 #include "handle.h"
 #include "owner.h"
 #include "producers.h"
+#include "scratch.h"
 #include "streams.h"
 #include "tensor.h"
 
@@ -22,7 +23,8 @@ Adapter* FrameworkFor(const Call& call, DLDevice device) {
 }
 
 // A new tensor of the framework, or None if it leaves allocation to us.
-PyObject* AllocateInFramework(Call& call, Adapter& adapter, const DLTensor& prototype) {
+PyObject* AllocateInFramework(Call& call, Adapter& adapter, const DLTensor& prototype,
+                              bool is_scratch) {
   long place = prototype.device.device_type == kDLCUDA ? prototype.device.device_id + 1L : 0;
   Ref key = PyLong_FromLong(PackDType(prototype.dtype) | place << 32);
   if (!key) return nullptr;
@@ -30,6 +32,11 @@ PyObject* AllocateInFramework(Call& call, Adapter& adapter, const DLTensor& prot
   if (!allocator) {
     allocator = PyObject_CallMethod(adapter.python, "allocator", "NN", NewDType(prototype.dtype),
                                     NewDevice(prototype.device));
+    // Scratch may have a dtype that the framework lacks. As a result, it is refused on return.
+    if (!allocator && is_scratch && PyErr_ExceptionMatches(PyExc_Exception)) {
+      PyErr_Clear();
+      Py_RETURN_NONE;
+    }
     if (!allocator || PyDict_SetItem(adapter.allocators, key, allocator) != 0) return nullptr;
   }
   if (allocator == Py_None) return allocator.release();
@@ -95,7 +102,8 @@ Slot* ImportAllocation(Call& call, PyObject* made) {
 }
 
 TVMFFIObject* Allocate(Call& call, DLTensor prototype, size_t alignment) {
-  prototype.strides = nullptr;
+  bool is_scratch = prototype.data == TFK_SCRATCH;
+  prototype.data = prototype.strides = nullptr;
   if (!CheckDescriptor(prototype)) return nullptr;
   if (prototype.device.device_type == kDLCUDAManaged) prototype.device.device_type = kDLCUDA;
   if (prototype.device.device_type > kDLCUDA) {
@@ -104,11 +112,12 @@ TVMFFIObject* Allocate(Call& call, DLTensor prototype, size_t alignment) {
   }
   Adapter* framework = FrameworkFor(call, prototype.device);
   if (!framework) return AllocateOwn(call, prototype, alignment);
+  if (is_scratch && !ReleaseDroppedScratch(call, tfk_dense_bytes(&prototype))) return nullptr;
   Slot* slot;
   if (framework->route == Route::kExchange && framework->exchange->managed_tensor_allocator) {
     slot = AllocateByTable(call, *framework, prototype);
   } else {
-    Ref made = AllocateInFramework(call, *framework, prototype);
+    Ref made = AllocateInFramework(call, *framework, prototype, is_scratch);
     if (made == Py_None) return AllocateOwn(call, prototype, alignment);
     slot = made ? ImportAllocation(call, made) : nullptr;
   }
@@ -120,6 +129,7 @@ TVMFFIObject* Allocate(Call& call, DLTensor prototype, size_t alignment) {
   if (reinterpret_cast<uintptr_t>(slot->tensor.data) & (alignment - 1)) {
     return AllocateOwn(call, prototype, alignment);
   }
+  if (is_scratch) return ShareScratch(call, *slot);
   if (prototype.device.device_type == kDLCUDA && !JoinLane(call, *slot)) return nullptr;
   return ShareOwner(call, *slot);
 }

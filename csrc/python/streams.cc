@@ -31,9 +31,7 @@ const Adapter* StreamSource(const Call& call, int32_t device) {
 }
 
 bool AddPeer(Call& call, Lane& lane, const Adapter* origin) {
-  for (Lane::Peer* peer = lane.peers; peer; peer = peer->next) {
-    if (peer->adapter == origin) return true;
-  }
+  if (FindPeer(lane, origin)) return true;
   auto* peer = call.Allocate<Lane::Peer>();
   if (!peer || !HomeStream(origin, lane.device, peer->stream)) return false;
   peer->adapter = origin;

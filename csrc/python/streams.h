@@ -41,6 +41,12 @@ inline Lane* FindLane(const Call& call, int32_t device) {
   return lane;
 }
 
+inline const Lane::Peer* FindPeer(const Lane& lane, const Adapter* origin) {
+  const Lane::Peer* peer = lane.peers;
+  while (peer && peer->adapter != origin) peer = peer->next;
+  return peer;
+}
+
 // These give null or false, with an exception, on failure.
 Lane* OpenLane(Call& call, int32_t device);
 

@@ -1,11 +1,13 @@
 """tfk::empty and tfk::zeros on the CPU."""
 
 import gc
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import tvm_ffi_kernels as tfk
 from tests.headers.test_headers import compile_only
 
 FUNCTIONS = "positives table total assorted maybe churn views_of_temporaries squares own_names"
@@ -72,6 +74,21 @@ def test_impossible_sizes_are_refused(mod, sizes, message):
         mod.table(X, *sizes)
 
 
+@pytest.mark.parametrize(("rounds", "size"), [(50, 1 << 20), (5000, 1 << 10)])
+def test_scratch_in_a_loop_does_not_pile_up(mod, rounds, size):
+    tracemalloc.start()
+    try:
+        assert mod.churn(X, rounds, size) == rounds * (rounds + 1) // 2
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert size < peak < 3 * size + (1 << 16)
+
+
+def test_scratch_in_a_loop_keeps_its_values(mod, x):
+    assert mod.churn(x, 100, 1 << 16) == 5050
+
+
 def test_view_of_a_temporary_lasts_as_long_as_the_call(mod, x):
     assert mod.views_of_temporaries(x) == (0, 1, 2, 3, 4, 5)
 
@@ -85,8 +102,27 @@ def test_program_keeps_its_own_functions_named_empty_and_zeros(mod):
     assert mod.own_names(X) == 1116
 
 
+def test_program_that_uses_neither_may_have_globals_of_those_names():
+    source = """using namespace tfk;
+    struct Owned { int count; } zeros = {2}, empty = {3};
+    int sum(int more = N) { return zeros.count + empty.count + Owned{more}.count; }"""
+    assert tfk.load_inline("globals", source, functions="sum", defines={"N": 4}).sum() == 9
+
+
+def test_headers_that_are_added_on_demand_ignore_macros_of_single_letters():
+    source = """auto fill(tfk::cpu::In<float, "n"> x, std::shared_ptr<int> = nullptr) {
+      float tile[N];
+      auto y = tfk::empty<float>(x, {N});
+      tfk::load_tile(tile, x, {0}, T), tfk::store_tile(y, {0}, tile);
+      return y;
+    }"""
+    mod = tfk.load_inline("letters", source, functions="fill", defines={"N": 4, "T": 7, "O": 0})
+    assert mod.fill(X).tolist() == [1, -2, 3, 7]
+
+
 def test_misuse_is_a_compile_error_that_says_why():
     source = """#include <tfk/tfk.h>
+    #include <tfk/owned.h>
     void untyped(tvm::ffi::TensorView x) { tfk::empty<float>(x, {1}); }
     void fraction(tfk::cpu::In<float, "n"> x) { tfk::zeros<float>(x, {0.5}); }
     void parameter(tfk::Owned<float, 1, kDLCPU>) {}

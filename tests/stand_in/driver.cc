@@ -2,6 +2,9 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include <map>
+#include <thread>
+
 #include "machine.h"
 
 using namespace stand_in;
@@ -19,6 +22,10 @@ bool started;
 
 // What may block must not hold up Python's other threads.
 const char* GilNote() { return PyGILState_Check && PyGILState_Check() ? ", holding the GIL" : ""; }
+
+// Each has one reference, which one graph takes over.
+using UserObject = std::function<void()>;
+auto& user_objects = *new std::map<CUgraph, std::vector<UserObject*>>;
 
 Event& EventOf(CUevent handle) { return *reinterpret_cast<Event*>(handle); }
 
@@ -73,6 +80,14 @@ CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
   if (!*function) *function = dlsym(self, name);
   if (found) *found = CUdriverProcAddressQueryResult(!*function);
   return CUDA_SUCCESS;
+}
+
+// Stands for destroying a graph and all its instances, which the functions for that do not model.
+void stand_in_drop_user_objects(CUgraph graph) {
+  for (UserObject* object : std::exchange(user_objects[graph], {})) {
+    std::thread(*object).join();
+    delete object;
+  }
 }
 
 // NVIDIA's own runtime and libraries need these undocumented tables, and give up without them.
@@ -140,6 +155,17 @@ IN_CONTEXT(cuStreamEndCapture, (CUstream stream, CUgraph* graph),
            *graph = nullptr, *graph = CUgraph(EndCapture(stream)))
 IN_CONTEXT(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus* status),
            *status = CaptureStatus(stream, nullptr, nullptr))
+IN_CONTEXT(cuStreamGetCaptureInfo_v2,
+           (CUstream stream, CUstreamCaptureStatus* status, cuuint64_t*, CUgraph* graph,
+            const CUgraphNode**, size_t*),
+           *status = CaptureStatus(stream, nullptr, reinterpret_cast<Graph**>(graph)))
+ENTRY(cuUserObjectCreate, (CUuserObject* object, void* data, CUhostFn destroy, unsigned count,
+                           unsigned flags),
+      if (count != 1 || flags != CU_USER_OBJECT_NO_DESTRUCTOR_SYNC) Forbid(1, "not modelled");
+      *object = CUuserObject(new UserObject([=] { destroy(data); })))
+ENTRY(cuGraphRetainUserObject, (CUgraph graph, CUuserObject object, unsigned count, unsigned flags),
+      if (count != 1 || flags != CU_GRAPH_USER_OBJECT_MOVE) Forbid(1, "not modelled");
+      user_objects[graph].push_back(reinterpret_cast<UserObject*>(object)))
 ENTRY(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode* mode),
       std::swap(*mode, capture_mode))
 IN_CONTEXT(cuGraphLaunch, (CUgraphExec graph, CUstream stream),

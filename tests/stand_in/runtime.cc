@@ -230,7 +230,8 @@ IN_CONTEXT(cudaMemcpyAsync,
 IN_CONTEXT(cudaMemcpy, (void* to, const void* from, size_t bytes, cudaMemcpyKind),
            Copy(to, from, bytes, nullptr); IsDone(CUstream(nullptr), true))
 IN_CONTEXT(cudaMemsetAsync, (void* to, int value, size_t bytes, cudaStream_t stream),
-           Enqueue(stream, {[=] { memset(to, value, bytes); }, {to}}))
+           Enqueue(stream, {[=] { memset(to, value, bytes); }, {to}});
+           Log("'memset', %lu, %d", uintptr_t(stream), CurrentGpu()))
 
 IN_CONTEXT(cudaStreamCreateWithFlags, (cudaStream_t* stream, unsigned flags),
            Try(cuStreamCreate(stream, flags)))

@@ -111,6 +111,10 @@ enum {
   kTFKUnsigned = 1,  // On an Int: the value is v_uint64, and is 2^63 or more.
 };
 
+// As the `data` of a prototype to allocate: the library uses the memory only on the call's stream,
+// and queues no work on it after its last release. A host may ignore this.
+#define TFK_SCRATCH ((void*)1)
+
 // What a library may ask of its caller, for the length of one call and on the calling thread.
 // Any entry but `raise` may be null.
 typedef struct TFKHost {

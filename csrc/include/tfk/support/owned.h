@@ -28,6 +28,7 @@ TFK_WARM inline TVMFFIObject* NewOwned(DLDataType dtype, int device_type, int ra
     }
     prototype.device.device_id = call->device;
   }
+  if (tfk_current_host()) prototype.data = TFK_SCRATCH;
   TVMFFIObjectHandle made;
   if (tfk_allocate(&prototype, kAlignment, &made) != 0) FailAsRaised();
   auto* object = static_cast<TVMFFIObject*>(made);
