@@ -2,7 +2,8 @@ import subprocess
 
 import pytest
 
-from tvm_ffi_kernels._codegen.std_headers import _NAMES
+from tvm_ffi_kernels._codegen.std_headers import _NAMES, leaned_on
+from tvm_ffi_kernels._codegen.text import UserText
 
 from .support import scan
 
@@ -27,6 +28,23 @@ from .support import scan
 )
 def test_source_pays_for_what_it_names(source, headers):
     assert scan(source)["std_headers"] == headers
+
+
+@pytest.mark.parametrize(
+    ("source", "files", "headers"),
+    [
+        ("auto p = std::make_shared<int>();", "tfk.h", ["memory", "tfk/handle.h"]),
+        ("void f(PlanPointer);", "tfk.h shared_ptr.h", ["tfk/handle.h"]),
+        ("void f(PlanPointer);", "tvm_ffi.h shared_ptr.h", []),
+        ("auto f(X x) { return zeros <int>(x, {}); }", "", ["tfk/owned.h"]),
+        ("using tfk::empty;", "tfk.h", ["tfk/owned.h"]),
+        ("int zeros, nonzeros; bool b = v.empty() || nonzeros < 2;", "tfk.h", []),
+    ],
+)
+def test_source_pays_for_handles_and_scratch_only_if_it_may_use_them(source, files, headers):
+    text = UserText(source.encode())
+    text.other_files = set(files.encode().split())
+    assert leaned_on(text) == headers
 
 
 @pytest.mark.parametrize("header", _NAMES)

@@ -2,6 +2,7 @@
 
 The bundled headers leave them out, since each costs more to compile than a small kernel does. A
 name missing from this table costs time, not a failure: the builder then retries with all of them.
+Two of our own headers are left out of tfk.h likewise.
 """
 
 import re
@@ -60,6 +61,8 @@ _BARE_WORD = (
     rb"(?<![\w.>:])(?:([a-z_]++)\s*[<(]"
     rb"|(c(?:out|err|in)|endl|nullopt|string|string_view|\w*stream|\w+_error)\b)"
 )
+_SHARED_POINTER = re.compile(rb"shared_ptr|make_shared")
+_OWNED = re.compile(rb"(?:empty|zeros|Owned)(?<!\w{6})(?:\s*<|(?<=tfk::\w{5})\b)")
 
 
 def leaned_on(source: UserText) -> list[str]:
@@ -72,4 +75,18 @@ def leaned_on(source: UserText) -> list[str]:
     ):
         words -= {b"max", b"min", b"copy", b"fill", b"fill_n"}
     named = {word.decode() for word in words}
-    return [header for header, names in _NAMES.items() if not named.isdisjoint(names.split())]
+    standard = [header for header, names in _NAMES.items() if not named.isdisjoint(names.split())]
+    return standard + _left_out_of_the_prelude(source)
+
+
+def _left_out_of_the_prelude(source: UserText) -> list[str]:
+    # Text that has not been preprocessed, as for a guess, has no other files.
+    if source.other_files and b"tfk.h" not in source.other_files:
+        return []
+    headers = []
+    # A system header may have given the pointer another name.
+    if _SHARED_POINTER.search(source.code) or b"shared_ptr.h" in source.other_files:
+        headers.append("tfk/handle.h")
+    if _OWNED.search(source.code):
+        headers.append("tfk/owned.h")
+    return headers

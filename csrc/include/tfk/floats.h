@@ -166,6 +166,7 @@ using f8_e5m2 = detail::SmallFloat<5, 2>;
 }  // namespace tfk
 
 #include <tfk/detail/float_limits.h>
+#include <tfk/detail/float_microscaling.h>
 #ifdef __CUDACC__
 #include <tfk/detail/float_intrinsics.h>
 #endif

@@ -6,6 +6,11 @@
 #pragma GCC system_header
 #endif
 
+#if __cplusplus >= 202002L
+
+#include <tfk/detail/hide_letters.h>
+
+#include <tfk/detail/dtype_names.h>
 #include <tfk/typed.h>
 
 namespace tfk {
@@ -111,13 +116,10 @@ auto MakeOwned(const Size* sizes, bool zeroed) {
 
 template <class T, int Rank, int Device>
 struct Codec<Owned<T, Rank, Device>> {
-  static constexpr auto kName = Join("Tensor[",
-                                     NameOf(ElementDType<T>())
-                                         .Add(", ")
-                                         .Add(Rank)
-                                         .Add(Device == kDLCUDA ? ", cuda" : ", cpu")
-                                         .text,
-                                     "]");
+  static constexpr auto kName = Join(
+      "Tensor[",
+      Spell(ElementDType<T>()).Add(", ").Add(Rank).Add(Device == kDLCUDA ? ", cuda" : ", cpu").text,
+      "]");
   static bool Fits(const TVMFFIAny&, Mismatch&) {
     static_assert(kNever<T>, "tfk: an Owned is only a result; a parameter is an In, Out or InOut");
     return false;
@@ -157,4 +159,8 @@ auto zeros(const Like& /*like*/, detail::NoSizes) {
 #ifndef TFK_PREBUILT_SUPPORT
 #include <tfk/support/owned.h>
 #endif
+
+#include <tfk/detail/restore_letters.h>
+
+#endif  // C++20
 #endif  // TFK_OWNED_H_

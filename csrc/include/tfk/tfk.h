@@ -8,7 +8,6 @@
 
 #include <tfk/detail/hide_letters.h>
 
-#include <tfk/detail/handle.h>
 #include <tfk/floats.h>
 #include <tfk/parallel.h>
 #include <tfk/span.h>
@@ -16,12 +15,17 @@
 #include <tvm/ffi/tvm_ffi.h>
 
 #if __cplusplus >= 202002L
-#include <tfk/owned.h>
 #include <tfk/typed.h>
 #endif
 
 #ifdef __CUDACC__
 #include <tfk/launch.h>
+#endif
+
+// The loader, which sets this macro, adds each of these only to a source that uses it.
+#ifndef TFK_PREBUILT_SUPPORT
+#include <tfk/handle.h>
+#include <tfk/owned.h>
 #endif
 
 #include <tfk/detail/restore_letters.h>

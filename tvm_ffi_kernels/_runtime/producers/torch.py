@@ -91,9 +91,7 @@ def _device_value(device: torch.device) -> Tagged:
 
 
 _TENSORS = _Tensors()
-_DTYPE = Converter(
-    cache(lambda dtype: dtype_value(str(dtype).removeprefix("torch.").replace("_x2", "x2")))
-)
+_DTYPE = Converter(cache(lambda dtype: dtype_value(str(dtype).removeprefix("torch."))))
 _DEVICE = Converter(_device_value)
 _WRAPPER = refuser(
     "is a {type}, whose values are not in a buffer of its own; pass the plain tensor inside it, "

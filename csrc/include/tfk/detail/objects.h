@@ -99,12 +99,6 @@ static TFK_ALWAYS_INLINE DLTensor* tfk_tensor_of(const TVMFFIAny* value) {
   return value->type_index == kTVMFFITensor ? (DLTensor*)(value->v_obj + 1) : NULL;
 }
 
-static inline TFKHandle* tfk_handle_of(const TVMFFIAny* value) {
-  int is_handle =
-      value->type_index == kTVMFFIStaticObjectBegin && value->v_obj->__padding == kTFKHandleMark;
-  return is_handle ? (TFKHandle*)value->v_obj : NULL;
-}
-
 // The bytes in any form of string or bytes value. A short one points into `value` itself.
 static inline TVMFFIByteArray tfk_bytes_of(const TVMFFIAny* value) {
   TVMFFIByteArray bytes = {value->v_bytes, value->small_str_len};
@@ -147,6 +141,14 @@ static inline int64_t tfk_dense_bytes(const DLTensor* tensor) {
   return empty ? 0 : overflow ? -1 : bits / 8 + (bits % 8 != 0);
 }
 
+#ifndef TFK_PREBUILT_SUPPORT  // Only tfk/support and hosts use the rest.
+
+static inline TFKHandle* tfk_handle_of(const TVMFFIAny* value) {
+  int is_handle =
+      value->type_index == kTVMFFIStaticObjectBegin && value->v_obj->__padding == kTFKHandleMark;
+  return is_handle ? (TFKHandle*)value->v_obj : NULL;
+}
+
 // A contiguous tensor object in host memory, all in one block. Null if it cannot be had.
 static inline TVMFFIObject* tfk_new_host_tensor(const DLTensor* prototype, size_t alignment) {
   if (alignment < TFK_HOST_ALIGNMENT) alignment = TFK_HOST_ALIGNMENT;
@@ -169,4 +171,5 @@ static inline TVMFFIObject* tfk_new_host_tensor(const DLTensor* prototype, size_
   return object;
 }
 
+#endif
 #endif  // TFK_DETAIL_OBJECTS_H_

@@ -33,7 +33,6 @@ struct TypeName {
     return *start ? nullptr : whole;
   }
 
-  constexpr bool StartsWith(const char* start) const { return After(text, start); }
   constexpr bool Is(const char* name) const { return After(text, name) && After(name, text); }
 
   char text[N] = {};

@@ -1,8 +1,8 @@
-// The bodies of tfk/detail/handle.h.
+// The bodies of tfk/handle.h.
 #ifndef TFK_SUPPORT_HANDLE_H_
 #define TFK_SUPPORT_HANDLE_H_
 
-#include <tfk/detail/handle.h>
+#include <tfk/handle.h>
 
 namespace tfk::detail {
 

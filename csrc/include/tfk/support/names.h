@@ -4,11 +4,23 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <tfk/detail/dtype_names.h>
 #include <tfk/detail/names.h>
 
 namespace tfk::detail {
 
+TFK_COLD inline ShortName NameOf(DLDataType dtype) {
+  ShortName name;
+  strcpy(name.text, Spell(dtype).text);
+  return name;
+}
+
 TFK_COLD inline bool ParseDType(const char* text, size_t size, DLDataType* out) {
+  constexpr char kTorchsPair[] = "float4_e2m1fn_x2";
+  if (size == strlen(kTorchsPair) && !memcmp(text, kTorchsPair, size)) {
+    *out = {kDLFloat4_e2m1fn, 4, 2};
+    return true;
+  }
   for (int code = 0; code < kTypeCodes; ++code) {
     size_t at = strlen(kTypeCodeNames[code]);
     if (size < at || memcmp(text, kTypeCodeNames[code], at) != 0) continue;

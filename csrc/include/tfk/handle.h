@@ -1,6 +1,12 @@
 // A std::shared_ptr crosses the ABI as a handle: an object that only its own module can open.
-#ifndef TFK_DETAIL_HANDLE_H_
-#define TFK_DETAIL_HANDLE_H_
+#ifndef TFK_HANDLE_H_
+#define TFK_HANDLE_H_
+
+#ifndef TFK_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+
+#include <tfk/detail/hide_letters.h>
 
 #include <tfk/detail/codec.h>
 #include <tfk/detail/type_name.h>
@@ -60,4 +66,7 @@ struct Codec<Pointer<T>, Void<typename Pointer<T>::weak_type>> {
 #ifndef TFK_PREBUILT_SUPPORT
 #include <tfk/support/handle.h>
 #endif
-#endif  // TFK_DETAIL_HANDLE_H_
+
+#include <tfk/detail/restore_letters.h>
+
+#endif  // TFK_HANDLE_H_
