@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import BuildError
+from .compilers.host import END_KEEP_VARIABLES, KEEP_VARIABLES
 from .compilers.interface import Unit
 from .request import Request
 
@@ -13,12 +14,6 @@ if TYPE_CHECKING:
 
 LIBSTDCXX = "bits/c++config.h"  # the support archive is for this standard library alone
 _QUIET = "#ifndef TFK_HEADER_WARNINGS\n#pragma GCC system_header\n#endif\n"
-# clang folds a variable that only the module writes into a constant, unless it is annotated.
-_KEEP_VARIABLES = b"""#ifdef __clang__
-#pragma clang diagnostic ignored "-Wpragma-clang-attribute"
-#pragma clang attribute tfk.push(__attribute__((annotate("tfk"))), apply_to = variable(is_global))
-#endif"""
-_END_KEEP_VARIABLES = b"#ifdef __clang__\n#pragma clang attribute tfk.pop\n#endif"
 
 
 class Generated(NamedTuple):
@@ -54,13 +49,13 @@ def unit_text(request: Request, unit: Unit, generated: Generated) -> bytes:
     if exports_by_hand:  # such a function need not ask to be visible
         parts.append(b"#pragma GCC visibility push(default)")
     if request.spec.late:
-        parts.append(_KEEP_VARIABLES)
+        parts.append(KEEP_VARIABLES)
     if source.path:
         parts.append(_include(source.path))
     for label, text in source.pieces:
         parts += [_encode(f'#line 1 "{label}"'), _encode(text), b""]
     if request.spec.late:
-        parts.append(_END_KEEP_VARIABLES)
+        parts.append(END_KEEP_VARIABLES)
     if exports_by_hand:
         parts.append(b"#pragma GCC visibility pop")
     if export_code:

@@ -99,6 +99,14 @@ def test_listed_instance_shares_the_variable_and_others_keep_their_own_statics()
     assert named(module.count, N=3) == ["count<3>()::calls"]
 
 
+@CLANG
+def test_variable_in_a_header_that_a_flag_includes_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "clang++")
+    flags = ["-include", write(tmp_path / "step.h", "static int step = 1;")]
+    source = "template <int N> int f() { return N * step; }"
+    assert named(tfk.load_inline("m", source, functions="f", extra_cflags=flags).f, N=1) == ["step"]
+
+
 def test_name_too_long_to_demangle_is_still_told_apart():
     long = "Long" * 300
     source = f"""

@@ -19,10 +19,19 @@ from .interface import Compiler, Unit
 if TYPE_CHECKING:
     from .messages import Diagnostics
 
+# In a late build, clang would fold a variable that only the module writes, unless it is annotated.
+KEEP_VARIABLES = b"""#if defined(__clang__) && !defined(TFK_KEEPS_VARIABLES)
+#define TFK_KEEPS_VARIABLES
+#pragma clang diagnostic ignored "-Wpragma-clang-attribute"
+#pragma clang attribute tfk.push(__attribute__((annotate("tfk"))), apply_to = variable(is_global))
+#endif"""
+END_KEEP_VARIABLES = b"#ifdef TFK_KEEPS_VARIABLES\n#pragma clang attribute tfk.pop\n#endif"
 # Included first. A compiler takes a precompiled header only before any code, and does not check
 # that it is up to date.
 FIRST_HEADER = "tfk_first.h"
-FIRST_HEADER_TEXT = b"struct tfk_no_precompiled_header;\n"
+FIRST_HEADER_TEXT = (
+    b"struct tfk_no_precompiled_header;\n#ifdef TFK_LATE\n%s\n#endif\n" % KEEP_VARIABLES
+)
 
 # For this CPU, for most, and for every one.
 _NATIVE, _PORTABLE, _OLDEST = {
@@ -59,6 +68,7 @@ class HostCompiler(Compiler):
 
     def compile(self, unit: Unit, is_clang: bool, threads: int) -> list[str]:
         first = ["-pipe", "-include", FIRST_HEADER]
+        first += ["-DTFK_LATE"] if self.spec.late else []  # for the files that flags include
         command = [*self._cxx, *first, *self._arguments(unit)]
         return [*command, *self._object_flags(unit, is_clang), *self._outputs(unit), unit.file]
 
