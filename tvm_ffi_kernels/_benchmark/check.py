@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._runtime.sizes import is_required_output
+from .._runtime.templates import template_of
 from .._signatures import Parameter
 from . import arrays
 from .compare import default_rtol, mismatch, where
@@ -148,9 +149,12 @@ class Trial:
         """Where the inputs do not give an output's shape, the reference's result does."""
         for position, model in zip(self._outs[::-1], expected.returned[::-1], strict=False):
             having = [each for each in self._signatures if position < len(each.parameters)]
-            if arrays.framework_of(model) and is_required_output(having[0], position):
+            sizes = template.names if (template := template_of(self._fn)) else ()
+            if arrays.framework_of(model) and is_required_output(having[0], position, sizes):
                 dtypes = [str(each.parameters[position].dtype) for each in having]
-                dtype = arrays.dtype_of(model) if arrays.dtype_of(model) in dtypes else dtypes[0]
+                is_open = any(_core.parse_dtype(each) is None for each in dtypes)  # such as "T"
+                dtype = arrays.dtype_of(model)
+                dtype = dtype if is_open or dtype in dtypes else dtypes[0]
                 self._required[position] = arrays.empty_like(model, dtype)
 
     def _run(self, call: Callable[[], object]) -> _Run:

@@ -39,7 +39,7 @@ def add_templates(
     module.__tfk__ = module.__tfk__._replace(held=[each for each in implementations if each.held])
 
 
-def template_of(function: Function) -> Template | None:
+def template_of(function: object) -> Template | None:
     template = getattr(function, "_template", None)
     return template if isinstance(template, Template) else None
 
