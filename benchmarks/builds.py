@@ -73,7 +73,7 @@ for _ in range({calls}):
 def rows(with_torch_extension: bool) -> list[Row]:
     found = _cold_rows("C++", "cpp_sources", PLAIN_CPP, TYPED_CPP, rounds=7)
     if with_torch_extension:
-        found[0][1]["torch extension"] = _cold(TORCH, cpp_sources=TORCH_CPP)
+        found[0][1]["torch extension"] = cold(TORCH, cpp_sources=TORCH_CPP)
     if shutil.which("nvcc"):
         found += _cold_rows("CUDA", "cuda_sources", PLAIN_CUDA, TYPED_CUDA, rounds=5)
     with tempfile.TemporaryDirectory() as folder:
@@ -81,11 +81,11 @@ def rows(with_torch_extension: bool) -> list[Row]:
 
 
 def _cold_rows(language: str, option: str, plain: str, typed: str, rounds: int) -> list[Row]:
-    seconds = _medians(
+    seconds = medians(
         {
-            "plain": partial(_cold, OURS, **{option: plain}),
-            "typed": partial(_cold, OURS, **{option: typed}),
-            "apache": partial(_cold, APACHE, **{option: plain}),
+            "plain": partial(cold, OURS, **{option: plain}),
+            "typed": partial(cold, OURS, **{option: typed}),
+            "apache": partial(cold, APACHE, **{option: plain}),
         },
         rounds,
     )
@@ -101,7 +101,7 @@ def _cold_rows(language: str, option: str, plain: str, typed: str, rounds: int) 
 def _warm_rows(folder: str) -> list[Row]:
     def whole_process(script: str) -> float:
         start = time.perf_counter()
-        _python(script, folder)
+        run_python(script, folder)
         return time.perf_counter() - start
 
     def loads(**options: object) -> dict[str, float]:
@@ -134,25 +134,25 @@ def _warm_rows(folder: str) -> list[Row]:
         "import numpy": partial(whole_process, "import numpy"),
         "apache-tvm-ffi": partial(whole_process, script(package=APACHE)),
     }
-    return [*found, ("import and cached load, whole process", _medians(processes, 5))]
+    return [*found, ("import and cached load, whole process", medians(processes, 5))]
 
 
-def _medians(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+def medians(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
     samples = [{name: run() for name, run in contenders.items()} for _ in range(rounds)]
     return {name: statistics.median(sample[name] for sample in samples) for name in contenders}
 
 
-def _cold(package: str, **options: object) -> float:
+def cold(package: str, **options: object) -> float:
     with tempfile.TemporaryDirectory() as folder:
         return _load(package, folder, 1, options)[0]
 
 
 def _load(package: str, cache: str, calls: int, options: Mapping[str, object]) -> list[float]:
     script = _SCRIPT.format(package=package, calls=calls, options=options)
-    return [float(line) for line in _python(script, cache).split()]
+    return [float(line) for line in run_python(script, cache).split()]
 
 
-def _python(script: str, cache: str) -> str:
+def run_python(script: str, cache: str) -> str:
     caches = {variable: os.path.join(cache, variable) for variable in _CACHE_VARIABLES}
     # Both read this variable, so both build the same device code.
     env = {**os.environ, **caches, "TVM_FFI_CUDA_ARCH_LIST": "8.0"}

@@ -17,7 +17,7 @@ from timing import Row
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._machine.toolkit import probe
 
-SECTIONS = ("calls", "builds", "kernels", "operators", "gpu")
+SECTIONS = ("calls", "builds", "templates", "kernels", "operators", "gpu")
 
 
 def main() -> None:

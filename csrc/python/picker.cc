@@ -1,5 +1,6 @@
 #include "picker.h"
 
+#include "driver.h"
 #include "function.h"
 #include "streams.h"
 
@@ -165,6 +166,7 @@ bool Picker::Ask(Call& call, const TVMFFIAny* args, int32_t num_args, PyObject* 
   }
   bool captured = false;
   for (const Lane* lane = call.lanes; lane; lane = lane->next) {
+    if (!NoteCapture(lane->device, lane->stream, captured)) return false;
     if (!NoteCurrentCaptures(lane->device, captured)) return false;
   }
   // Each round builds the pattern that fitted best, whose instance may then fit less well.

@@ -31,7 +31,7 @@ def test_size_that_no_instance_has_is_refused(mod):
 
 def test_mismatch_with_the_only_listed_size_warns(mod):
     assert mod.single(ones(4)) == 4
-    with pytest.warns(RuntimeWarning, match='"D" is 4'):
+    with pytest.warns(RuntimeWarning, match="but the template argument of that name is 4"):
         assert mod.single(ones(6)) == 6
     with pytest.raises(ValueError, match="no instance is listed for D=4 and x of shape"):
         mod.single(ones(6), D=4)

@@ -196,4 +196,6 @@ def test_benchmark_checks_a_template(mod):
         make_args=lambda n: (np.ones((n, 3), np.float32),),
         sizes=[4],
     )
-    assert report.correct
+    assert [row.size for row in report.rows] == [4]
+    with pytest.raises(AssertionError, match="y "):
+        tfk.benchmark(mod.apply, lambda x: x, lambda n: (np.ones((n, 3), np.float32),), [4])

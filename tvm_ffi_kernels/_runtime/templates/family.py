@@ -63,7 +63,7 @@ class Family:
             raise selection.lacks(option.implementation, option.lacking)
         subject = f"{self.name}<{shown(instance.arguments)}>"
         call = f"{self.name}.specialize({shown(instance.arguments, quote=chr(34))})"
-        if is_capturing:
+        if is_capturing or _torch_is_capturing(option.implementation):
             raise RuntimeError(
                 f"{subject} is not loaded yet, and loading it would break the CUDA graph capture; "
                 f"call {call} before the capture"
@@ -101,6 +101,14 @@ class Family:
             RuntimeWarning,
             stacklevel=4,
         )
+
+
+def _torch_is_capturing(each: Implementation) -> bool:
+    """For `specialize`, an operator, and a call with no tensor that would give its stream."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    if each.export.device != "cuda" or cuda is None or not cuda.is_initialized():
+        return False
+    return bool(cuda.is_current_stream_capturing())
 
 
 def _untraced(function: Any) -> Any:

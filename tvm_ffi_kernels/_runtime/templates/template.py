@@ -207,7 +207,7 @@ class Template:
             found = family.resolved(option)
             try:
                 if found and found.implementation.is_pattern:
-                    family.build(found, _is_capturing(found.implementation))
+                    family.build(found)
                     found = family.resolved(option)
             except BuildError as error:
                 errors.append(error)
@@ -249,11 +249,3 @@ def _fact_of(argument: Any) -> Any:
     if hasattr(argument, "device") and hasattr(argument, "shape"):
         return TensorFacts(str(argument.dtype), argument.device, tuple(argument.shape))
     return argument
-
-
-def _is_capturing(each: Implementation) -> bool:
-    """Outside a call, which knows its own stream, torch's is the one to ask."""
-    cuda = getattr(sys.modules.get("torch"), "cuda", None)
-    if each.export.device != "cuda" or cuda is None or not cuda.is_initialized():
-        return False
-    return bool(cuda.is_current_stream_capturing())

@@ -33,10 +33,12 @@ TFK_COLD inline void Apply(const Description& description, Export& target) {
 }
 
 TFK_COLD inline bool Describe(const Description& description) {
-  // Kept for an export that a later unit registers.
-  auto* kept = new (Allocated(malloc(sizeof description))) Description(description);
-  kept->next = descriptions;
-  descriptions = kept;
+  // Kept for an export that a later unit registers. One with no name is of the last export alone.
+  if (*description.name) {
+    auto* kept = new (Allocated(malloc(sizeof description))) Description(description);
+    kept->next = descriptions;
+    descriptions = kept;
+  }
   for (const TFKExport* entry = tfk_library.exports; entry; entry = entry->next) {
     Apply(description, *AsExport(entry));
   }
