@@ -68,6 +68,13 @@ def test_instance_links_the_other_sources_only_if_it_needs_them(tmp_path):
         assert len(late.__tfk__.library.spec.sources) == count
 
 
+def test_instance_calls_the_definition_that_overrides_a_weak_one(tmp_path):
+    weak = "__attribute__((weak)) int step() { return 1; }"
+    files = {"size.cc": weak + SOURCE, "step.cc": "int step() { return 7; }"}
+    sources = [write_all(tmp_path, files) / name for name in files]
+    assert tfk.load("late", sources, "size", defines={"STEP": "step()"}).size(ones(2)) == 14
+
+
 CALL = f"""
 import numpy as np, tvm_ffi_kernels as tfk
 module = tfk.load_inline("late", {SOURCE!r}, functions="size", defines={{"STEP": 1}})

@@ -41,6 +41,14 @@ class Library(NamedTuple):
     obtained_ns: int  # a file that has a later ctime is not as this build would have seen it
     inputs: Inputs
     roots: Roots
+    symbols: Sequence[Sequence[str] | None]  # see `late.linking_symbols`; empty with no template
+
+    def others_define(self, unit: int) -> set[str] | None:
+        """The symbols of its other units, or None if those are not known."""
+        others = [each for index, each in enumerate(self.symbols) if index != unit]
+        if not others or None in self.symbols:
+            return None
+        return {symbol for each in others for symbol in each or ()}
 
     def edit(self) -> str | None:
         """The first way in which the user's files have changed since, in words."""
@@ -79,4 +87,5 @@ def library_of(entry: Entry, request: Request, warnings: Sequence[str] = ()) -> 
         obtained_ns=time.clock_gettime_ns(_FILE_CLOCK),
         inputs=record["inputs"],
         roots=request.roots,
+        symbols=record.get("symbols", ()),
     )

@@ -192,7 +192,8 @@ class Pipeline:
             self._workspace.warnings += Reader([unit], [inputs]).warnings(said)
             report = said.ptxas_report
         content = self._workspace.read(unit.file + ".o")
-        self._publish("objects", unit, key, content, inputs, {"ptxas_report": report})
+        facts = {"ptxas_report": report}
+        self._publish("objects", unit, self._object_key(key), content, inputs, facts)
         return Compiled(inputs, report)
 
     def _mended(self, plan: Plan, scanned: Scanned, failure: Outcome) -> Plan:
@@ -233,7 +234,9 @@ class Pipeline:
         inputs = self._steady(linked(self._watch, output, runtime))
         content = sealed(self._workspace.read(linker.LIBRARY))
         if self._spec.late:
-            problem = _shared_state(scans, list(inputs["own"]["files"]))
+            from .late import own_copies
+
+            problem = own_copies({s.unit: s.scan for s in scans}, list(inputs["own"]["files"]))
         else:
             problem = _missing_export(self._spec, Elf(content).defined(), scans)
         if problem:
@@ -269,6 +272,10 @@ class Pipeline:
             "runtime_folders": list(map(request.roots.spell, (*runtime.library_folders, *homes))),
             "inputs": merged([*parts, merged([library.inputs], request.roots.spell)]),
         }
+        if self._spec.late or (len(units) > 1 and any(s.scan["identifiers"] for s in scans)):
+            from .late import linking_symbols
+
+            facts["symbols"] = [linking_symbols(unit, self._spec.late) for unit in units]
         key = key_name(self._spec.name, request.key)
         return self._workspace.publish("libraries", key, library.content, facts)
 
@@ -295,11 +302,15 @@ class Pipeline:
         return None
 
     def _cached_object(self, plan: Plan) -> Compiled | None:
-        if found := self._fetch("objects", plan.unit, plan.generated):
+        if found := self._fetch("objects", plan.unit, self._object_key(plan.generated)):
             content, inputs, record = found
             self._workspace.write(plan.unit.file + ".o", content)
             return Compiled(inputs, record["ptxas_report"])
         return None
+
+    def _object_key(self, generated: Generated) -> object:
+        """An object of a module's own build would hide its variables from `statics`."""
+        return generated, self._spec.late
 
     def _fetch(self, kind: str, unit: Unit, key: object) -> tuple[bytes, Inputs, Any] | None:
         for entry in self._workspace.cache.entries(kind, _entry_name(unit, key)):
@@ -350,19 +361,6 @@ def _missing_export(spec: BuildSpec, defined: set[bytes], scans: Sequence[Scanne
         return (
             f"{spec.name} was linked, but does not export {lacking[0]}; if a version script or "
             "another flag hides symbols, let it keep __tvm_ffi_* and __tfk_*"
-        )
-    return None
-
-
-def _shared_state(scans: Sequence[Scanned], linked_files: Sequence[str]) -> str | None:
-    from .statics import shared_state
-
-    words = {each.unit: " ".join(each.scan["identifiers"]).encode() for each in scans}
-    binaries = [path for path in linked_files if path.endswith((".o", ".a"))]
-    if names := shared_state(list(words), words.__getitem__, binaries):
-        return (
-            f"it uses {', '.join(names)}, and would have a copy of its own that the module's other "
-            "functions do not see; list this instance in `functions`, or make that a constant"
         )
     return None
 

@@ -189,7 +189,7 @@ def load_spec(spec: BuildSpec, options: Options) -> Module:
 
         cache_folder = Cache(options.get("build_directory")).folder
         rebuild = from_library(library, cache_folder, options.get("verbose", False))
-        module.__tfk__ = module.__tfk__._replace(instances=Instances(rebuild))
+        module.__tfk__ = module.__tfk__._replace(instances=Instances(rebuild, library))
     return module
 
 

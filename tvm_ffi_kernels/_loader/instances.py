@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -20,8 +21,9 @@ Rebuild = Callable[[Derive], "Library"]
 
 
 class Instances:
-    def __init__(self, rebuild: Rebuild) -> None:
+    def __init__(self, rebuild: Rebuild, library: Library | None = None) -> None:
         self._rebuild = rebuild
+        self._library = library
         self.loaded: dict[Instance, Module] = {}
 
     def load(self, instance: Instance, specialize_call: str) -> Module:
@@ -41,19 +43,25 @@ class Instances:
         return self.loaded.setdefault(instance, module)
 
     def _build(self, instance: Instance) -> Library:
-        """Most instances need only their own source, and nvcc takes seconds over any other."""
+        """From its own source alone, unless another defines something that it would use.
+
+        Every other source would be compiled again, and copied into each instance's library.
+        """
         from .._build import may_compile
 
         def alone(spec: BuildSpec) -> BuildSpec:
             sources, instances = (spec.sources[instance.unit],), (instance._replace(unit=0),)
             return spec._replace(sources=sources, instances=instances, late=True)
 
-        try:
-            return self._rebuild(alone)
-        except BuildError as error:
-            is_unlinked = "undefined" in error.diagnostic.lower() or "nresolved" in error.diagnostic
-            if may_compile() and not is_unlinked:
-                raise
+        elsewhere = self._library.others_define(instance.unit) if self._library else None
+        if elsewhere is not None:
+            try:
+                late = self._rebuild(alone)
+                if late.symbols[0] is not None and elsewhere.isdisjoint(late.symbols[0]):
+                    return late
+            except BuildError as error:
+                if may_compile() and not re.search("undefined (ref|sym|hid)", error.diagnostic):
+                    raise
         return self._rebuild(lambda spec: spec._replace(instances=(instance,), late=True))
 
 

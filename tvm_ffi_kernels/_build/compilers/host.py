@@ -52,8 +52,7 @@ class HostCompiler(Compiler):
     def identity(self) -> list[str]:
         files = [path for path in self.program.files if os.path.basename(path) not in LAUNCHERS]
         flags = [w for w in self.program.command if w in self.program.flags or not os.path.isabs(w)]
-        # An object of the module's own build would hide its variables from `statics`.
-        return [*files, *flags, *settings(_VARIABLES), *(["late"] if self.spec.late else [])]
+        return [*files, *flags, *settings(_VARIABLES)]
 
     def outside_flags(self) -> dict[str, Sequence[str]]:
         folders = filter(None, os.environ.get("LIBRARY_PATH", "").split(":"))

@@ -34,7 +34,7 @@ class _Variable(NamedTuple):
 
 
 def shared_state(
-    units: Sequence[Unit], scanned_texts: Callable[[Unit], bytes], linked_files: Sequence[str]
+    units: Sequence[Unit], identifiers: Callable[[Unit], Iterable[str]], linked_files: Sequence[str]
 ) -> list[str]:
     """Their names, as C++ spells them. Each unit's object must be in the work folder."""
     own = {ObjectFile(read(f"{u.work_folder}/{u.file}.o"), u.source.label): u for u in units}
@@ -46,23 +46,21 @@ def shared_state(
             re.search("/lib(cu|nv|npp)[^/]*$", path) and any(is_inside(path, f) for f in toolkit)
         )
     ]
-    return _Search(own, scanned_texts, linked).run()
+    return _Search(own, identifiers, linked).run()
 
 
 class _Search:
     def __init__(
         self,
         units: dict[ObjectFile, Unit],
-        scanned_texts: Callable[[Unit], bytes],
+        identifiers: Callable[[Unit], Iterable[str]],
         linked: Sequence[ObjectFile | Archive],
     ) -> None:
         self._units = units
         self._objects = [each for each in linked if isinstance(each, ObjectFile)]
         archives = [each for each in linked if isinstance(each, Archive)]
         self._graph = Graph([*units, *self._objects], archives)
-        self._words = functools.cache(
-            lambda file: set(scanned_texts(units[file]).decode(errors="replace").split())
-        )
+        self._words = functools.cache(lambda file: set(identifiers(units[file])))
 
     def run(self) -> list[str]:
         roots = self._functions(lambda _, name: name.startswith("_Z") and _GENERATED in name)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..cache.inputs import read
 
 _SYMBOLS, _RELOCATIONS, _NO_BITS, _LONG_INDEXES = 2, 4, 8, 18
-_WRITABLE = 1
+_WRITABLE, _WEAK = 1, 2
 _FUNCTION_KINDS, _VARIABLE_KINDS = (2, 10), (1, 5, 6)
 # These stand in a field for a section's index.
 _ABSOLUTE, _COMMON, _TOO_LARGE = 0xFFF1, 0xFFF2, 0xFFFF
@@ -33,6 +33,7 @@ class Section(NamedTuple):
 class Symbol(NamedTuple):
     name: str  # a character for each byte, as the lengths in a mangled name count bytes
     is_local: bool
+    is_weak: bool
     is_function: bool
     is_variable: bool
     section: int  # 0 if it is defined elsewhere
@@ -84,7 +85,12 @@ class ObjectFile:
                     (section,) = struct.unpack_from("<I", indexes, 4 * row)
                 name, kind = self._string(strings + at), info & 15
                 yield Symbol(
-                    name, info < 16, kind in _FUNCTION_KINDS, kind in _VARIABLE_KINDS, section
+                    name,
+                    info < 16,
+                    info >> 4 == _WEAK,
+                    kind in _FUNCTION_KINDS,
+                    kind in _VARIABLE_KINDS,
+                    section,
                 )
 
     def _string(self, at: int) -> str:
