@@ -25,6 +25,26 @@ void axpy(float a, In<float, "..."> x, InOut<float, "..."> y) {
 }
 """
 
+TEMPLATE = """
+template <class T>
+__global__ void Times(T by, const T* x, T* y) { y[threadIdx.x] = by * x[threadIdx.x]; }
+
+template <class T, int K = 2>
+void times(tfk::cuda::In<T, "n"> x, tfk::cuda::Out<T, "n"> y) {
+  tfk::launch(Times<T>, 1, x.size(0))(T(K), x.data(), y.data());
+}
+
+template <class T, int K = 2>
+void times(tfk::cpu::In<T, "n"> x, tfk::cpu::Out<T, "n"> y) {
+  for (int64_t i = 0; i < x.size(0); ++i) y(i) = K * x(i);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def times():
+    return tfk.load_inline("times", cuda_sources=TEMPLATE, functions="times").times
+
 
 @pytest.fixture(scope="module")
 def norm():
@@ -97,6 +117,21 @@ def test_mutations_survive_inductor_with_dynamic_shapes(axpy):
         x, totals = torch.randn(size, device="cuda"), torch.zeros(2, size, device="cuda")
         step(x, totals)
         assert_close(totals, torch.stack([0 * x, 2 * x + 2]))
+
+
+@pytest.mark.real_gpu
+def test_one_operator_builds_a_template_for_each_device_and_casts(times):
+    compiled = torch.compile(op(times, autocast=torch.float32), fullgraph=True, dynamic=True)
+    assert compiled(torch.ones(2), K=3).tolist() == [3, 3]
+    with torch.autocast("cuda"):
+        y = compiled(torch.ones(2, device="cuda").half(), K=3)
+    assert (y.dtype, y.is_cuda, y.tolist()) == (torch.float32, True, [3, 3])
+
+
+def test_jax_builds_a_template_for_the_gpu(gpu_jax, times):
+    from tvm_ffi_kernels.jax import op
+
+    assert gpu_jax.jit(lambda x: op(times)(x, K=3))(gpu_jax.numpy.ones(2)).tolist() == [3, 3]
 
 
 def test_a_cuda_graph_replays_the_forward_and_the_backward(rms_norm):

@@ -1,6 +1,8 @@
 // Tiny kernels, one for each thing that an operator must cope with.
 #include <tfk/tfk.h>
 
+#include <memory>
+
 using namespace tfk::cpu;
 using tvm::ffi::Array;
 using tvm::ffi::String;
@@ -184,5 +186,28 @@ auto split_signs(In<float, "n"> x, Out<float, "n"> rest) {
 // Its overloads differ only in what they return.
 auto by_layout(In<float, "n"> x) { return tfk::zeros<float>(x, {1}); }
 auto by_layout(In<float, "n", tfk::strided> x) { return tfk::zeros<int32_t>(x, {1, 2}); }
+
+// An optimiser's step. Each overload leaves its own mark.
+void step(Array<InOut<float, "...">> params, Array<In<float, "...">> grads, float rate) {
+  for (size_t k = 0; k < params.size(); ++k) axpy(-rate, grads[k], params[k]);
+}
+void step(Array<InOut<int32_t, "...">> params, Array<In<int32_t, "...">> grads, float) {
+  for (size_t k = 0; k < params.size(); ++k) params[k](0) = grads[k](0);
+}
+
+void negate_each(Array<In<float, "n">> xs, Array<Out<float, "n">> ys, Out<float, ""> count) {
+  count() = xs.size();
+  for (size_t k = 0; k < xs.size(); ++k) {
+    for (int64_t i = 0; i < xs[k].size(0); ++i) ys[k](i) = -xs[k](i);
+  }
+}
+
+void nibbles(In<tfk::f4_e2m1fn_x2, "n"> x, Out<tfk::f4_e2m1fn_x2, "n"> y) {
+  for (int64_t i = 0; i < x.size(0); ++i) y(i) = x(x.size(0) - 1 - i);
+}
+
+struct Plan {};
+std::shared_ptr<Plan> make_plan() { return std::make_shared<Plan>(); }
+void use_plan(std::shared_ptr<Plan> plan, Out<float, "1">) {}
 
 void takes_pointer(void*, TensorView) {}

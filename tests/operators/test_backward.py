@@ -9,7 +9,7 @@ from tvm_ffi_kernels._operators.kernel import Kernel
 @pytest.mark.parametrize(
     ("backward", "message"),
     [
-        (lambda x, grad_out: 0, "takes grad_out, which matches nothing.*x, w, y, by, grad_y$"),
+        (lambda x, grad_out: 0, "takes grad_out, which matches nothing.*x, w, y, by, T, grad_y$"),
         (lambda grad_y, epsilon=1: 0, "takes epsilon, which matches nothing"),
         (lambda grad_y, grad_x: 0, "takes grad_x, which matches nothing"),
         (lambda *grads: 0, r"takes \*grads; name each"),

@@ -43,6 +43,8 @@ def test_writes_takes_names_or_positions(mod, writes):
         ("scale", ["x"], ValueError, "writes has 'x', but scale can write y"),
         ("length", (), TypeError, "length returns int.*Out parameter"),
         ("plain_result", (), TypeError, "plain_result returns Tensor.*tfk::empty"),
+        ("make_plan", (), TypeError, r"make_plan returns Handle\[Plan\]"),
+        ("use_plan", (), TypeError, r"plan of use_plan is Handle\[Plan\].*kept in a graph"),
         ("takes_pointer", [1], TypeError, "arg1 of takes_pointer is c_void_p"),
     ],
 )

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol
 
 from .. import _core
-from .kernel import Argument, Kernel, parameters_of
+from .instances import shared_keywords
+from .kernel import Argument, Kernel, is_generic, parameters_of
 
 _PREFIX = "grad_"
 _FLOATING = ("float", "bfloat", "complex")
@@ -16,7 +17,7 @@ class Tape(Protocol):
     """What a framework has recorded of one forward call. Each method takes a forward's name."""
 
     def value(self, name: str) -> Any:
-        """A saved tensor, or a scalar."""
+        """A saved tensor, a scalar, or a template argument; None if the instance lacks that."""
 
     def gradient(self, name: str) -> Any:
         """The gradient of a result; zeros if it has none."""
@@ -29,7 +30,7 @@ class Tape(Protocol):
 
     def shape(self, name: str) -> tuple[Any, ...]: ...
 
-    def launch(self, inputs: list[Any]) -> Mapping[str, Any]:
+    def launch(self, inputs: list[Any], keywords: Mapping[str, Any]) -> Mapping[str, Any]:
         """Runs the backward's kernel, and gives its results by name."""
 
 
@@ -70,7 +71,11 @@ class Backward:
             self._feeds = [self._feed_of(each) for each in self.kernel.inputs]
         else:
             self._feeds = [self._match(name) for name in self._python_parameters()]
+        kernel = self.kernel or self._inner
+        self._shared = shared_keywords(forward, kernel) if kernel else []
         self.named = {feed.name for feed in self._feeds if feed.source == "value"}
+        # The forward's template arguments that the backward takes.
+        self.taken = [n for n in _template_names(forward) if n in self.named or n in self._shared]
         # The forward's results whose gradients the backward takes.
         self.follows = {feed.name for feed in self._feeds if feed.source.startswith("gradient")}
         if not self.follows:
@@ -79,13 +84,14 @@ class Backward:
     def run(self, tape: Tape, needed: Collection[str]) -> dict[str, Any]:
         """The gradients of the `needed` inputs, None for zero. One that it lacks is left out."""
         arguments = [_fetch(feed, tape, needed) for feed in self._feeds]
+        shared = {name: value for name in self._shared if (value := tape.value(name)) is not None}
         if self.kernel:
-            results = tape.launch(arguments)
+            results = tape.launch(arguments, shared)
             found = {name.removeprefix(_PREFIX): value for name, value in results.items()}
         else:
             count = len(arguments) - len(self._keywords)
             keywords = dict(zip(self._keywords, arguments[count:], strict=True))
-            found = self._name_results(self.function(*arguments[:count], **keywords))
+            found = self._name_results(self.function(*arguments[:count], **keywords, **shared))
         # The kernel overwrites an Out, so the gradient of its old value is zero.
         found |= {each.name: None for each in self.forward.written if each.access == "out"}
         gradients = {name: found[name] for name in needed if name in found}
@@ -102,6 +108,7 @@ class Backward:
     def _match(self, name: str) -> _Feed:
         forward = self.forward
         values = [each.name for each in forward.parameters + forward.returned]
+        values += _template_names(forward)
         is_value = name in values
         is_gradient = any(name == _PREFIX + each.name for each in forward.results)
         if is_value and is_gradient:
@@ -152,7 +159,8 @@ class Backward:
         for name, each in inspect.signature(self.function).parameters.items():
             if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
                 raise ValueError(f"op(): backward takes {each}; name each thing that it needs")
-            if name not in bound:
+            # An operator's keyword-only parameters are its template's.
+            if name not in bound and not (self._inner and each.kind == each.KEYWORD_ONLY):
                 names.append(name)
                 self._keywords += [name] * (each.kind == each.KEYWORD_ONLY)
         return names
@@ -202,9 +210,15 @@ def _fetch(feed: _Feed, tape: Tape, needed: Collection[str]) -> Any:
     return tape.blank(feed.name, feed.source == "zeros")
 
 
+def _template_names(kernel: Kernel) -> list[str]:
+    """But for any that another overload uses for a parameter."""
+    names = kernel.template.names if kernel.template else ()
+    return [name for name in names if all(name != each.name for each in kernel.parameters)]
+
+
 def _may_be_floating(kernel: Kernel, argument: Argument) -> bool:
     dtypes = (each.parameters[argument.position].dtype for each in kernel.signatures)
-    return any(dtype is None or dtype.startswith(_FLOATING) for dtype in dtypes)
+    return any(not each or each.startswith(_FLOATING) or is_generic(each) for each in dtypes)
 
 
 def _names(arguments: Collection[Argument]) -> str:

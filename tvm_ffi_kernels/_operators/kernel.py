@@ -1,22 +1,29 @@
 """A kernel as an operator sees it: what the caller passes, what is written and what is made."""
 
+import copy
 import inspect
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from itertools import product
+from typing import Any, Literal, NamedTuple, Self
 
 from .. import _core
 from .._runtime.dims import parse_dims
+from .._runtime.exports import Value
 from .._runtime.sizes import is_required_output
+from .._runtime.templates import template_of
 from .._signatures import Signature
 from . import results
 
 Writes = str | int | Iterable[str | int]
 
+NUMBER = "int | float"  # The type of a scalar that differs between the instances of a template.
+
 _EMPTY = inspect.Parameter.empty
 _TENSOR = re.compile(r"(Tensor|list\[Tensor\])( \| None)?")
 _SCALAR = re.compile(r"(bool|int|float|str|dtype|device|list\[(bool|int|float)\])( \| None)?")
+_NUMBER = re.compile(r"^(bool|int|float|int \| float)( \| None)?$")
 
 
 class Argument(NamedTuple):
@@ -44,13 +51,16 @@ class Kernel:
         self.function = function
         self.parameters = _with_roles(function, parameters_of(function), writes)
         self.name = function.__name__
+        self.template = template_of(function)
+        self.keywords: Mapping[str, Value] = {}  # The template arguments that the call gives.
+        self._narrowed: dict[_core.Function, Self] = {}
         self.signatures = function.signatures
         self.inputs = self._having("scalar", "read", "written")
         self._input_names = [each.name for each in self.inputs]
         self.tensors = self._having("read", "written")
         self.written = self._having("written")
         self.made = self._having("made")
-        names = results.names_of(function._exports[0])
+        names = results.names_of(function)
         self.returned = tuple(Argument(name, -1, "Tensor", "returned", None) for name in names)
         self.returns_tuple = "result0" in names
         self.outputs = self.returned + self.made
@@ -62,7 +72,11 @@ class Kernel:
                 "an Out parameter, or name the tensors that it writes in writes=[...]"
             )
         self.defaults = _trailing_defaults(self.signatures, self.inputs)
-        self.default_sizes = self._default_sizes()
+        self.size_inputs = self._named_by(self.parameters, self.inputs)
+        # The scalars that may be left out, and that an output's shape names.
+        self.default_sizes = self._named_by(
+            self.made, self.inputs[len(self.inputs) - len(self.defaults) :]
+        )
         self.number_types = self._number_types()
         # Each takes the operator's arguments. `bind` gives the inputs, and `arrange` the kernel's
         # arguments, with None for what is made.
@@ -70,6 +84,36 @@ class Kernel:
         self.arrange = self._function_giving(
             "None" if each.role == "made" else each.name for each in self.parameters
         )
+
+    def with_keywords(self, keywords: Mapping[str, Value]) -> Self:
+        kernel = copy.copy(self)
+        kernel.keywords = keywords
+        return kernel
+
+    def narrowed(self, concrete: _core.Function) -> Self:
+        """The same roles, with only some instances of the template."""
+        if concrete not in self._narrowed:
+            self._check_instances(concrete)
+            kernel = copy.copy(self)
+            kernel.function, kernel.signatures = concrete, concrete.signatures
+            kernel.template, kernel.number_types = None, kernel._number_types()
+            self._narrowed[concrete] = kernel
+        return self._narrowed[concrete]
+
+    def _check_instances(self, concrete: _core.Function) -> None:
+        """An open template does not show the types that depend on its arguments."""
+        for each, signature in product(self.parameters, concrete.signatures):
+            actual = signature.parameters[each.position]
+            if each.type.startswith(NUMBER) and not _NUMBER.fullmatch(actual.type):
+                raise TypeError(
+                    f"op(): {each.name} of {self.name} is {actual.type}, but a parameter whose "
+                    "type depends on a template argument must be a tensor or a number"
+                )
+        if results.names_of(concrete) != tuple(each.name for each in self.returned):
+            raise TypeError(
+                f"op(): an instance of {self.name} returns {concrete.signatures[0].result}, which "
+                "its template did not show; list one instance in functions=, beside the bare name"
+            )
 
     def by_name(self, inputs: Sequence[Any]) -> dict[str, Any]:
         return dict(zip(self._input_names, inputs, strict=True))
@@ -84,14 +128,16 @@ class Kernel:
                 each if default is _core.OMITTED else each.replace(default=default)
                 for each, default in zip(parameters, defaults, strict=True)
             ]
+            + [each for each in shown if each.kind == each.KEYWORD_ONLY]
         )
 
-    def _default_sizes(self) -> tuple[Argument, ...]:
-        """The scalars that may be left out, and that an output's shape names."""
-        dims = (s.parameters[each.position].dims for s in self.signatures for each in self.made)
+    def _named_by(
+        self, tensors: Sequence[Argument], inputs: Sequence[Argument]
+    ) -> tuple[Argument, ...]:
+        """The integers among `inputs` that the dims of `tensors` name."""
+        dims = (s.parameters[each.position].dims for s in self.signatures for each in tensors)
         names = {name for each in dims for axis in parse_dims(each or "") for name in axis.names}
-        last = self.inputs[len(self.inputs) - len(self.defaults) :]
-        return tuple(each for each in last if each.type.startswith("int") and each.name in names)
+        return tuple(each for each in inputs if each.type.startswith("int") and each.name in names)
 
     def _number_types(self) -> list[dict[str, str]]:
         """For each overload, the dtype of each scalar for which the library gives one."""
@@ -124,22 +170,14 @@ def parameters_of(function: object) -> list[Argument]:
             f"op(): {name} is exported by hand, so its parameters are unknown; export a C++ "
             "function that takes TensorView or typed parameters"
         )
-    if len({tuple((p.type, p.access) for p in each.parameters) for each in signatures}) > 1:
-        raise TypeError(
-            f"op(): the implementations of {name} take different parameters; export each form "
-            "under a name of its own"
-        )
-    if len(set(map(results.names_of, function._exports))) > 1:
-        raise TypeError(
-            f"op(): the implementations of {name} return different things; export each form "
-            "under a name of its own"
-        )
+    shown = function.__signature__.parameters.values()
+    keywords = [each.name for each in shown if each.kind != each.KEYWORD_ONLY]
     parameters = []
-    for i, keyword in enumerate(function.__signature__.parameters):
-        kind, access = signatures[0].parameters[i].type, signatures[0].parameters[i].access
+    for i, keyword in enumerate(keywords):
+        kind, access = _shared_type(function, i)
         if _TENSOR.fullmatch(kind):
             parameters.append(Argument(keyword, i, kind, "read", access))
-        elif _SCALAR.fullmatch(kind):
+        elif _SCALAR.fullmatch(kind) or _NUMBER.fullmatch(kind):
             parameters.append(Argument(keyword, i, kind, "scalar", None))
         else:
             raise TypeError(
@@ -147,6 +185,27 @@ def parameters_of(function: object) -> list[Argument]:
                 "operator takes tensors, numbers, lists of either, strings, dtypes and devices"
             )
     return parameters
+
+
+def _shared_type(function: _core.Function, index: int) -> tuple[str, str | None]:
+    """The type and access that all implementations have at one position."""
+    template = template_of(function)
+    found = {(p.type, p.access) for s in function.signatures for p in s.parameters[index:][:1]}
+    if template and template.is_open:
+        found = {(kind.replace("Any", NUMBER), access) for kind, access in found}
+    if template and len(found) > 1:
+        found = {(_NUMBER.sub(NUMBER + r"\2", kind), access) for kind, access in found}
+    if len(found) > 1 or any(index >= len(each.parameters) for each in function.signatures):
+        raise TypeError(
+            f"op(): the implementations of {function.__name__} take different parameters; export "
+            "each form under a name of its own"
+        )
+    return found.pop()
+
+
+def is_generic(dtype: str) -> bool:
+    """Whether it stands for a template argument, as "T" does."""
+    return _core.parse_dtype(dtype) is None
 
 
 def _with_roles(
@@ -162,6 +221,9 @@ def _with_roles(
                 f"op(): writes has {wanted!r}, but {function.__name__} can write {names}"
             )
         named.update(found)
+    # Release 0.1.0 had listed instances, and passed an Out that only their arguments size.
+    template = template_of(function)
+    sizes = template.names if template and template.is_open else ()
 
     def with_role(each: Argument) -> Argument:
         if each in named or each.access == "inout":
@@ -170,17 +232,17 @@ def _with_roles(
             return each
         # A schema cannot tie the length of a list of results to that of an argument.
         unknown = each.is_list or any(
-            _has_unknown_shape(one, each.position) for one in function.signatures
+            _has_unknown_shape(one, each.position, sizes) for one in function.signatures
         )
         return each._replace(role="written" if unknown else "made")
 
     return tuple(map(with_role, parameters))
 
 
-def _has_unknown_shape(signature: Signature, index: int) -> bool:
+def _has_unknown_shape(signature: Signature, index: int, sizes: Iterable[str]) -> bool:
     parameters = list(signature.parameters)
     parameters[index] = replace(parameters[index], optional=False)
-    return is_required_output(replace(signature, parameters=tuple(parameters)), index)
+    return is_required_output(replace(signature, parameters=tuple(parameters)), index, sizes)
 
 
 def _trailing_defaults(

@@ -15,6 +15,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 
 from .. import _core
 from .._runtime.module import Module
+from .._runtime.templates import template_of
 from .backward import Backward
 from .base import Operator
 from .kernel import Kernel
@@ -73,7 +74,9 @@ def _describe(value: object, depth: int) -> object:
     if value is None or isinstance(value, int | float | str):
         return value
     if isinstance(value, _core.Function):
-        return checksum_of(value._module), value.__name__
+        template = template_of(value)
+        fixed = sorted(template.fixed.items()) if template else []
+        return checksum_of(value._module), value.__name__, *fixed
     if isinstance(value, Module):
         return checksum_of(value)
     if isinstance(value, ModuleType | type):

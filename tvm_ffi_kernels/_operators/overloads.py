@@ -6,14 +6,14 @@ numbers set them apart.
 """
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import combinations, pairwise
 from typing import Any
 
 from .._core import OMITTED
 from .._signatures import Parameter
 from . import ranges, results, shapes
-from .kernel import Argument, Kernel
+from .kernel import Argument, Kernel, is_generic
 from .shapes import TensorType
 
 # By name: each input, with a TensorType for a tensor, in a list too.
@@ -22,12 +22,19 @@ Given = Mapping[str, Any]
 _EMPTY = inspect.Parameter.empty
 
 
-def choose(kernel: Kernel, given: Given, device: str | None, can_guard: bool = True) -> int:
+def choose(
+    kernel: Kernel,
+    given: Given,
+    device: str | None,
+    can_guard: bool = True,
+    taken: Collection[str] = (),
+) -> int:
     """The index of the overload that the bare call runs, or of one with the same outputs.
 
     Args:
         device: Preferred where the tensors do not settle it.
         can_guard: The tracer notes a comparison of a symbolic size, and traces again if it fails.
+        taken: Template arguments that must be the same too, since a backward takes them.
     """
     candidates = _of_same_kinds(kernel, given, device)
     if len(candidates) == 1:
@@ -39,7 +46,7 @@ def choose(kernel: Kernel, given: Given, device: str | None, can_guard: bool = T
     unplaced = any(each.address is None for each in tensors)
 
     if symbolic:
-        if (general := _most_general(kernel, possible, given)) is not None:
+        if (general := _most_general(kernel, possible, given, taken)) is not None:
             return general
         if not can_guard:
             raise _undecided(kernel, "a size that is symbolic", "make that size a constant")
@@ -50,7 +57,7 @@ def choose(kernel: Kernel, given: Given, device: str | None, can_guard: bool = T
             and ranges.fit(kernel, each, given)
         ] or possible[:1]
     if unplaced:
-        if (general := _most_general(kernel, possible, given)) is not None:
+        if (general := _most_general(kernel, possible, given, taken)) is not None:
             return general
         if _differ_in_alignment(kernel, possible, given):
             raise _undecided(kernel, "the alignment of an address")
@@ -66,11 +73,16 @@ def choose(kernel: Kernel, given: Given, device: str | None, can_guard: bool = T
 def has_rivals(kernel: Kernel) -> bool:
     """Whether two overloads that make outputs can take tensors of the same dtypes and devices."""
     required = [each.position for each in kernel.tensors if not each.optional]
-    kinds = [
-        [(one.parameters[i].dtype, one.parameters[i].device) for i in required]
-        for one in kernel.signatures
-    ]
-    return bool(kernel.outputs) and any(one == other for one, other in combinations(kinds, 2))
+    return bool(kernel.outputs) and any(
+        all(_share_a_kind(one.parameters[i], other.parameters[i]) for i in required)
+        for one, other in combinations(kernel.signatures, 2)
+    )
+
+
+def _share_a_kind(one: Parameter, other: Parameter) -> bool:
+    return one.device == other.device and (
+        one.dtype == other.dtype or is_generic(str(one.dtype)) or is_generic(str(other.dtype))
+    )
 
 
 def is_contested(kernel: Kernel, given: Given, device: str | None) -> bool:
@@ -174,7 +186,9 @@ def _may_fit(kernel: Kernel, overload: int, given: Given) -> bool:
     )
 
 
-def _most_general(kernel: Kernel, possible: list[int], given: Given) -> int | None:
+def _most_general(
+    kernel: Kernel, possible: list[int], given: Given, taken: Collection[str] = ()
+) -> int | None:
     """An overload whose outputs are right whichever runs, as "n k" is beside a faster "n 64".
 
     With it, a graph need not depend on the choice.
@@ -183,10 +197,12 @@ def _most_general(kernel: Kernel, possible: list[int], given: Given) -> int | No
     def outcome(overload: int, given: Given) -> str | None:
         left_out = _left_out(kernel, overload, given)
         sizes = {name: value for name, value in left_out.items() if isinstance(value, int)}
+        export = kernel.function._exports[overload]
+        arguments = [export.arguments.get(name) for name in taken]
         try:
-            # As text, because to compare symbolic sizes would add a guard.
             made = shapes.outputs(kernel, overload, {**given, **sizes})
-            return repr((results.types_of(kernel.function._exports[overload]), made, left_out))
+            # As text, because to compare symbolic sizes would add a guard.
+            return repr((results.types_of(export), made, left_out, arguments))
         except (TypeError, ValueError):  # A size is unknown, or wrong.
             return None
 

@@ -85,6 +85,13 @@ def test_a_size_may_come_from_data(mod):
     assert traced(positive)(torch.tensor([1.0, -1, 5])).tolist() == [0, 10]
 
 
+def test_packed_fp4_goes_by_torchs_name(mod):
+    x = torch.tensor([1, 2], dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
+    for nibbles in (op(mod.nibbles), traced(op(mod.nibbles))):
+        assert nibbles(x).dtype == x.dtype
+        assert nibbles(x).view(torch.uint8).tolist() == [2, 1]
+
+
 def test_an_operator_itself_can_be_compiled(mod):
     arguments = torch.ones(1), True, -7, 0.5, "ab", [4, 5], torch.float16
     assert_close(traced(op(mod.echo))(*arguments), op(mod.echo)(*arguments))

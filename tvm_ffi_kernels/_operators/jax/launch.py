@@ -1,9 +1,8 @@
 """Puts one call of a kernel into a jax program, as a custom call to the handler in xla.cc."""
 
 import copy
-import threading
-from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import jax
@@ -11,16 +10,13 @@ import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 
 from ... import _core
-from .. import defaults, old_names, overloads, shapes
-from ..kernel import Argument, Kernel
-from ..naming import name_of
-from . import xla_arguments
+from .. import defaults, instances, shapes
+from ..instances import Choice
+from ..kernel import Argument, Kernel, is_generic
+from . import xla_arguments, xla_names
 
 # By name: an array, a list of them, or None.
 Arrays = dict[str, Any]
-
-_copies: dict[str, list[int]] = {}  # By name, the entry point of each load of that build.
-_registering = threading.Lock()
 
 
 class Scalars:
@@ -48,12 +44,13 @@ class Scalars:
         left_out = [each for each in wanted if self.values[each.name] is _core.OMITTED]
         if not left_out:
             return self
-        overload, _ = _choose(kernel, self, arrays)
+        choice, _ = _choose(kernel, self, arrays)
+        overload = xla_names.overload_of(kernel, choice)
         is_recorded = is_traced(jax.lax.add(0, 0))  # Under jit, even a sum of constants is traced.
         filled = copy.copy(self)
         filled.values, filled.texts = dict(self.values), dict(self.texts)
         for each in left_out:
-            value = filled.values[each.name] = defaults.evaluate(kernel, overload, each)
+            value = filled.values[each.name] = defaults.evaluate(*choice, each)
             text = xla_arguments.scalar(kernel.name, each, value)
             filled.texts[each.name] = (
                 xla_arguments.assumed(overload, each, text) if is_recorded else text
@@ -69,13 +66,9 @@ class Scalars:
 
 class Launcher:
     def __init__(self, kernel: Kernel, batched: bool) -> None:
-        _register_handlers()
-        self._name = _register(name_of(kernel), kernel)
-        if old_name := old_names.in_jax(kernel):
-            _register(old_name, kernel)
+        self._name = xla_names.register(kernel)
         self._kernel = kernel
         self._batched = batched
-        self._varying = defaults.varying(kernel)
 
     def run(self, scalars: Scalars, arrays: Arrays) -> Arrays:
         """Gives what is made and what is written."""
@@ -120,8 +113,8 @@ class Launcher:
         return jax.lax.map(run_one, examples)  # type: ignore[no-any-return]
 
     def _call(self, scalars: Scalars, arrays: Arrays) -> Arrays:
-        kernel = self._kernel
-        types = iter(self._outputs(scalars, arrays))
+        choice, given = _choose(self._kernel, scalars, arrays)
+        kernel, types = choice.kernel, iter(_outputs(choice, given))
         operands: list[Any] = []
         results: list[shapes.TensorType] = []
         aliases: dict[int, int] = {}
@@ -154,14 +147,16 @@ class Launcher:
                 texts.append(place(each, array))
                 places[each.name] = first
 
+        varying = defaults.varying(kernel)
         call = jax.ffi.ffi_call(
             xla_arguments.TARGET,
             [_result_type(each, operands) for each in results],
-            has_side_effect=any(scalars.values[e.name] is _core.OMITTED for e in self._varying),
+            has_side_effect=any(scalars.values[e.name] is _core.OMITTED for e in varying),
             vmap_method="sequential",
             input_output_aliases=aliases,
         )
-        values = list(call(*operands, arguments=xla_arguments.sequence(texts), kernel=self._name))
+        name = xla_names.of_call(self._name, self._kernel, choice)
+        values = list(call(*operands, arguments=xla_arguments.sequence(texts), kernel=name))
         for operand, result in aliases.items():
             values[result] = sharded_like(values[result], jax.typeof(operands[operand]))
         return {
@@ -169,34 +164,36 @@ class Launcher:
             for each in kernel.results
         }
 
-    def _outputs(self, scalars: Scalars, arrays: Arrays) -> list[shapes.TensorType]:
-        kernel = self._kernel
-        types = shapes.outputs(kernel, *_choose(kernel, scalars, arrays))
-        for each, made in zip(kernel.made, types, strict=True):
-            if (narrowed := jax.dtypes.canonicalize_dtype(made.dtype)) != made.dtype:
-                raise TypeError(
-                    f"{kernel.name}(): {each.name} is {made.dtype}, which jax would narrow to "
-                    f'{narrowed}; call jax.config.update("jax_enable_x64", True)'
-                )
-        return types
+
+def _outputs(choice: Choice, given: Mapping[str, Any]) -> list[shapes.TensorType]:
+    types = shapes.outputs(*choice, given)
+    for each, made in zip(choice.kernel.made, types, strict=True):
+        if (narrowed := jax.dtypes.canonicalize_dtype(made.dtype)) != made.dtype:
+            raise TypeError(
+                f"{choice.kernel.name}(): {each.name} is {made.dtype}, which jax would narrow to "
+                f'{narrowed}; call jax.config.update("jax_enable_x64", True)'
+            )
+    return types
 
 
-def _choose(kernel: Kernel, scalars: Scalars, arrays: Arrays) -> tuple[int, dict[str, Any]]:
+def _choose(
+    kernel: Kernel, scalars: Scalars, arrays: Arrays, taken: Collection[str] = ()
+) -> tuple[Choice, dict[str, Any]]:
     given = scalars.values | {name: _tensor_type(array) for name, array in arrays.items()}
     device = "cpu" if jax.default_backend() == "cpu" else "cuda"
-    return overloads.choose(kernel, given, device, can_guard=False), given
+    return instances.choose(kernel, given, device, can_guard=False, taken=taken), given
 
 
-def _register(name: str, kernel: Kernel) -> str:
-    """Gives the name of this copy of the kernel: `name`, then `name_1` for a second load."""
-    entry = _core.entry_of(kernel.function)
-    with _registering:
-        copies = _copies.setdefault(name, [])
-        if entry not in copies:
-            copies.append(entry)
-    name += f"_{copies.index(entry)}" if entry != copies[0] else ""
-    _core.name_for_xla(name, entry, tuple(each.handle for each in kernel.function._exports))
-    return name
+def template_arguments(
+    kernel: Kernel, scalars: Scalars, arrays: Arrays, names: Collection[str]
+) -> tuple[tuple[str, Any], ...]:
+    """Those of the instance that the call runs, with a type as a dtype if it is one."""
+    arguments = _choose(kernel, scalars, arrays, names)[0].export.arguments if names else {}
+    return tuple(
+        (name, jnp.dtype(value) if isinstance(value, str) and not is_generic(value) else value)
+        for name, value in arguments.items()
+        if name in names
+    )
 
 
 def is_traced(value: Any) -> bool:
@@ -264,9 +261,3 @@ def _result_type(result: shapes.TensorType, operands: Sequence[Any]) -> jax.Shap
         sharding=jax.NamedSharding(jax.sharding.get_abstract_mesh(), jax.P()),
         manual_axis_type=jax.sharding.ManualAxisType(varying=varying),
     )
-
-
-@cache
-def _register_handlers() -> None:
-    for platform, handler in zip(("cpu", "CUDA"), _core.xla_handlers(), strict=True):
-        jax.ffi.register_ffi_target(xla_arguments.TARGET, handler, platform=platform)

@@ -9,10 +9,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
+from ..._runtime.exports import Value
 from ..backward import Backward, no_backward, not_given, not_taken
 from ..base import Operator
 from ..kernel import Argument, Kernel
-from .launch import Arrays, Launcher, Scalars, is_traced, sharded_like, vary_alike
+from .launch import (
+    Arrays,
+    Launcher,
+    Scalars,
+    is_traced,
+    sharded_like,
+    template_arguments,
+    vary_alike,
+)
 
 
 @jax.tree_util.register_static
@@ -23,6 +32,7 @@ class _Inputs:
     scalars: Scalars
     types: tuple[tuple[str, Any], ...]
     needed: tuple[str, ...]
+    template_arguments: tuple[tuple[str, Any], ...] = ()
 
 
 class JaxOperator(Operator):
@@ -39,15 +49,29 @@ class JaxOperator(Operator):
         self._gradients = None
         if backward and backward.kernel:
             self._gradients = JaxOperator(backward.kernel, None, batched)
-        run = Launcher(kernel, batched).run
+        self._prepare()
+
+    def _prepare(self) -> None:
+        run = Launcher(self._kernel, self._batched).run
         self._compiled = jax.jit(run, static_argnums=0)
         self._differentiable: Any = jax.custom_vjp(run, nondiff_argnums=(0,))
         self._differentiable.defvjp(self._record, self._pull_back, symbolic_zeros=True)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs and not self._keywords.isdisjoint(kwargs):
+            return self._take_keywords(kwargs)(*args, **kwargs)
         results = self._results(self._kernel.bind(*args, **kwargs))
         ordered = tuple(results[each.name] for each in self._kernel.results)
         return ordered if len(ordered) > 1 else ordered[0]
+
+    def _values_of(self, kwargs: Mapping[str, Any]) -> dict[str, Value]:
+        for name in self._keywords:
+            if is_traced(kwargs.get(name)):
+                raise TypeError(
+                    f"{self.__name__}(): {name} is being traced, but a template argument is "
+                    "compiled in; name it in static_argnames"
+                )
+        return super()._values_of(kwargs)
 
     def _results(self, inputs: Any) -> Arrays:
         kernel = self._kernel
@@ -78,7 +102,8 @@ class JaxOperator(Operator):
             for name, primal in present.items()
             if primal.perturbed and jnp.issubdtype(primal.value.dtype, jnp.inexact)
         )
-        return results, (saved, _Inputs(scalars, types, needed))
+        taken = template_arguments(self._kernel, scalars, arrays, self._backward.taken)
+        return results, (saved, _Inputs(scalars, types, needed, taken))
 
     def _pull_back(
         self, _: Scalars, recorded: tuple[Arrays, _Inputs], cotangents: Arrays
@@ -91,7 +116,7 @@ class JaxOperator(Operator):
             raise TypeError(no_backward(kernel))
         if unfollowed := [name for name in arrived if name not in backward.follows]:
             raise TypeError(not_taken(kernel, unfollowed[0]))
-        values = inputs.scalars.values | saved
+        values = inputs.scalars.values | dict(inputs.template_arguments) | saved
         tape = _Tape(values, cotangents, dict(inputs.types), self._gradients)
         gradients = backward.run(tape, inputs.needed)
         if missing := [name for name in inputs.needed if name not in gradients]:
@@ -107,7 +132,7 @@ class _Tape:
     operator: JaxOperator | None
 
     def value(self, name: str) -> Any:
-        return self.values[name]
+        return self.values.get(name)
 
     def gradient(self, name: str) -> Any:
         cotangent = self.cotangents[name]
@@ -125,9 +150,10 @@ class _Tape:
     def shape(self, name: str) -> tuple[Any, ...]:
         return tuple(self.types[name].shape)
 
-    def launch(self, inputs: list[Any]) -> Mapping[str, Any]:
-        assert self.operator
-        return self.operator._results(inputs)
+    def launch(self, inputs: list[Any], keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+        operator = self.operator
+        assert operator
+        return (operator._take_keywords({**keywords}) if keywords else operator)._results(inputs)
 
     def fit(self, name: str, gradients: Arrays) -> Any:
         """A gradient in its input's dtype and sharding; None for zero."""

@@ -19,7 +19,7 @@ from ..._core import OMITTED
 from ..._errors import Refusal
 from ..._runtime.producers.routes import device_value, dtype_value
 from ..._values import Device
-from ..kernel import Argument
+from ..kernel import NUMBER, Argument
 
 # The handler's name carries the version of this format.
 TARGET = "tvm_ffi_kernels_v1"
@@ -69,7 +69,7 @@ def _item(kind: str, value: Any) -> str:
     if kind == "str":
         encoded = str.encode(value)
         return _text("S", len(encoded), *encoded)
-    if kind == "float":
+    if kind == "float" or (kind == NUMBER and not isinstance(value, int | np.integer | np.bool_)):
         # Unlike float(), this takes no str.
         return _text("V", _FLOAT, 0, int.from_bytes(struct.pack(">d", value * 1.0)))
     if kind in ("dtype", "device"):

@@ -12,6 +12,7 @@ second node, which moves no data, puts that stand-in's history on the view.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -78,6 +79,8 @@ class Recorder:
         self.written = [each.name for each in kernel.written]
         self._read = [each.name for each in kernel.tensors if each.role == "read"]
         self.named = backward.named if backward else set()
+        self.taken = backward.taken if backward else []
+        self.template_arguments = partial(launcher.template_arguments, names=self.taken)
         self._named_scalars = [
             each for each in kernel.inputs if each.role == "scalar" and each.name in self.named
         ]
@@ -251,6 +254,8 @@ class _Node(_Function):
         ctx.input_names = [name for name, _ in call.tensors]
         ctx.result_names = [name for name, _ in results]
         ctx.scalars = {e.name: plain(given[e.name]) for e in kernel.inputs if e.role == "scalar"}
+        if recorder.taken:
+            ctx.scalars |= recorder.template_arguments(call.inputs)
         ctx.input_forms = [_form(tensor) for _, tensor in call.tensors]
         ctx.made_forms = {name: _form(tensor) for name, tensor in made}
         ctx.writes_view = not call.relayed and any(t._is_view() for _, t in call.tracked)
@@ -317,10 +322,10 @@ class _Tape:
     def shape(self, name: str) -> tuple[Any, ...]:
         return tuple(self._forms[name][0])
 
-    def launch(self, inputs: list[Any]) -> Mapping[str, Any]:
+    def launch(self, inputs: list[Any], keywords: Mapping[str, Any]) -> Mapping[str, Any]:
         backward, operator = self._recorder.backward, self._recorder.backward_operator
         assert backward and backward.kernel and operator
-        made = zip(backward.kernel.made, unpack(operator(*inputs)), strict=True)
+        made = zip(backward.kernel.made, unpack(operator(*inputs, **keywords)), strict=True)
         values = backward.kernel.by_name(inputs) | {each.name: tensor for each, tensor in made}
         return {each.name: values[each.name] for each in backward.kernel.results}
 

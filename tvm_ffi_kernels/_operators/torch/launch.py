@@ -1,6 +1,8 @@
 """Runs a kernel on torch tensors, real or fake, below autograd."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
+from operator import is_
 from typing import Any
 
 import torch
@@ -9,9 +11,10 @@ from torch.autograd.graph import increment_version
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 from ..._core import OMITTED
-from .. import defaults, overloads, results, shapes
+from .. import defaults, instances, overloads, results, shapes
 from ..defaults import Assumed
-from ..kernel import Argument, Kernel
+from ..instances import Choice
+from ..kernel import Argument, Kernel, is_generic
 from . import outputs
 from .inductor import protect_offsets
 from .layouts import Memory, aligned_like, extra_alignment, fitted, tensor_type
@@ -26,7 +29,9 @@ class Launcher:
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        self._function = kernel.function
+        self._function: Any = kernel.function
+        if kernel.keywords:
+            self._function = partial(kernel.function, **kernel.keywords)
         self._arrange = kernel.arrange
         self.has_rivals = overloads.has_rivals(kernel)
         places = self._places = {each: i for i, each in enumerate(kernel.inputs)}
@@ -39,9 +44,12 @@ class Launcher:
         # The bare call makes torch tensors only if it is given one, and returns every Out.
         outs = [each for each in kernel.parameters if each.access == "out"]
         self._has_outs = bool(outs)
-        self._returns_the_same = all(
-            each.role == "made" and not each.optional for each in outs
-        ) and (not outs or any(not (each.optional or each.is_list) for each in kernel.tensors))
+        self._is_unseen = results.are_unseen(kernel.function)
+        self._returns_the_same = (
+            not self._is_unseen
+            and all(each.role == "made" and not each.optional for each in outs)
+            and (not outs or any(not (each.optional or each.is_list) for each in kernel.tensors))
+        )
 
     def run(self, inputs: Sequence[Any]) -> Any:
         if self._takes_lists:
@@ -63,8 +71,20 @@ class Launcher:
         for i in self._plain_writes:
             if inputs[i] is not None:
                 increment_version(inputs[i])
-        if self._returns_the_same:
-            return self._function(*self._arrange(*inputs))
+        try:
+            if self._returns_the_same:
+                return self._function(*self._arrange(*inputs))
+            return self._run_with_outputs(inputs)
+        except ValueError as error:
+            # Only an instance shows an alignment that depends on a template argument.
+            if not self._kernel.template or "aligned" not in str(error):
+                raise
+            aligned = self._laid_out(inputs)
+            if all(map(is_, _tensors_in(aligned), _tensors_in(inputs))):
+                raise  # It may be the kernel's own error, and a kernel must not run twice.
+        return self._run_with_outputs(aligned)
+
+    def _run_with_outputs(self, inputs: Sequence[Any]) -> Any:
         inputs = self.with_defaults(inputs, self._kernel.default_sizes)
         made = self._allocate(inputs, aligned=True) if self._kernel.made else []
         arguments = list(self._arrange(*inputs))
@@ -73,7 +93,14 @@ class Launcher:
         result = self._function(*arguments)
         if not self._kernel.returned:
             return pack(made)
-        return pack([result[0] if self._has_outs else result, *made])
+        returned = result[0] if self._has_outs else result
+        if (
+            self._is_unseen
+            and not isinstance(returned, torch.Tensor)
+            and not self._kernel.returns_tuple
+        ):
+            self._choose(inputs)  # It says what is wrong with this instance.
+        return pack([returned, *made])
 
     def run_dispatched(self, inputs: list[Any]) -> Any:
         """As `run`, but a graph may be calling, so each default that it assumed is checked."""
@@ -98,7 +125,7 @@ class Launcher:
     def _fake_returned(self, inputs: Sequence[Any]) -> list[torch.Tensor]:
         if not self._kernel.returned:
             return []
-        export = self._kernel.function._exports[self._choose(inputs)[0]]
+        export = self._choose(inputs)[0].export
         new_size = torch.library.get_ctx().new_dynamic_size
         return [
             _empty([new_size() for _ in range(rank)], dtype, kind, inputs)
@@ -110,13 +137,24 @@ class Launcher:
         if not self.has_rivals or not _is_recorded(inputs):
             return None
         inputs = self._as_sized(inputs)
-        overload, given = self._choose(inputs)
-        return overload if overloads.is_contested(self._kernel, given, _device(inputs)) else None
+        (kernel, overload), given = self._choose(inputs)
+        return overload if overloads.is_contested(kernel, given, _device(inputs)) else None
+
+    def template_arguments(self, inputs: Sequence[Any], names: Collection[str]) -> dict[str, Any]:
+        """Those of the instance that the call runs, with a type as a torch dtype if it is one."""
+        arguments = self._choose(inputs, names)[0].export.arguments
+        return {
+            name: as_dtype(value) if isinstance(value, str) and not is_generic(value) else value
+            for name, value in arguments.items()
+            if name in names
+        }
 
     def check(self, traced: int, result: Any, inputs: Sequence[Any]) -> None:
         """Raises unless `result` has the dtypes and shapes of that overload's outputs."""
-        kernel = self._kernel
-        given = kernel.by_name([*map(tensor_type, self._as_sized(inputs))])
+        given = self._given(self._as_sized(inputs))
+        kernel = instances.narrow(self._kernel, given, _device(inputs))
+        if traced >= len(kernel.signatures):
+            return  # These are other dtypes than the traced ones, so other instances.
         returned = results.types_of(kernel.function._exports[traced])
         foreseen = [(each.dtype, (None,) * each.rank) for each in returned]
         foreseen += [(each.dtype, each.shape) for each in shapes.outputs(kernel, traced, given)]
@@ -139,30 +177,31 @@ class Launcher:
         left_out = [each for each in wanted if inputs[self._places[each]] is OMITTED]
         if not left_out:
             return inputs
-        overload = self._choose(inputs)[0] if len(self._kernel.signatures) > 1 else 0
+        kernel = self._kernel
+        is_settled = len(kernel.signatures) == 1 and not kernel.template
+        choice = Choice(kernel, 0) if is_settled else self._choose(inputs)[0]
         inputs, assumed = list(inputs), for_graph and _is_recorded(inputs)
         for each in left_out:
-            value = self._default(overload, each)
+            value = _default(choice, each)
             inputs[self._places[each]] = Assumed(value) if assumed else value
         return inputs
 
-    def _default(self, overload: int, argument: Argument) -> Any:
-        value = defaults.evaluate(self._kernel, overload, argument)
-        if argument.type.startswith("device") and value is not None:
-            return torch.device(value)
-        return as_dtype(value) if argument.type.startswith("dtype") else value
+    def _given(self, inputs: Sequence[Any]) -> dict[str, Any]:
+        return self._kernel.by_name([tensor_type(value) for value in inputs])
 
-    def _choose(self, inputs: Sequence[Any]) -> tuple[int, dict[str, Any]]:
-        given = self._kernel.by_name([tensor_type(value) for value in inputs])
-        return overloads.choose(self._kernel, given, _device(inputs)), given
+    def _choose(
+        self, inputs: Sequence[Any], taken: Collection[str] = ()
+    ) -> tuple[Choice, dict[str, Any]]:
+        given = self._given(inputs)
+        return instances.choose(self._kernel, given, _device(inputs), taken=taken), given
 
     def _allocate(self, inputs: Sequence[Any], aligned: bool) -> list[torch.Tensor]:
-        overload, given = self._choose(inputs)
+        (kernel, overload), given = self._choose(inputs)
         made = []
-        types = shapes.outputs(self._kernel, overload, given)
-        for each, (shape, dtype, kind, *_) in zip(self._kernel.made, types, strict=True):
+        types = shapes.outputs(kernel, overload, given)
+        for each, (shape, dtype, kind, *_) in zip(kernel.made, types, strict=True):
             tensor = _empty(shape, dtype, kind, inputs)
-            alignment = self._kernel.signatures[overload].parameters[each.position].alignment
+            alignment = kernel.signatures[overload].parameters[each.position].alignment
             if aligned and alignment and tensor.data_ptr() % alignment:
                 tensor = aligned_like(tensor, alignment)
             made.append(tensor)
@@ -180,7 +219,8 @@ class Launcher:
 
     def _laid_out(self, inputs: Sequence[Any]) -> list[Any]:
         """Copies each tensor that is only read, and that the kernel cannot take as it is."""
-        signature = self._kernel.signatures[self._choose(inputs)[0]]
+        (kernel, overload), _ = self._choose(inputs)
+        signature = kernel.signatures[overload]
         written = Memory(self._written(inputs))
         return [
             fitted(value, signature.parameters[each.position], written)
@@ -192,6 +232,13 @@ class Launcher:
     def _written(self, inputs: Sequence[Any]) -> list[torch.Tensor]:
         given = self._kernel.by_name(inputs)
         return [tensor for each in self._kernel.written for tensor in unpack(given[each.name])]
+
+
+def _default(choice: Choice, argument: Argument) -> Any:
+    value = defaults.evaluate(*choice, argument)
+    if argument.type.startswith("device") and value is not None:
+        return torch.device(value)
+    return as_dtype(value) if argument.type.startswith("dtype") else value
 
 
 def _tensors_in(values: Sequence[Any]) -> list[torch.Tensor]:

@@ -9,8 +9,9 @@ import torch
 
 from ..._signatures import Parameter
 from .. import overloads
-from ..kernel import Kernel
+from ..kernel import Kernel, is_generic
 from ..shapes import TensorType
+from .schema import as_dtype, dtype_name
 
 
 class Memory:
@@ -42,7 +43,7 @@ def tensor_type(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
     device = None if value.device.type == "meta" else value.device.type
-    dtype = str(value.dtype).removeprefix("torch.")
+    dtype = dtype_name(value.dtype)
     has_memory = (
         device
         and type(value).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
@@ -62,7 +63,8 @@ def extra_alignment(kernel: Kernel, position: int) -> int:
 
 
 def _is_over_aligned(parameter: Parameter) -> bool:
-    return bool((parameter.alignment or 0) > getattr(torch, str(parameter.dtype)).itemsize)
+    dtype = str(parameter.dtype)
+    return bool((parameter.alignment or 0) > (1 if is_generic(dtype) else as_dtype(dtype).itemsize))
 
 
 def fitted(value: Any, parameter: Parameter, written: Memory) -> Any:

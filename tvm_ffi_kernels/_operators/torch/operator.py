@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from operator import index
 from typing import Any, NoReturn
 
 import torch
@@ -18,6 +19,7 @@ from torch.autograd import forward_ad, profiler
 from torch.compiler import is_compiling, is_dynamo_compiling
 
 from ... import _core
+from ..._runtime.exports import Value
 from ..._runtime.refusals import may_retry
 from .. import defaults, old_names
 from ..backward import Backward
@@ -29,7 +31,7 @@ from .autocast import casting
 from .autograd import Recorder
 from .launch import Launcher, pack, unpack
 from .outputs import check_in_graph
-from .schema import Schema
+from .schema import Schema, template_note
 from .vmap import map_examples
 
 _PLAIN_TYPES = frozenset([torch.Tensor, torch.nn.Parameter])
@@ -53,6 +55,13 @@ def operator_for(
         return _operators[key]
 
 
+def _constant(value: Any) -> Any:
+    """An instance is built for one value, so a graph is specialised to a symbolic one."""
+    if type(value) in (bool, torch.SymBool):  # Dynamo gives a symbolic value the plain type.
+        return True if value else False  # noqa: SIM210, as dynamo's bool() adds no guard
+    return index(value) if type(value) in (int, torch.SymInt) else value
+
+
 def _is_plain_list(value: Any) -> bool:
     """Whether it is a list of ordinary tensors that autograd need not follow."""
     return (
@@ -65,6 +74,7 @@ def _is_plain_list(value: Any) -> bool:
 # torch.library's functions, opcheck among them, take a CustomOpDef and use its `_opoverload`.
 class TorchOperator(Operator, torch.library.CustomOpDef):
     _framework = "torch"
+    _constant_types = (*Operator._constant_types, torch.dtype)
 
     def __init__(
         self,
@@ -77,17 +87,8 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         super().__init__(kernel, backward, batched)
         self._autocast = autocast
         self._copy: int = len(entry.copies)
-        schema = Schema(kernel, self._copy)
-        self._namespace, self._name, self._schema = registry.NAMESPACE, entry.name, schema.text
-        self._bind, self._encode = kernel.bind, schema.encode
-        launcher = Launcher(kernel)
-        self._run = casting(kernel, autocast, launcher.run)
-        # A default belongs to an overload, which the dtypes after the cast choose.
-        sized = partial(launcher.with_defaults, wanted=kernel.default_sizes, for_graph=True)
-        self._with_default_sizes = casting(kernel, autocast, sized)
-        self._contested = [
-            f"{kernel.name}(): {e.name}" for e in kernel.outputs if launcher.has_rivals
-        ]
+        self._namespace, self._name = registry.NAMESPACE, entry.name
+        self._bind = kernel.bind
         self._tensors = [
             (i, e.optional, e.is_list) for i, e in enumerate(kernel.inputs) if e.role != "scalar"
         ]
@@ -97,35 +98,49 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         self._opoverload = self._for_compiler = entry.overload
 
         backward_kernel = backward and backward.kernel
-        gradients = operator_for(backward_kernel, None, batched) if backward_kernel else None
+        self._gradients = operator_for(backward_kernel, None, batched) if backward_kernel else None
         # torch's disk cache keeps a traced backward under the forward graph's text. That text
         # shows neither all that a Python function reaches, nor which copy of a kernel is called.
-        if backward and (not gradients or gradients._copy != self._copy):
+        if backward and (not self._gradients or self._gradients._copy != self._copy):
             self._for_compiler = entry.uncached_alias()
 
-        call = partial(self._dispatch, entry.overload)
-        recorder = Recorder(
-            kernel, launcher, entry.overload, schema, backward, gradients, bool(autocast)
-        )
-        vmap = partial(map_examples, kernel, call, batched)
-        run, cast = launcher.run_dispatched, casting(kernel, autocast, call)
-        entry.copies.append(
-            registry.Rules(run, launcher.fake, recorder, vmap, launcher.check, cast)
-        )
+        self._prepare()
+        entry.copies.append(self._rules)
         if not autocast and (old_name := old_names.in_torch(kernel, backward, batched)):
-            registry.add_old_name(old_name, kernel, call)
+            registry.add_old_name(old_name, kernel, partial(self._dispatch, entry.overload))
+
+    def _prepare(self) -> None:
+        kernel, autocast, overload = self._kernel, self._autocast, self._opoverload
+        schema, launcher = Schema(kernel, self._copy), Launcher(kernel)
+        self._schema, self._encode = schema.text, schema.encode
+        self._run = casting(kernel, autocast, launcher.run)
+        # A default belongs to an overload, which the dtypes after the cast choose.
+        sized = partial(launcher.with_defaults, wanted=kernel.default_sizes, for_graph=True)
+        self._with_default_sizes = casting(kernel, autocast, sized)
+        self._contested = [
+            f"{kernel.name}(): {e.name}" for e in kernel.outputs if launcher.has_rivals
+        ]
+        call = partial(self._dispatch, overload)
+        self._rules: registry.Rules = registry.Rules(
+            launcher.run_dispatched,
+            launcher.fake,
+            Recorder(
+                kernel, launcher, overload, schema, self._backward, self._gradients, bool(autocast)
+            ),
+            partial(map_examples, kernel, call, self._batched),
+            launcher.check,
+            casting(kernel, autocast, call),
+            lambda keywords: self._variant(keywords)._rules,
+        )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs and not self._keywords.isdisjoint(kwargs):
+            if is_dynamo_compiling():
+                return self._trace_with_keywords(args, kwargs)
+            return self._take_keywords(kwargs)(*args, **kwargs)
         inputs: Sequence[Any] = self._bind(*args, **kwargs)
         if is_dynamo_compiling():
-            inputs = list(inputs)
-            for i in self._default_sizes:
-                if inputs[i] is _core.OMITTED:
-                    inputs[i] = defaults.Assumed(self._traced_default(i))
-            # Not is_exporting(), which older dynamos take to be true under torch.compile too.
-            exporting = torch.compiler._is_exporting_flag
-            overload = self._opoverload if exporting else self._for_compiler
-            return self._nested(self._dispatch(overload, inputs))
+            return self._dispatch_in_dynamo(inputs)
         if (
             _len_torch_dispatch_stack()
             or _is_torch_function_mode_enabled()
@@ -152,6 +167,23 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
                 raise
         return self._dispatch_eagerly(inputs)
 
+    def _values_of(self, kwargs: Mapping[str, Any]) -> dict[str, Value]:
+        return super()._values_of({name: _constant(value) for name, value in kwargs.items()})
+
+    def _trace_with_keywords(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        others = {name: value for name, value in kwargs.items() if name not in self._keywords}
+        given = {name: _constant(value) for name, value in kwargs.items() if name not in others}
+        return self._dispatch_in_dynamo(self._bind(*args, **others), self._traced_note(**given))
+
+    def _dispatch_in_dynamo(self, inputs: Sequence[Any], note: str = "") -> Any:
+        inputs = list(inputs)
+        for i in self._default_sizes:
+            if inputs[i] is _core.OMITTED:
+                inputs[i] = defaults.Assumed(self._traced_default(i))
+        # Not is_exporting(), which older dynamos take to be true under torch.compile too.
+        overload = self._opoverload if torch.compiler._is_exporting_flag else self._for_compiler
+        return self._nested(self._dispatch(overload, inputs, note))
+
     def _dispatch_eagerly(self, inputs: Sequence[Any]) -> Any:
         if self._default_sizes:
             inputs = self._with_default_sizes(inputs)
@@ -164,18 +196,22 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         flat = unpack(result)
         return pack([flat[: self._tuple_size], *flat[self._tuple_size :]])
 
-    def _traced_default(self, index: int) -> Any:
-        return defaults.shared(self._kernel, self._kernel.inputs[index])
+    def _traced_default(self, place: int) -> Any:
+        return defaults.shared(self._kernel, self._kernel.inputs[place])
 
-    # Dynamo calls it instead of tracing it. assume_constant_result would import dynamo, slowly.
+    def _traced_note(self, /, **keywords: Any) -> str:
+        return template_note(self._values_of(keywords))
+
+    # Dynamo calls these, and traces neither. assume_constant_result would import dynamo, slowly.
     _traced_default._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    _traced_note._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
-    def _dispatch(self, overload: Any, inputs: Sequence[Any]) -> Any:
+    def _dispatch(self, overload: Any, inputs: Sequence[Any], note: str = "") -> Any:
         for i, name in self._floats:
             # The dispatcher would take its value, and drop its gradient.
             if isinstance(inputs[i], torch.Tensor):
                 raise TypeError(f"{self.__name__}(): {name} must be float, got Tensor")
-        result = overload(*self._encode(inputs))
+        result = overload(*self._encode(inputs, note=note))
         if self._contested and is_compiling():
             for subject, each in zip(self._contested, unpack(result), strict=True):
                 check_in_graph(subject, each, each.dtype, each.shape)

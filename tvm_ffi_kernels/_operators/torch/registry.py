@@ -21,7 +21,7 @@ _library = torch.library.Library(NAMESPACE, "FRAGMENT")
 
 
 class Rules(NamedTuple):
-    """What one operator does at each level of the dispatcher. Each takes the inputs last."""
+    """What one operator does at each level of the dispatcher. Each rule takes the inputs last."""
 
     run: Callable[..., Any]
     fake: Callable[..., Any]
@@ -29,6 +29,7 @@ class Rules(NamedTuple):
     vmap: Callable[..., Any]
     check: Callable[..., None]
     autocast: Callable[..., Any]
+    with_keywords: Callable[..., "Rules"]  # Those for a call that gives template arguments.
 
 
 class Entry:
@@ -60,8 +61,10 @@ class Entry:
         """torch passes `leading` arguments of its own before the operator's."""
 
         def rule(*arguments: Any) -> Any:
-            inputs, copy, traced = self._schema.decode(arguments[leading:])
+            inputs, copy, traced, keywords = self._schema.decode(arguments[leading:])
             rules = _copy_or_first(self.copies, copy)
+            if keywords:
+                rules = rules.with_keywords(keywords)
             result = getattr(rules, field)(*arguments[:leading], inputs)
             if traced is not None and field not in ("vmap", "autocast"):
                 rules.check(traced, result, inputs)

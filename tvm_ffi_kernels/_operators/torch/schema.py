@@ -10,31 +10,38 @@ The last parameter is a note, usually empty, of what the other arguments cannot 
     assumed=p       p was left out, and this is the value that its default had in the trace
     call=7          a number that keeps a compiler from merging this call with another
     traced=1        the overload whose outputs the graph expects, where another's would differ
+    template=N:8,T:'int8'    the template arguments that the call gave by keyword
 """
 
 import math
-from collections.abc import Sequence
+from ast import literal_eval
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
 import torch
 
 from ..._core import OMITTED
+from ..._runtime.exports import Value
 from ..defaults import Assumed
-from ..kernel import Argument, Kernel
+from ..kernel import NUMBER, Argument, Kernel
 
-_TYPES = {"int": "SymInt", "dtype": "ScalarType", "device": "Device"}
+_TYPES = {"int": "SymInt", NUMBER: "Scalar", "dtype": "ScalarType", "device": "Device"}
+_TORCH_NAMES = {"float4_e2m1fnx2": "float4_e2m1fn_x2"}
 
 
 class Decoded(NamedTuple):
     inputs: list[Any]
     copy: int = 0
     traced: int | None = None
+    keywords: Mapping[str, Value] | None = None
 
 
 class Schema:
     def __init__(self, kernel: Kernel, copy: int) -> None:
         self._count = len(kernel.inputs)
-        self._note = f"copy={copy} " if copy else ""
+        self._note = (f"copy={copy} " if copy else "") + template_note(kernel.keywords)
         defaults = list(enumerate(kernel.defaults, self._count - len(kernel.defaults)))
         self._omittable = [(i, kernel.inputs[i].name) for i, each in defaults if each is OMITTED]
         self._dtypes = [i for i, each in enumerate(kernel.inputs) if each.type.startswith("dtype")]
@@ -49,9 +56,11 @@ class Schema:
         # Like `(Tensor x, Tensor(a1!) state, float? eps=None, str tfk_note="") -> Tensor`.
         self.text = _text(kernel, [*parameters, 'str tfk_note=""'])
 
-    def encode(self, inputs: Sequence[Any], call: int = 0, traced: int | None = None) -> list[Any]:
+    def encode(
+        self, inputs: Sequence[Any], call: int = 0, traced: int | None = None, note: str = ""
+    ) -> list[Any]:
         """The dispatcher's arguments for an operator's inputs. Dynamo traces this."""
-        arguments, note = list(inputs), self._note
+        arguments, note = list(inputs), self._note + note
         for i, name in self._omittable:
             value = inputs[i]
             if value is OMITTED:
@@ -82,12 +91,30 @@ class Schema:
             return Decoded(inputs)
         noted = dict(word.split("=") for word in words)
         traced = int(noted["traced"]) if "traced" in noted else None
-        return Decoded(inputs, int(noted.get("copy", 0)), traced)
+        keywords = _keywords_in(noted["template"]) if "template" in noted else None
+        return Decoded(inputs, int(noted.get("copy", 0)), traced, keywords)
+
+
+def template_note(keywords: Mapping[str, Value]) -> str:
+    items = [f"{name}:" + quote(repr(value), safe="'") for name, value in keywords.items()]
+    return f"template={','.join(items)} " if items else ""
+
+
+@cache
+def _keywords_in(text: str) -> Mapping[str, Value]:
+    items = (item.split(":") for item in text.split(","))
+    return {name: literal_eval(unquote(value)) for name, value in items}
 
 
 def as_dtype(value: Any) -> Any:
     """A kernel also takes a dtype by name, and gives its default so."""
-    return getattr(torch, value) if isinstance(value, str) else value
+    return getattr(torch, _TORCH_NAMES.get(value, value)) if isinstance(value, str) else value
+
+
+@cache
+def dtype_name(dtype: torch.dtype) -> str:
+    name = str(dtype).removeprefix("torch.")
+    return next((ours for ours, theirs in _TORCH_NAMES.items() if theirs == name), name)
 
 
 def old_schema(kernel: Kernel) -> tuple[str, list[Any]]:
