@@ -173,9 +173,9 @@ def test_value_errors(mod, name, arguments, text):
             "g[1] is float64 on cpu, but must be float32 on cpu, like g[0]",
         ),
         (
-            "step",
-            ([f32(1)], [np.ones(1)], 1),
-            "g[0] is float64 on cpu, but p[0] is float32 on cpu; with that, step takes g as "
+            "twice",
+            ([f32(1)], [np.ones(1)]),
+            "ys[0] is float64 on cpu, but xs[0] is float32 on cpu; with that, twice takes ys as "
             "float32 on cpu",
         ),
         ("twice", ([np.ones(1)],), "xs[0] is float64 on cpu; twice is built for float32 on cpu"),

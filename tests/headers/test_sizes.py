@@ -1,5 +1,7 @@
 """Formulas in dims strings, and template arguments as sizes."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -8,60 +10,45 @@ from tests.extension.conftest import STRICT
 
 SOURCE = r"""
 using namespace tfk::cpu;
-template <tfk::detail::DimsText Dims>
-using I = In<float, Dims, tfk::strided>;
 
-void split(I<"s h*d"> x, I<"d"> w, Out<float, "s h d"> y) {}
-void concat(I<"a"> x, I<"b"> z, Out<float, "a+b"> y) {}
-void qkv(I<"h*d+2*hk*d"> x, Out<float, "d"> y, int h, int hk) {}
-void grouped(I<"hk*g d"> q, I<"hk d"> k, Out<float, "hk*g d"> y) {}
-void groups(I<"hk*g"> q, I<"hk"> k, Out<float, "g"> y) {}
-void quantise(I<"n k"> w, Out<float, "n k/group"> scales, int64_t group = 4) {}
-void group_of(I<"n k/group"> scales, I<"n k"> w, Out<float, "group"> y) {}
-void pack(I<"k"> x, Out<float, "(k+31)//32"> y) {}
-void shrink(I<"n"> x, Out<float, "(n-m)//2+1"> y, int m) {}
+void split(In<float, "s h*d"> x, In<float, "d"> w, Out<float, "s h d"> y) {}
+void concat(In<float, "a"> x, In<float, "b"> z, Out<float, "a+b"> y) {}
+void qkv(In<float, "h*d+2*hk*d"> x, Out<float, "d"> y, int h, int hk) {}
+void grouped(In<float, "hk*g d"> q, In<float, "hk d"> k, Out<float, "hk*g d"> y) {}
+void groups(In<float, "hk*g"> q, In<float, "hk"> k, Out<float, "g"> y) {}
+void quantise(In<float, "n k"> w, Out<float, "n k/group"> scales, int64_t group = 4) {}
+void group_of(In<float, "n k/group"> scales, In<float, "n k"> w, Out<float, "group"> y) {}
+void pack(In<float, "k"> x, Out<float, "(k+31)//32"> y) {}
+void shrink(In<float, "n"> x, Out<float, "(n-m)//2+1"> y, int m) {}
 void product(Out<float, "0 a*b"> y, int64_t a, int64_t b) {}
-void unsolved(I<"a*b"> x, I<"a*b"> z, Out<float, "a*b"> y) {}
-void tangled(I<"a*b"> x, I<"a+b"> z) {}
-int literal(I<"4*8"> x) { return 32; }
-int literal(I<"n"> x) { return 0; }
+void unsolved(In<float, "a*b"> x, In<float, "a*b"> z, Out<float, "a*b"> y) {}
+void tangled(In<float, "a*b"> x, In<float, "a+b"> z) {}
+int literal(In<float, "4*8"> x) { return 32; }
+int literal(In<float, "n"> x) { return 0; }
 
 template <int D>
-int head(I<"n D"> x, I<"n"> w) { return D; }
+int head(In<float, "n D"> x, In<float, "n"> w) { return D; }
 template <int D>
-int heads(I<"h*D"> x, I<"h"> w) { return D; }
+int heads(In<float, "h*D"> x, In<float, "h"> w) { return D; }
 template <int D>
-int only(I<"n D"> x, Out<float, "D"> y) { return D; }
+int only(In<float, "n D"> x, Out<float, "D"> y) { return D; }
 template <int D>
-int fast(I<"n D"> x) { return D; }
-int fast(I<"n k"> x) { return 0; }
+int fast(In<float, "n D"> x) { return D; }
+int fast(In<float, "n k"> x) { return 0; }
 template <int D>
-int blocks(I<"n"> x, Out<float, "n/D"> y) { return D; }
-
-// What the loader does for the instances of a template.
-void give(const char* name, std::vector<int> values) {
-  using namespace tfk::detail;
-  auto* each = const_cast<Export*>(&Find(name));
-  for (int value : values) {
-    each->template_sizes = new TemplateSize{NameId("D", &"D"[1]), value, values.size() == 1};
-    each->num_template_sizes = 1;
-    each = const_cast<Export*>(each->overload);
-  }
-}
+int blocks(In<float, "n"> x, Out<float, "n/D"> y) { return D; }
 """
 FUNCTIONS = """split concat qkv grouped groups quantise group_of pack shrink product unsolved
-tangled literal head<64> head<128> heads<64> heads<128> only<64> fast<64> fast blocks<8> give"""
+tangled literal head<64> head<128> heads<64> heads<128> only<64> fast<64> fast blocks<8>"""
 
 
 @pytest.fixture(scope="module")
 def mod():
-    mod = tfk.load_inline("sizes", SOURCE, functions=FUNCTIONS.split(), extra_cflags=STRICT)
-    for name in ("head", "heads"):
-        mod.give(name, [64, 128])
-    mod.give("only", [64])
-    mod.give("fast", [64])
-    mod.give("blocks", [8])
-    return mod
+    """The library picks among its instances itself, as it does for a host other than ours."""
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
+        patch.setattr("tvm_ffi_kernels._runtime.templates.add_templates", lambda *_: None)
+        warnings.filterwarnings("ignore", ".* can never be picked")  # Python now sees no sizes.
+        return tfk.load_inline("sizes", SOURCE, functions=FUNCTIONS.split(), extra_cflags=STRICT)
 
 
 def call(function, arguments):

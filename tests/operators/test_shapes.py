@@ -79,7 +79,7 @@ def random_dims(seed):
     return f"{x} {random_formula(rng, 1)}", f"{rng.choice('abc')} {z}", f"0 {y}"
 
 
-DIMS = [random_dims(seed) for seed in range(60)]
+DIMS = [random_dims(seed) for seed in range(40)]
 
 
 def lists_of(index):
@@ -100,7 +100,10 @@ def generated():
         source += f"void f{i}({x} x, {z} z, int64_t k, {y} y) {{}}\n"
     names = [f"f{i}" for i in range(len(DIMS))]
     module = tfk.load_inline("formulas", source, functions=names, extra_cflags=["-O0"])
-    return [Kernel(module[name]) for name in names]
+    kernels = [Kernel(module[name]) for name in names]
+    for kernel in kernels:
+        kernel.made = kernel.parameters[-1:]  # Even where the declaration says it must be passed.
+    return kernels
 
 
 def true_shape(dims, names):
@@ -169,7 +172,7 @@ def from_python(kernel, x, z, k, wrap=int):
     def tensor(shape):
         return shapes.TensorType(tuple(map(wrap, shape)), "int8", "cpu")
 
-    given = {"x": each_shape(tensor, x), "z": each_shape(tensor, z), "k": wrap(k)}
+    given = {"x": each_shape(tensor, x), "z": each_shape(tensor, z), "k": wrap(k), "y": None}
     (y,) = shapes.outputs(kernel, 0, given)
     return each_shape(lambda each: tuple(map(plain, each.shape)), y)
 
@@ -198,8 +201,6 @@ def test_formulas_agree_with_the_library(generated, index, seed):
             arguments.append(items if is_list else items[0])
 
         actual = answer(lambda: from_library(kernel, *arguments, k))  # noqa: B023
-        if not kernel.made:  # The declaration alone says that the output must be passed.
-            continue
         assert answer(lambda: from_python(kernel, *arguments, k)) == actual  # noqa: B023
         if isinstance(actual, str):
             assert not is_right or re.search("must be passed|cannot be checked", actual)

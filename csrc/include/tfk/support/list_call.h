@@ -21,8 +21,7 @@ TFK_WARM inline bool IsTensorListOrNone(const TVMFFIAny& value, Mismatch& why) {
 
 class ListCall {
  public:
-  // A dims string has four times as many names as axes, at most, and over the positions of a list
-  // it may give every one of them.
+  // Over the positions of a list, one axis may give several names.
   static constexpr int kRoomFactor = Dims::kMaxNames / Dims::kMaxAxes;
 
   // `list_only` has room for Dims::kMaxNames of each parameter, and for "...".
