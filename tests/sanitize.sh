@@ -31,6 +31,7 @@ assert core.__file__.startswith(os.getcwd()), "the sanitized extension is not th
 # clang's sanitizer runtime is not g++'s, and a second import of torch under ASan is slow.
 # Python ends a daemon thread with pthread_exit, after which ASan trips over its own stack marks.
 LD_PRELOAD=$preload "$python" -m pytest --quiet --capture=sys -p no:cacheprovider \
-  tests/extension tests/headers/test_{headers,spans,typed}.py \
+  tests/extension tests/headers/test_{headers,lists,owned,sizes,spans,typed}.py \
+  tests/templates/test_listed.py \
   tests/runtime/test_{producers,signatures}.py \
   -k "not (clang or stands_alone or torch_of_another_kind or with_daemon_threads)"

@@ -34,6 +34,11 @@ int closed(In<float, "n D"> x) {
 }
 
 template <int D>
+int with_weights(In<float, "n D"> x, In<float, "n"> w, std::vector<In<float, "D">> more = {}) {
+  return D + more.size();
+}
+
+template <int D>
 int single(In<float, "D"> x) {
   return x.size(0);
 }

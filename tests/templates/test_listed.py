@@ -29,6 +29,14 @@ def test_size_that_no_instance_has_is_refused(mod):
         mod.closed.specialize(D=32)
 
 
+def test_error_blames_the_argument_that_is_wrong_for_every_instance(mod):
+    assert mod.with_weights(ones(1, 3), ones(1)) == 3
+    with pytest.raises(ValueError, match=r'w has shape \(1, 1\), but "n" needs 1 axis'):
+        mod.with_weights(ones(1, 3), ones(1, 1))
+    with pytest.raises(TypeError, match=r"more\[0\] is float64 on cpu, .* takes more as float32"):
+        mod.with_weights(ones(1, 3), ones(1), [np.ones(3)])
+
+
 def test_mismatch_with_the_only_listed_size_warns(mod):
     assert mod.single(ones(4)) == 4
     with pytest.warns(RuntimeWarning, match="but the template argument of that name is 4"):

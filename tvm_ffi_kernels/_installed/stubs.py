@@ -108,7 +108,9 @@ def _type(spelled: str, names: dict[str, str], shadowed: Collection[str]) -> str
         name = names.get(name, name if name in _BUILT_IN else "_Any")
         return f"_builtins.{name}" if name in shadowed else name
 
-    return rewrite(ast.parse(spelled, mode="eval").body)
+    # A handle's brackets hold C++.
+    plain = re.sub(r"Handle\[(?:[^][]|\[\d*\])*\]", "Handle", spelled)
+    return rewrite(ast.parse(plain, mode="eval").body)
 
 
 def _union(types: Iterable[str]) -> str:

@@ -49,7 +49,8 @@ def tensors_for(export: Export, facts: Facts) -> Iterator[Given]:
         zip(export.keywords, export.parameters, facts, strict=False)
     ):
         if parameter.access and isinstance(fact, TensorFacts):
-            yield Given(i, name or f"argument {i + 1}", parameter, fact)
+            item = "[0]" if parameter.type.startswith("list") else ""
+            yield Given(i, (name or f"argument {i + 1}") + item, parameter, fact)
 
 
 def first_misfit(each: Implementation, facts: Facts) -> Given | None:

@@ -39,7 +39,8 @@ def select(
         )
     ranked = [each for each in able if deduction.ranks_fit(each.export, facts)]
     if not ranked:
-        return [Option(able[0])]
+        # Any would refuse the rank, unless it first comes to a size that is not its own.
+        return [Option(min(able, key=lambda each: _size_misfits(each, facts)))]
 
     wanted: dict[Form | None, Arguments] = {}
     opened, errors = [], []
@@ -59,10 +60,12 @@ def select(
         if each.form in wanted:
             matching += [each] * covers(each, wanted[each.form])
         elif has_arguments(each, given):
-            is_lenient = _is_lenient(each, implementations, given)
-            if (is_lenient and len(ranked) == 1) or _has_sizes(each, facts):
+            names = deduction.size_names(each)
+            strict = names - _lenient_names(each, implementations, given)
+            # With nothing to choose, a tracer need not learn the sizes.
+            if (len(ranked) == 1 and not strict) or _has_sizes(each, facts, names):
                 matching.append(each)
-            elif is_lenient:
+            elif strict != names and _has_sizes(each, facts, strict):
                 lenient.append(each)
     served = {each.form for each in matching}
     options = [Option(each) for each in _by_defaults(matching)]
@@ -145,34 +148,40 @@ def _is_same(argument: Argument, value: Value, is_held: bool) -> bool:
     return is_spelled or (argument.alias == value and not is_held)
 
 
-def _has_sizes(each: Implementation, facts: Facts) -> bool:
-    if not (names := deduction.size_names(each)):
+def _size_misfits(each: Implementation, facts: Facts) -> bool:
+    export = each.export
+    fitting = [
+        f if deduction.ranks_fit(export, [*[None] * i, f]) else None for i, f in enumerate(facts)
+    ]
+    return not (each.is_pattern or _has_sizes(each, fitting, deduction.size_names(each)))
+
+
+def _has_sizes(each: Implementation, facts: Facts, names: frozenset[str]) -> bool:
+    if not names:
         return True
+    listed = {name: each.export.sizes[name] for name in names}
     try:
-        sizes = deduction.sizes_shown(each, facts, {})
-    except ValueError:
-        sizes = {}
-    if sizes.keys() == names:
-        return all(each.export.sizes[name] == size for name, size in sizes.items())
-    try:
-        deduction.sizes_shown(each, deduction.with_constant_sizes(each, facts), each.export.sizes)
+        shown = deduction.sizes_shown(each, facts, {})
+        if names <= shown.keys():
+            return listed.items() <= shown.items()
+        deduction.sizes_shown(each, deduction.with_constant_sizes(each, facts), listed)
     except ValueError:
         return False
     return True
 
 
-def _is_lenient(
+def _lenient_names(
     each: Implementation, implementations: Sequence[Implementation], given: Collection[str]
-) -> bool:
+) -> set[str]:
     """As TemplateSize::is_lenient in tfk/detail/call.h."""
-    names = deduction.size_names(each)
-    return bool(names) and all(
-        name not in given
-        and not other.is_pattern
-        and other.export.sizes.get(name) in (None, each.export.sizes[name])
-        for name in names
-        for other in implementations
-    )
+    return {
+        name
+        for name in deduction.size_names(each).difference(given)
+        if all(
+            not other.is_pattern and other.export.sizes.get(name) in (None, each.export.sizes[name])
+            for other in implementations
+        )
+    }
 
 
 def _by_defaults(matching: Sequence[Implementation]) -> list[Implementation]:
@@ -232,6 +241,6 @@ def _other_kinds(implementations: Sequence[Implementation], facts: Facts) -> Typ
     if earlier := next(deduction.tensors_for(each.export, facts[:last]), None):
         return TypeError(
             f"{start}, but {earlier.name} is {earlier.tensor}; with that, {name} takes "
-            f"{blamed.name} as {kinds}"
+            f"{blamed.name.removesuffix('[0]')} as {kinds}"
         )
     return TypeError(f"{start}; {name} is built for {kinds}")

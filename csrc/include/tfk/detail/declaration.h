@@ -73,6 +73,8 @@ TVMFFIAny DefaultToValue(const T& value) {
     return Codec<T>::Write(value);
   } else if constexpr (kIsOptionalLike<T> || kIsPointer<T>) {
     if (!value) return Tagged(kTVMFFINone);
+  } else if constexpr (IsTypedList(Passed<T>::kParameter)) {
+    if (value.empty()) return Tagged(kTVMFFINone);
   }
   Fail("TypeError", "the default of a tensor parameter can only be empty");
 }

@@ -24,7 +24,7 @@ namespace tfk::detail {
 template <class T>
 inline constexpr bool kIsOwnElement =
     kIsOneOf<T, bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
-             float, double, f16, bf16, f8_e4m3fn, f8_e5m2>;
+             float, double, f16, bf16, f8_e4m3fn, f8_e5m2, f8_e8m0fnu, f4_e2m1fn_x2>;
 
 // A pattern's element type: the template parameter at this position, or -1 for one computed from
 // them. The tag only makes it dependent, so that an alias which refuses it is no error.
@@ -159,7 +159,7 @@ TFK_COLD static bool Pattern([[maybe_unused]] const char* name) {
     pattern.device_type = S::kOnCuda ? kDLCUDA : kDLCPU;
 #endif
     if (pattern.device_type == kDLCUDA) pattern.cuda_archs = TFK_CUDA_ARCHS;
-    if constexpr (S::kTyped) pattern.typed = &Typed<void>::kSteps;
+    if constexpr (S::kTyped) pattern.typed = &Typed<Index<S::kHasLists>>::kSteps;
     Register(pattern);
     Described<Declaration>::Add(kApart);
     AddInstance(instance, name, kApart, nullptr);
