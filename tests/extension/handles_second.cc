@@ -12,5 +12,11 @@ struct State {
   double value = 2;
 };
 }  // namespace
-auto second_state() { return std::make_shared<State>(); }
-double read_second(shared_ptr<State> state) { return state->value; }
+[[maybe_unused]] auto second_state() { return std::make_shared<State>(); }
+[[maybe_unused]] double read_second(shared_ptr<State> state) { return state->value; }
+
+template <int kMore>
+auto later(shared_ptr<const Words> words, shared_ptr<State> state) {
+  return std::make_shared<Words>(
+      Words{{words->value[0] + std::to_string(kMore + int(state ? state->value : 0))}});
+}

@@ -16,7 +16,8 @@ from .conftest import STRICT
 
 HERE = Path(__file__).parent
 FUNCTIONS = """make frozen size_of grow alive attach fill backwards keep drop_on_a_thread words hide
-    reveal first_state read_first twice last_word pass_on second_state read_second""".split()  # noqa: SIM905
+    reveal first_state read_first twice last_word pass_on second_state read_second
+    later""".split()  # noqa: SIM905
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +80,13 @@ def test_types_of_one_name_in_two_anonymous_namespaces_are_told_apart(two_units)
     assert (mod.read_first(mod.first_state()), mod.read_second(mod.second_state())) == (1, 2)
     with pytest.raises(TypeError, match=r"be Handle\[State\], got Handle\[State\], another type"):
         mod.read_second(mod.first_state())
+
+
+def test_instance_that_is_built_later_shares_its_modules_types(two_units):
+    mod = two_units
+    assert mod.last_word(mod.later(mod.words(), None, kMore=3)) == "a3"
+    with pytest.raises(TypeError, match=r"state must be Handle\[State\], got .* another type"):
+        mod.later(mod.words(), mod.first_state(), kMore=3)
 
 
 @pytest.mark.parametrize(

@@ -183,7 +183,8 @@ typedef struct {
 // The C++ type behind a handle. A library has one record for each.
 typedef struct {
   const char* name;
-  const char* unit;  // The file being compiled, if the type is that unit's own; else empty.
+  const char*
+      unit;  // Empty, or what names the source if the type is its own; null if nothing does.
   const TFKLibrary* library;
 } TFKHandleType;
 

@@ -11,6 +11,11 @@
 #include <tfk/detail/codec.h>
 #include <tfk/detail/type_name.h>
 
+// The loader's name for this source, which is the same when it builds an instance from it.
+#ifndef TFK_UNIT
+#define TFK_UNIT nullptr
+#endif
+
 namespace tfk::detail {
 
 bool IsHandleTo(const TVMFFIAny& value, const TFKHandleType& type, bool may_be_const);
@@ -18,8 +23,7 @@ bool IsHandleTo(const TVMFFIAny& value, const TFKHandleType& type, bool may_be_c
 template <class T>
 struct __attribute__((visibility("hidden"))) HandleType {
   static constexpr auto kName = NameOfType<T>();
-  static constexpr TFKHandleType kType = {kName.text, kName.is_local ? __BASE_FILE__ : "",
-                                          &tfk_library};
+  static constexpr TFKHandleType kType = {kName.text, kName.is_local ? TFK_UNIT : "", &tfk_library};
 };
 
 // Its layout does not depend on the type, so a handle to T can be read as one to const T.

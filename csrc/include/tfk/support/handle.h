@@ -13,8 +13,9 @@ TFK_WARM inline bool IsHandleTo(const TVMFFIAny& value, const TFKHandleType& typ
   // Within a library, the linker has given each type one record.
   if (handle->type->library == type.library) return handle->type == &type;
   // Names are unique only within a module, so they count only if the host checks modules.
-  return handle->module && !strcmp(handle->type->name, type.name) &&
-         !strcmp(handle->type->unit, type.unit);
+  const TFKHandleType& held = *handle->type;
+  return handle->module && held.unit && type.unit && !strcmp(held.name, type.name) &&
+         !strcmp(held.unit, type.unit);
 }
 
 }  // namespace tfk::detail
