@@ -105,3 +105,28 @@ template <class T>
 void add_ones(InOut<T, "4"> counts, int threads) {
   tfk::launch(AddOnes<T>, 1, threads)(counts.data());
 }
+
+// Adds 1 in each round, by way of scratch that is dropped while its work is still queued.
+auto add_in_rounds(In<float, "n"> x, int rounds, bool late) {
+  int64_t n = x.size(0);
+  if (late) tfk::launch(Spin, 1, 1)();
+  auto sum = tfk::empty<float>(x, {n});
+  tfk::launch(Add, 1, 32)(x.data(), sum.data(), n, 0);
+  for (int i = 0; i < rounds; ++i) {
+    auto next = tfk::empty<float>(x, {n});
+    tfk::launch(Add, 1, 32)(sum.data(), next.data(), n, 1);
+    sum = next;
+  }
+  return sum;
+}
+
+auto zeros_like(In<float, "n"> x) { return tfk::zeros<float>(x, {x.size(0)}); }
+
+__global__ void Requantise(tfk::Span<const float, 2> x, tfk::Span<float, 2> y) {
+  for (int64_t i = threadIdx.x; i < x.size(0); i += blockDim.x) {
+    tfk::f4_e2m1fn_x2 pair(x(i, 0), x(i, 1));
+    y(i, 0) = pair[0], y(i, 1) = pair[1], y(i, 2) = tfk::f8_e8m0fnu(x(i, 2));
+  }
+}
+
+void requantise(In<float, "n 3"> x, Out<float, "n 3"> y) { tfk::launch(Requantise, 1, 256)(x, y); }

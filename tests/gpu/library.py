@@ -15,6 +15,7 @@ SMALL_FLOATS = ("tfk::f16", "tfk::bf16", "tfk::f8_e4m3fn", "tfk::f8_e5m2")
 FUNCTIONS = [
     *("fill_late", "read_at", "reverse", "arange", "arange_like", "forgetful", "stream_of"),
     *("spin_on", "add_on", "filled", "blank", "first_of"),
+    *("add_in_rounds", "zeros_like", "requantise"),
     *("context_device", "runtimes_device", "device_after_allocating"),
     *("read_tile", "write_tile", "widen_cuda_type<__half>", "widen_cuda_type<__nv_bfloat16>"),
     *(f"convert<{each}, float>" for each in ("float", *SMALL_FLOATS)),

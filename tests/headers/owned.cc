@@ -38,6 +38,8 @@ Optional<tfk::Owned<float, 1, kDLCPU>> maybe(Vector x, bool wanted) {
   return tfk::zeros<float>(x, {2});
 }
 
+auto one_for_each(std::vector<Vector> xs) { return tfk::zeros<int>(xs[0], {xs.size()}); }
+
 // Gives the sum of 1 to `rounds`, by way of fresh scratch in each round.
 int64_t churn(Vector x, int64_t rounds, int64_t bytes) {
   auto sum = tfk::zeros<int64_t>(x, {1});

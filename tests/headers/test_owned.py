@@ -10,7 +10,8 @@ import pytest
 import tvm_ffi_kernels as tfk
 from tests.headers.test_headers import compile_only
 
-FUNCTIONS = "positives table total assorted maybe churn views_of_temporaries squares own_names"
+FUNCTIONS = """positives table total assorted maybe one_for_each churn views_of_temporaries squares
+    own_names"""
 X = np.array([1, -2, 3], np.float32)
 
 
@@ -50,6 +51,10 @@ def test_results_go_in_tuples_and_optionals_and_before_outputs(mod):
     assert (halves.dtype.name, halves.tolist(), seven) == ("bfloat16", [0, 0], 7)
     assert y.tolist() == X.tolist()
     assert (mod.maybe(X, False), mod.maybe(X, True).tolist()) == (None, [0, 0])
+
+
+def test_item_of_a_list_gives_the_device(mod):
+    assert mod.one_for_each([X, X[1:]]).tolist() == [0, 0]
 
 
 def test_export_gives_the_dtype_rank_and_device_of_a_result(mod):
