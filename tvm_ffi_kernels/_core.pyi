@@ -3,7 +3,8 @@
 from inspect import Signature as _PythonSignature
 from typing import Any, final
 
-from ._runtime.module import Export, Module
+from ._runtime.exports import Export
+from ._runtime.module import Module
 from ._signatures import Signature
 from ._values import Device, DType
 
@@ -40,11 +41,14 @@ class Function:
     __qualname__: str
     _module: Module
     _exports: tuple[Export, ...]  # Empty for a hand-written export.
+    _template: Any
     @property
     def __signature__(self) -> _PythonSignature: ...
     @property
     def signatures(self) -> tuple[Signature, ...]: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def specialize(self, **template_arguments: Any) -> Function: ...
+    def _with_template(self, owner: object, keywords: tuple[str | None, ...], /) -> Function: ...
 
 OMITTED: object  # As an argument of a kernel, it leaves that argument out.
 
@@ -64,7 +68,9 @@ def entry_of(function: Function, /) -> int:
 def xla_handlers() -> tuple[object, object]:
     """The capsules of XLA's handlers for the CPU and for CUDA."""
 
-def name_for_xla(name: str, entry: int, export_handles: tuple[object, ...] = (), /) -> None:
+def name_for_xla(
+    name: str, entry: int | Function, export_handles: tuple[object, ...] = (), /
+) -> None:
     """Lets those handlers call `entry` by `name`. A name keeps its first meaning.
 
     The handles, one for each overload, let the handlers evaluate defaults.
