@@ -85,6 +85,7 @@ def test_types_of_one_name_in_two_anonymous_namespaces_are_told_apart(two_units)
 def test_instance_that_is_built_later_shares_its_modules_types(two_units):
     mod = two_units
     assert mod.last_word(mod.later(mod.words(), None, kMore=3)) == "a3"
+    assert mod.last_word(mod.later(mod.words(), mod.second_state(), kMore=3)) == "a5"
     with pytest.raises(TypeError, match=r"state must be Handle\[State\], got .* another type"):
         mod.later(mod.words(), mod.first_state(), kMore=3)
 

@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import BuildError
+from .cache.inputs import digest, read
 from .compilers.host import END_KEEP_VARIABLES, KEEP_VARIABLES
 from .compilers.interface import Unit
 from .request import Request
@@ -41,6 +42,10 @@ def unit_text(request: Request, unit: Unit, generated: Generated) -> bytes:
         lines += [f"#if __has_include(<{LIBSTDCXX}>)", "#define TFK_PREBUILT_SUPPORT", "#endif"]
     if source.language == "cuda":
         lines.append(f'#define TFK_CUDA_ARCHS "{";".join(unit.target.held_archs)}"')
+    if "tfk/handle.h" in headers:  # by content, as an instance's copy has another path and place
+        content = read(source.path) if source.path else b""
+        content += b"".join(_encode(text) for _, text in source.pieces)
+        lines.append(f'#define TFK_UNIT "{digest(content)}"')
     lines += [f"#include <{header}>" for header in headers]
     if request.spec.has_prelude(source):
         lines.append("#include <tfk/tfk.h>")
