@@ -211,7 +211,8 @@ bool IsRowMajor(const DLTensor& tensor) {
 
 // torch.empty_like of such an argument is quicker than torch.empty.
 PyObject* ArgumentLike(const Call& call, const DLTensor& prototype) {
-  for (const Slot* slot = call.slots; slot; slot = slot->next) {
+  int tries = 16;  // Or allocating a list would take quadratic time.
+  for (const Slot* slot = call.slots; slot && tries--; slot = slot->next) {
     const DLTensor& tensor = slot->tensor;
     if (reinterpret_cast<PyObject*>(Py_TYPE(slot->object)) == torch.tensor_type &&
         tensor.ndim == prototype.ndim && PackDType(tensor.dtype) == PackDType(prototype.dtype) &&

@@ -75,6 +75,12 @@ def test_instance_calls_the_definition_that_overrides_a_weak_one(tmp_path):
     assert tfk.load("late", sources, "size", defines={"STEP": "step()"}).size(ones(2)) == 14
 
 
+def test_exports_that_an_instance_leaves_out_are_not_called_unused():
+    source = "static int one() { return 1; }" + SOURCE.replace("> x", ">")
+    options = {"defines": {"STEP": 1}, "extra_cflags": ["-Wall", "-Wextra", "-Werror"]}
+    assert tfk.load_inline("late", source, functions=["size", "one"], **options).size(ones(2)) == 2
+
+
 CALL = f"""
 import numpy as np, tvm_ffi_kernels as tfk
 module = tfk.load_inline("late", {SOURCE!r}, functions="size", defines={{"STEP": 1}})

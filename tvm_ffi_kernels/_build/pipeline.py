@@ -263,7 +263,7 @@ class Pipeline:
         labels = [unit.source.label for unit in units]
         runtime = request.runtime()
         homes = (os.path.dirname(path) for _, path in runtime.libraries if os.path.isabs(path))
-        facts = {
+        facts: dict[str, object] = {
             "compiler": request.identity,
             "target": self._target,
             "asked_features": self._asked_of_the_cpu(units),

@@ -144,7 +144,9 @@ class HostCompiler(Compiler):
         if not is_clang and unit.source.language != "c":
             # The user's file is included by ours, so g++ warns as it would in a header.
             flags += ["-fno-gnu-unique", "-Wno-subobject-linkage"]
-        return flags + _traceable(is_clang) if self.spec.late else flags
+        if self.spec.late:  # The module's exports are left out, so a static one has no use.
+            flags += ["-Wno-unused-function", *_traceable(is_clang)]
+        return flags
 
     def _outputs(self, unit: Unit) -> list[str]:
         return ["-o", unit.file + ".o", "-MD", "-MF", unit.file + ".o.d", "-c"]
