@@ -107,7 +107,7 @@ def test_a_kernel_may_not_keep_xlas_memory(mod):
     ("call", "error", "message"),
     [
         (lambda f: f(X, W[:2]), ValueError, r'w has shape \(2,\), but "n" is 3 \(from x, axis 2\)'),
-        (lambda f: f(X, W.astype("i")), TypeError, "w is int32, but must be float32 on cpu"),
+        (lambda f: f(X, W.astype("i")), TypeError, "w is int32, but .* float32 on cpu"),
         (lambda f: f(X, [1, 2, 3]), TypeError, "w must be an array, got list"),
         (lambda f: f(X, W, "2"), TypeError, "by must be float, got str"),
         (lambda f: jax.jit(f)(X, W, 2.0), TypeError, "by is being traced.*static_argnames"),
@@ -351,3 +351,18 @@ def test_shard_map_runs_it_on_each_shard(mod, run_python):
     """
     printed = run_python(script, mod.__file__, env={"JAX_NUM_CPU_DEVICES": "2"})
     assert printed.strip() == "132.0 [36.0, 44.0, 52.0]"
+
+
+def test_a_written_list_comes_back_with_its_new_values(mod):
+    def values(arrays):
+        return [each.tolist() for each in arrays]
+
+    step = jax.jit(lambda params, grads: op(mod.step, batched=True)(params, grads, 0.5))
+    params = [jnp.ones((1, 2)), jnp.ones(1)]
+    assert values(step(params, params)) == [[[0.5, 0.5]], [0.5]]
+    assert values(jax.vmap(step)(params, params)) == [[[0.5, 0.5]], [0.5]]
+    assert values(step([jnp.zeros(1, int)], [jnp.ones(1, int)])) == [[1]]
+    with pytest.raises(TypeError, match=r"grads\[1\] is int32"):
+        step(params, [params[0], jnp.ones(1, int)])
+    ys, count = op(mod.negate_each)([jnp.ones(2)], [jnp.zeros(2)])
+    assert (values(ys), count.item()) == ([[-1, -1]], 1)

@@ -1,11 +1,8 @@
-"""Lists of typed tensors, in both frameworks."""
+"""Operators that take lists of typed tensors."""
 
-import jax
-import jax.numpy as jnp
 import pytest
 import torch
 
-from tvm_ffi_kernels.jax import op as jax_op
 from tvm_ffi_kernels.torch import op
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated:DeprecationWarning")
@@ -66,15 +63,3 @@ def test_vmap_takes_each_example_of_each_item(mod):
         return param
 
     assert torch.vmap(update, (0, None))(torch.ones(2, 1), torch.ones(1)).tolist() == [[0], [0]]
-
-
-def test_jax_returns_the_new_values(mod):
-    step = jax.jit(lambda params, grads: jax_op(mod.step, batched=True)(params, grads, 0.5))
-    params = [jnp.ones((1, 2)), jnp.ones(1)]
-    assert values(step(params, params)) == [[[0.5, 0.5]], [0.5]]
-    assert values(jax.vmap(step)(params, params)) == [[[0.5, 0.5]], [0.5]]
-    assert values(step([jnp.zeros(1, int)], [jnp.ones(1, int)])) == [[1]]
-    with pytest.raises(TypeError, match=r"grads\[1\] is int32"):
-        step(params, [params[0], jnp.ones(1, int)])
-    ys, count = jax_op(mod.negate_each)([jnp.ones(2)], [jnp.zeros(2)])
-    assert (values(ys), count.item()) == ([[-1, -1]], 1)
