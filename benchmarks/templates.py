@@ -83,9 +83,13 @@ def _call_rows() -> list[Row]:
 
 
 def _build_rows() -> list[Row]:
+    firsts = []
+
     def one_more() -> float:
         with tempfile.TemporaryDirectory() as cache:
-            return statistics.median(map(float, run_python(_SCRIPT, cache).split()[1:]))
+            first, *later = map(float, run_python(_SCRIPT, cache).split())
+        firsts.append(first)
+        return statistics.median(later)
 
     seconds = medians(
         {
@@ -99,5 +103,6 @@ def _build_rows() -> list[Row]:
     add_ones = {"build AddOne": seconds["plain"], "build typed AddOne": seconds["typed"]}
     return [
         ("one more C++ instance", {"ours": seconds["one more"], **add_ones}),
+        ("the first one in a cache", {"ours": statistics.median(firsts), **add_ones}),
         ("load a template, with no instance yet", {"ours": seconds["load"], **add_ones}),
     ]

@@ -81,6 +81,23 @@ def test_exports_that_an_instance_leaves_out_are_not_called_unused():
     assert tfk.load_inline("late", source, functions=["size", "one"], **options).size(ones(2)) == 2
 
 
+def test_precompiled_headers_serve_other_sources_but_never_outlive_an_edit(cache, tmp_path):
+    # Our headers include <stdio.h>, so this one is among those that are precompiled.
+    def size(step, source):
+        write(tmp_path / "first" / "stdio.h", f"#include_next <stdio.h>\n#define STEP {step}\n")
+        options = {"extra_include_paths": [tmp_path / "first"]}
+        return tfk.load_inline("late", source, functions="size", **options).size
+
+    def precompiled():
+        return list(cache.glob("*/objects/prelude-*/*.o"))
+
+    assert size(10, SOURCE)(ones(1)) == 10
+    assert [size(10, SOURCE + "\n")(ones(each)) for each in (2, 3)] == [20, 30]
+    assert len(precompiled()) == 1
+    assert [size(100, SOURCE)(ones(each)) for each in (2, 3)] == [200, 300]
+    assert len(precompiled()) == 2
+
+
 CALL = f"""
 import numpy as np, tvm_ffi_kernels as tfk
 module = tfk.load_inline("late", {SOURCE!r}, functions="size", defines={{"STEP": 1}})

@@ -22,10 +22,8 @@ def guess_generated(request: Request) -> tuple[Generated, bool] | None:
     spec = request.spec
     if len(spec.sources) != 1 or not spec.exports or spec.include_paths:
         return None
-    # A wrapper or a launcher could be either compiler, and may count or keep what it is given.
-    compiler, *others = request.host.programs()
-    family = re.search(r"clang|g\+\+", os.path.basename(compiler))
-    if others or family is None or os.path.getsize(compiler) < _LONGEST:
+    family = re.search(r"clang|g\+\+", os.path.basename(request.host.programs()[0]))
+    if family is None or not request.host.is_called_directly():
         return None
     (source,) = spec.sources
     pieces = [(label, text.encode(errors="surrogateescape")) for label, text in source.pieces]

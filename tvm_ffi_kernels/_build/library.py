@@ -41,7 +41,7 @@ class Library(NamedTuple):
     obtained_ns: int  # a file that has a later ctime is not as this build would have seen it
     inputs: Inputs
     roots: Roots
-    symbols: Sequence[Sequence[str] | None]  # see `late.linking_symbols`; empty with no template
+    symbols: Sequence[Sequence[str] | None]  # see `linking_symbols`; empty with no template
 
     def others_define(self, unit: int) -> set[str] | None:
         """The symbols of its other units, or None if those are not known."""

@@ -87,7 +87,10 @@ class Pipeline:
             scans = [cached.get(unit) or fresh[unit] for unit in units]
             plans = self._plan(scans)
             early = wait() if guessed == plans else None
-        objects = self._compile(scans, plans, early)
+        if self._spec.late:
+            objects = self._compile_late(scans, plans)
+        else:
+            objects = self._compile(scans, plans, early)
         return self._publish_library(scans, objects, self._link(scans, objects))
 
     def confirm(self, entry: Entry) -> Entry | None:
@@ -169,6 +172,21 @@ class Pipeline:
             ]
         return [done[plan.unit] for plan in plans]
 
+    def _compile_late(self, scans: Sequence[Scanned], plans: Sequence[Plan]) -> list[Compiled]:
+        from .late.prelude import PRECOMPILED, precompiled
+
+        (unit, _, invocation, inputs), headers = scans[0], plans[0].generated.headers
+        with precompiled(self._workspace, self._watch, unit, invocation, headers) as more:
+            if more:
+                try:
+                    scanned = scans[0]._replace(inputs=merged([inputs, more]))
+                    return self._compile([scanned], plans, None)
+                except BuildError as error:
+                    if "PCH" not in error.diagnostic:  # Some systems' g++ cannot map the file.
+                        raise
+                os.unlink(self._workspace.path(PRECOMPILED))
+            return self._compile(scans, plans, None)
+
     def _compile_commands(self, plans: Sequence[Plan]) -> list[list[str]]:
         self._workspace.write(FIRST_HEADER, FIRST_HEADER_TEXT)
         commands = []
@@ -234,7 +252,7 @@ class Pipeline:
         inputs = self._steady(linked(self._watch, output, runtime))
         content = sealed(self._workspace.read(linker.LIBRARY))
         if self._spec.late:
-            from .late import own_copies
+            from .late.linking import own_copies
 
             problem = own_copies({s.unit: s.scan for s in scans}, list(inputs["own"]["files"]))
         else:
@@ -273,7 +291,7 @@ class Pipeline:
             "inputs": merged([*parts, merged([library.inputs], request.roots.spell)]),
         }
         if self._spec.late or (len(units) > 1 and any(s.scan["identifiers"] for s in scans)):
-            from .late import linking_symbols
+            from .late.linking import linking_symbols
 
             facts["symbols"] = [linking_symbols(unit, self._spec.late) for unit in units]
         key = key_name(self._spec.name, request.key)

@@ -1,6 +1,7 @@
 """The file that a compiler is given: our prelude, the user's source, and the exports."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import BuildError
@@ -34,10 +35,8 @@ def generated_for(scan: "Scan", export_code: str, has_our_headers: bool) -> Gene
     )
 
 
-def unit_text(request: Request, unit: Unit, generated: Generated) -> bytes:
-    source = unit.source
-    headers, export_code, exports_by_hand = generated
-    lines = []
+def prelude_text(request: Request, unit: Unit, headers: Sequence[str]) -> bytes:
+    source, lines = unit.source, []
     if request.has_support and source.language != "c":
         lines += [f"#if __has_include(<{LIBSTDCXX}>)", "#define TFK_PREBUILT_SUPPORT", "#endif"]
     if source.language == "cuda":
@@ -50,7 +49,13 @@ def unit_text(request: Request, unit: Unit, generated: Generated) -> bytes:
     if request.spec.has_prelude(source):
         lines.append("#include <tfk/tfk.h>")
     lines += request.compiler_of[source].prelude(unit)
-    parts = [_encode("\n".join(lines))]
+    return _encode("\n".join(lines))
+
+
+def unit_text(request: Request, unit: Unit, generated: Generated) -> bytes:
+    source = unit.source
+    headers, export_code, exports_by_hand = generated
+    parts = [prelude_text(request, unit, headers)]
     if exports_by_hand:  # such a function need not ask to be visible
         parts.append(b"#pragma GCC visibility push(default)")
     if request.spec.late:

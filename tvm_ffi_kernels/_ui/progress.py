@@ -10,12 +10,16 @@ from typing import Any, NamedTuple
 
 _QUIET_S = 1.0
 _REFRESH_S = 0.15
-_STAGES = {"waiting": "waiting for another process", "reading": "reading the sources"}
+_STAGES = {
+    "waiting": "waiting for another process",
+    "reading": "reading the sources",
+    "precompiling": "compiling",
+}
 _terminal_line = threading.Lock()  # builds in several threads would overwrite each other's
 
 
 class Progress(NamedTuple):
-    stage: str  # "waiting", "reading", "compiling" or "linking"
+    stage: str  # "waiting", "reading", "compiling", "precompiling" or "linking"
     done: int  # steps of this stage
     total: int
 

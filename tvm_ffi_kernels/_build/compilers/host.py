@@ -41,6 +41,7 @@ _NATIVE, _PORTABLE, _OLDEST = {
 # Those that name the user's own folders are part of the key; these describe the installation.
 _VARIABLES = """CCC_OVERRIDE_OPTIONS COMPILER_PATH GCC_EXEC_PREFIX LD_RUN_PATH LIBRARY_PATH
     NIX_CFLAGS_COMPILE NIX_LDFLAGS SOURCE_DATE_EPOCH"""
+_LONGEST_SCRIPT = 1 << 16
 _RECORDS_PATHS = ("-g", "-G", "-lineinfo", "--generate-line-info", "--device-debug", "--debug")
 
 
@@ -81,6 +82,11 @@ class HostCompiler(Compiler):
 
     def programs(self) -> list[str]:
         return list(self.program.files)
+
+    def is_called_directly(self) -> bool:
+        """A wrapper or a launcher could be any compiler, and may count or keep what it is given."""
+        compiler, *others = self.program.files
+        return not others and os.path.getsize(compiler) >= _LONGEST_SCRIPT
 
     def diagnostics(self, output: str) -> Diagnostics:
         from .messages import Diagnostics, read_messages

@@ -61,7 +61,7 @@ def preprocessed(
     names = map(os.fsdecode, re.findall(_ASSEMBLER_INCLUDE, text))
     embedded = dict.fromkeys(os.path.join(folder, name) for name in names for folder in folders)
     files += filter(os.path.isfile, embedded)
-    inputs = _unit_inputs(watch, unit, invocation, files, ())
+    inputs = unit_inputs(watch, unit, invocation, files, ())
     # The preprocessor's output would not show that one of these has appeared.
     inputs["own"]["absent"] += [path for path in embedded if path not in files]
     if compiler.preprocesses_once:
@@ -87,11 +87,11 @@ def compiled(
     if unseen := [path for path in files if path not in known]:
         is_whole = not compiler.preprocesses_once  # a GPU's pass may have read any file
         files = files if is_whole else unseen
-        parts.append(_unit_inputs(watch, unit, invocation, files, headers, is_whole))
+        parts.append(unit_inputs(watch, unit, invocation, files, headers, is_whole))
     return watch.marked(merged(parts))
 
 
-def _unit_inputs(
+def unit_inputs(
     watch: Watch,
     unit: Unit,
     invocation: Invocation,
@@ -101,7 +101,8 @@ def _unit_inputs(
 ) -> Inputs:
     """Unless `is_whole`, the files are only those that the generated `headers` brought."""
     request, inputs = watch.request, no_inputs()
-    compiler, flags = request.compiler_of[unit.source], request.spec.flags_for(unit.source)
+    compiler = request.compiler_of.get(unit.source, request.host)  # a prelude is no source
+    flags = request.spec.flags_for(unit.source)
     is_own = _ownership(watch, unit, invocation)
 
     def add(path: str) -> None:

@@ -10,8 +10,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..cache.inputs import is_inside, read
-from ..compilers.interface import Unit
+from ...cache.inputs import is_inside, read
+from ...compilers.interface import Unit
 from . import names
 from .graph import Graph, Place
 from .objects import Archive, ObjectFile, read_linked

@@ -51,7 +51,7 @@ def is_local_of(symbol: str, function: str) -> bool:
 
 def readable(symbol: str) -> str:
     """Such as `ns::table`, or `next_seed()::state`."""
-    from ..._runtime.demangling import demangle
+    from ...._runtime.demangling import demangle
 
     mangled = _as_text(original(symbol))
     name = demangle(mangled)

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..cache.inputs import read
+from ...cache.inputs import read
 
 _SYMBOLS, _RELOCATIONS, _NO_BITS, _LONG_INDEXES = 2, 4, 8, 18
 _WRITABLE, _WEAK = 1, 2

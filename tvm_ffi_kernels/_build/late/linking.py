@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from .._codegen.records import Scan
-from .cache.inputs import read
-from .compilers.interface import Unit
+from ..._codegen.records import Scan
+from ..cache.inputs import read
+from ..compilers.interface import Unit
 from .statics import shared_state
 from .statics.objects import ObjectFile
 
