@@ -23,6 +23,9 @@ struct aligned {
 /// Lets an Out be exactly one of the inputs.
 struct inplace {};
 
+/// Clears an Out before the kernel runs, for a kernel that adds into it.
+struct zeroed {};
+
 namespace detail {
 
 template <class Option>
@@ -53,13 +56,20 @@ struct SpanOf {
 template <int Access, int Device, class T, class Parsed, class... Options>
 class Argument : public SpanOf<Conditional<Access == kTFKIn, const T, T>, Parsed::kRank,
                                LayoutOf<Options...>>::type {
-  static_assert(((kIsOneOf<Options, contiguous, rows, strided, inplace> || kAlignmentOf<Options>) &&
+  static_assert(((kIsOneOf<Options, contiguous, rows, strided, inplace, zeroed> ||
+                  kAlignmentOf<Options>) &&
                  ...),
-                "tfk: an option is tfk::contiguous, rows, strided, aligned<N> or inplace");
+                "tfk: an option is tfk::contiguous, rows, strided, aligned<N>, inplace or zeroed");
   static_assert((0 + ... + kIsOneOf<Options, contiguous, rows, strided>) <= 1,
                 "tfk: a parameter has one layout");
   static_assert(Access == kTFKOut || !kIsOneOf<inplace, Options...>,
                 "tfk: only an Out can be tfk::inplace");
+  static_assert(Access == kTFKOut || !kIsOneOf<zeroed, Options...>,
+                "tfk: only an Out can be tfk::zeroed");
+  static_assert(!kIsOneOf<zeroed, Options...> || !kIsOneOf<inplace, Options...>,
+                "tfk: a tfk::zeroed output cannot be tfk::inplace, as that would clear the input");
+  static_assert(!kIsOneOf<zeroed, Options...> || kSame<LayoutOf<Options...>, contiguous>,
+                "tfk: a tfk::zeroed output is contiguous; remove tfk::rows or tfk::strided");
 
   template <class, class>
   friend struct Passed;
@@ -75,7 +85,8 @@ class Argument : public SpanOf<Conditional<Access == kTFKIn, const T, T>, Parsed
   }
 
   static constexpr Rule MakeRule(bool optional) {
-    return {optional || Access == kTFKOut ? IsTensorOrNone : IsTensor, &Parsed::kDims, false, true};
+    return {optional || Access == kTFKOut ? IsTensorOrNone : IsTensor, &Parsed::kDims, false, true,
+            kIsOneOf<zeroed, Options...>};
   }
 
   TFK_ALWAYS_INLINE void Fill(const TVMFFIAny& value) {

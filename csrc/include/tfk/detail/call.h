@@ -16,6 +16,8 @@ struct Rule {
   const Dims* dims;
   bool integer;
   bool views_tensor;  // Any tensor fits.
+  bool zeroed = false;
+  uint32_t pointee_bytes = 0;  // Not 0 for a kernel's pointer, which may alias another.
 };
 
 // The extra steps of a function with typed parameters.

@@ -52,6 +52,7 @@ struct ShortCall<Declaration, Indices<I...>> {
 
   static void Run(Frame& frame, Bare<typename S::template Declared<I>>&&... args) {
     frame.Begin();
+    if constexpr (S::kClears) ClearOutputs(frame);
     Declaration::tfk_call(Sink<Result>{frame.result},
                           static_cast<typename S::template Declared<I>&&>(args)...);
   }

@@ -21,7 +21,8 @@ struct Dims {
   static constexpr int kMaxNames = 48;  // As many as fit in the longest string.
 
   bool valid, batch;
-  int count;  // Without the batch axes.
+  bool untied;  // The batch axes are matched with no others. Only a pointer's are so.
+  int count;    // Without the batch axes.
   Axis axes[kMaxAxes];
 };
 

@@ -63,6 +63,8 @@ inline constexpr bool kIsTypedParameter = false;
 template <class HasLists>
 struct Typed;
 
+void ClearOutputs(Frame& frame);
+
 constexpr bool IsTypedList(const TFKParameter& parameter) {
   return parameter.access && parameter.type[0] == 'l';
 }
@@ -90,6 +92,7 @@ struct Signature {
   static constexpr bool kTyped = (... || kIsTypedParameter<Bare<Args>>);
   static constexpr bool kHasLists = (... || IsTypedList(Passed<Bare<Args>>::kParameter));
   static constexpr bool kOnCuda = (... || (Passed<Bare<Args>>::kParameter.device_type == kDLCUDA));
+  static constexpr bool kClears = (... || Passed<Bare<Args>>::kRule.zeroed);
 
   using Returned = Result;
   template <int I>
@@ -99,6 +102,7 @@ struct Signature {
   static TFK_ALWAYS_INLINE void Run(Frame& frame, Bare<Args>&&... args) {
     Callable* callable = reinterpret_cast<Callable*>(frame.target->callable);
     frame.Begin();
+    if constexpr (kClears) ClearOutputs(frame);
     if constexpr (kWritable<Bare<Result>>) {
       *frame.result = Codec<Bare<Result>>::Write((*callable)(static_cast<Args&&>(args)...));
     } else {

@@ -71,7 +71,7 @@ struct Passed<T, void> {
       Item::Describe(kOptional ? "list[Tensor] | None" : "list[Tensor]", kOptional);
   static constexpr Rule kRule = {
       kOptional || kParameter.access == kTFKOut ? IsTensorListOrNone : IsTensorList,
-      Passed<Item>::kRule.dims, false, false};
+      Passed<Item>::kRule.dims, false, false, Passed<Item>::kRule.zeroed};
 
   static T Read(const TVMFFIAny& value) {
     if (value.type_index == kTVMFFINone) return T();

@@ -120,6 +120,28 @@ TFK_WARM inline void AllocateOutput(Frame& frame, Place place, const Sizes& size
   if (flaw > Flaw::kNoneButGaps) FailLayout(*frame.target, place, tensor, flaw);
 }
 
+// `value` is a contiguous tensor, a list of them, or None.
+TFK_WARM inline void Clear(TFKCall& call, const TVMFFIAny& value) {
+  for (int i = 0; i < LengthOf(value); ++i) Clear(call, tfk_array_items(value.v_obj)[i]);
+  const DLTensor* tensor = tfk_tensor_of(&value);
+  int64_t bytes = tensor ? tfk_dense_bytes(tensor) : 0;
+  if (bytes <= 0) return;
+  void* data = reinterpret_cast<void*>(Address(*tensor));
+  if (tfk_device_kind(tensor->device.device_type) == kDLCPU) {
+    memset(data, 0, bytes);
+  } else if (!tfk_cuda_hooks) {
+    Fail("RuntimeError", "tfk::zeroed needs the CUDA runtime; add a CUDA source to this module");
+  } else if (tfk_cuda_hooks->clear(&call, data, bytes) != 0) {
+    FailAsRaised();
+  }
+}
+
+TFK_WARM inline void ClearOutputs(Frame& frame) {
+  for (int i = 0; i < frame.target->num_parameters; ++i) {
+    if (frame.target->rules[i].zeroed) Clear(frame.call, frame.values[i]);
+  }
+}
+
 // An output as a result. Our hosts know an argument by its descriptor; to another host, a
 // descriptor with no owner would dangle.
 TFK_ALWAYS_INLINE TVMFFIAny OutputValue(const Frame& frame, const TVMFFIAny& value) {
