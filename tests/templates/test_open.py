@@ -199,3 +199,37 @@ def test_benchmark_checks_a_template(mod):
     assert [row.size for row in report.rows] == [4]
     with pytest.raises(AssertionError, match="y "):
         tfk.benchmark(mod.apply, lambda x: x, lambda n: (np.ones((n, 3), np.float32),), [4])
+
+
+def test_template_that_cannot_stand_in_for_its_plain_namesake_is_a_helper():
+    source = """using namespace tfk::cpu;
+    template <class T> int64_t raw(In<T, "n"> x, int64_t k) { return k; }
+    int64_t raw(In<float, "n"> x, double k) { return raw<float>(x, int64_t(k * 100)); }
+    template <class T> int64_t named(In<T, "n"> from, float* scratch) { return 1; }
+    int64_t named(In<float, "n"> x) { return named<float>(x, nullptr); }
+    struct Traits { using type = float; };
+    template <class T> using Vector = In<typename T::type, "n">;
+    template <class T> int64_t aliased(Vector<T> x) { return 2; }
+    int64_t aliased(In<float, "n"> x) { return aliased<Traits>(x); }"""
+    module = tfk.load_inline("helpers", source, functions=["raw", "named", "aliased"])
+    assert (module.raw(X[0], 1), module.named(x=X[0]), module.aliased(X[0])) == (100, 1, 2)
+    assert list(inspect.signature(module.raw).parameters) == ["x", "k"]
+
+
+def test_default_that_later_code_shadows_keeps_its_meaning_or_is_asked_for():
+    source = """constexpr int kWidth = 1;
+    namespace inner {
+    template <int N = kWidth, bool B = false> int64_t f() { return N; }
+    constexpr int kWidth = 2;
+    }"""
+    module = tfk.load_inline("shadowed", source, functions=["f"])
+    assert (module.f(N=2), module.f()) == (2, 1)
+    with pytest.raises(tfk.BuildError, match="pass N too"):
+        module.f(B=True)
+
+
+def test_two_spellings_of_one_instance_share_its_statics():
+    source = """using real = float; struct float4 {};
+    template <class é = float> int64_t count() { static int n = 0; return ++n; }"""
+    count = tfk.load_inline("spellings", source, functions=["count"]).count
+    assert [count(), count(é="real"), count(), count(é="float4")] == [1, 2, 3, 1]

@@ -27,6 +27,7 @@ class Binding(NamedTuple):
     unless_typed: str | None = None
     is_offered: bool = False  # where it would be an error, the compiler leaves it out instead
     is_pattern: bool = False  # it stands for the instances of a template that calls will build
+    may_be_helper: bool = False  # of a plain function, so it is left out if it cannot cross the ABI
     is_keyed: bool = False  # without typed parameters, keywords tell it from its other instances
     held: Instance | None = None  # if it is such an instance
     argument_space: str = ""  # the namespace in which that one's `arguments` are defined
@@ -138,7 +139,9 @@ def _with_keywords(template: Template | None, definition: Template | None) -> Te
     if not template or not definition or len(template["items"]) != len(definition["items"]):
         return template
     items: list[TemplateParameter] = [
-        ours if theirs["name"].startswith("tfk_parameter_") else {**ours, "keyword": theirs["name"]}
+        ours
+        if theirs["name"].startswith("tfk_parameter_")
+        else {**ours, "keyword": theirs["keyword"]}
         for ours, theirs in zip(template["items"], definition["items"], strict=True)
     ]
     return {**template, "items": items}

@@ -101,8 +101,11 @@ class Finder:
         is_static = b"static" in specifiers or b"consteval" in specifiers
         tokens = self._source.code[statement.start : statement.end].split()
         using_follows = self._using_follows(statement, path_of(scope))
-        for each in function.prototype["parameters"] if function.prototype else ():
-            if default := each["default"]:
+        items = function.template["items"] if function.template else []
+        own_names = {each["name"] for each in items}
+        parameters = function.prototype["parameters"] if function.prototype else []
+        for each in (*parameters, *items):
+            if (default := each["default"]) and default not in own_names:
                 inside = statement._replace(scope=scope)
                 each["may_copy"] = self._later.may_copy(inside, default, using_follows)
         return Declaration(

@@ -5,6 +5,7 @@ import zlib
 
 from .bindings import Binding, qualified, template_key
 from .defaults import names_in
+from .parsing import count_template_arguments
 from .records import Declaration, DeclaredParameter, MacroExport, Namespace, Scan
 from .templates.instances import argument_lines, form_text, headers_for
 from .templates.patterns import pattern_of
@@ -175,14 +176,15 @@ def _form_line(binding: Binding, label: str, **more: object) -> str:
 def _instance_lines(binding: Binding, label: str) -> list[str]:
     """The compiler says what each template argument is, and whether that is its default."""
     assert binding.declaration["template"]
-    arguments = []
-    for each in binding.declaration["template"]["items"]:
+    arguments, spelled = [], count_template_arguments(binding.arguments or "") or 0
+    for position, each in enumerate(binding.declaration["template"]["items"]):
         name, keyword, default = each["name"], _literal(each["keyword"]), each["default"]
-        if each["kind"] == "other":
+        if each["kind"] == "other" or not (each["may_copy"] or position < spelled):
             arguments.append(f"{{{keyword}, nullptr, 0, {{}}, kTFKOtherArgument, true}}")
             continue
         is_default = "false"
-        if default and "{" not in default:  # A brace list or a lambda cannot be compared.
+        # A brace list or a lambda cannot be compared.
+        if default and each["may_copy"] and "{" not in default:
             is_default = f"TFK_DETAIL_IS_DEFAULT({name}, {default})"
         arguments.append(f"::tfk::detail::ArgumentOf<{name}>({keyword}, {is_default})")
     return [_form_line(binding, label), f"  TFK_DETAIL_TEMPLATE_ARGUMENTS({', '.join(arguments)})"]
@@ -206,7 +208,9 @@ def _pattern_lines(binding: Binding, scan: Scan, struct: str, label: str) -> lis
 
 
 def _entry(binding: Binding) -> str:
-    return f"::tfk_entry_{binding.name}" if binding.is_offered else "void"
+    if binding.is_offered:
+        return f"::tfk_entry_{binding.name}"
+    return "::tfk::detail::EntryElsewhere" if binding.may_be_helper else "void"
 
 
 def _default_lines(binding: Binding, parameters: list[DeclaredParameter]) -> list[str]:

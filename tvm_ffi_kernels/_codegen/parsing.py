@@ -89,6 +89,11 @@ def _simplified(head: bytes) -> bytes:
     return head
 
 
+def _with_accents(identifier: str) -> str:
+    r"""g++ writes them as \U escapes."""
+    return re.sub(r"\\U(\w{8})", lambda m: chr(int(m[1], 16)), identifier)
+
+
 def _by_position(code: str, names: list[str]) -> str:
     """Without the names of the template's parameters, which each declaration may choose anew."""
     numbers = {name.removesuffix("..."): f"${position}" for position, name in enumerate(names)}
@@ -202,8 +207,11 @@ class _Reader:
             names.append(name + "..." * is_pack)
             default = "" if is_pack else self._between(equals + 1, end) if equals < end else None
             kind = "other" if is_pack else _kind_of(item, text.removesuffix(name).strip())
+            keyword = _with_accents(name)
             items.append(
-                TemplateParameter(name=name, keyword=name, kind=kind, text=text, default=default)
+                TemplateParameter(
+                    name=name, keyword=keyword, kind=kind, text=text, default=default, may_copy=True
+                )
             )
         requires = self._requires(header.parent)
         rest = [prototype["requires"], prototype["result"] or ""] if prototype else []
@@ -246,8 +254,7 @@ class _Reader:
             name = ""
             last = _declarator_chain(item.child_by_field_name("declarator"))[-1:]
             if last and last[0].type == "identifier" and self._text(last[0]) not in _TYPE_WORDS:
-                # g++ writes the accents of an identifier as \U escapes.
-                name = re.sub(r"\\U(\w{8})", lambda m: chr(int(m[1], 16)), self._text(last[0]))
+                name = _with_accents(self._text(last[0]))
                 spelled_type = self._between(start, last[0].start_byte) + self._between(
                     last[0].end_byte, end
                 )

@@ -31,6 +31,7 @@ class TemplateParameter(TypedDict):
     kind: Literal["type", "int", "bool", "value", "other"]  # a "value" may be an enum
     text: str  # as declared, less the default
     default: str | None  # empty for a pack
+    may_copy: bool  # as a DeclaredParameter's
 
 
 class Template(TypedDict):

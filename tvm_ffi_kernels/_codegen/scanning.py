@@ -19,6 +19,7 @@ _SYMBOL = re.compile(rb"__tvm_ffi_(\w+)\s*\(")
 _CUDA_LIBRARY = re.compile(rb"\b(?:cuda\s*::\s*std|cub|thrust)\s*(?:::|;)")
 _SMALL_FLOAT = re.compile(rb"\b(?:b?f16|f8_e4m3fn|f8_e5m2)\b")
 _IDENTIFIER = re.compile(rb"[A-Za-z_\x80-\xff][\w\\\x80-\xff]*")
+_ASM_LABEL = re.compile(rb'asm_*\s*\(\s*"(\w+)"')
 _ALIAS = re.compile(rb"\busing\s+(\w+)\s*=([^;]*);|\btypedef\b([^;]*?)\b(\w+)\s*;")
 _STANDARD_CONCEPT = r"(?:::)?(?:cuda::)?std::(?!\w+_t$|byte$|memory_order$|endian$)"
 _MACRO_TRACE = re.compile(rb'tfk::detail::Exported\(\s*"( *)"\s*,')
@@ -47,6 +48,7 @@ def scan_unit(
     templates = [d for d in declarations if exports and d["template"] and d["kind"] == "host"]
     our_headers += ["tfk/detail/templates.h"] * bool(templates)
     code = source.code if templates else b""
+    labels = _ASM_LABEL.findall(source.text) if b"asm" in code else []
     _mark_concepts(templates, code)
     return Scan(
         # An old-style C definition is no statement that the outline knows, and C gets no code.
@@ -62,7 +64,7 @@ def scan_unit(
         macro_exports=macro_exports,
         function_names=function_names,
         typed_aliases=_typed_aliases(code),
-        identifiers=sorted({os.fsdecode(word) for word in _IDENTIFIER.findall(code)}),
+        identifiers=sorted({os.fsdecode(word) for word in _IDENTIFIER.findall(code) + labels}),
         checksum=zlib.crc32(b"".join(code.split())),
     )
 

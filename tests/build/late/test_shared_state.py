@@ -152,3 +152,17 @@ def test_linked_files_count_as_far_as_they_are_reached(tmp_path):
         "the variables of libfat.a(a_member_without_names.o)",
         "the variables of libfat.a(lto.o)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("body", "name"),
+    [("labelled", "other_name"), ("!dynamic_cast<Fast*>(base.get())", "typeinfo for Fast")],
+)
+def test_asm_label_and_cast_to_an_anonymous_type_are_refused(body, name):
+    source = f"""#include <memory>
+    int labelled asm("other_name");
+    struct Base {{ virtual ~Base() = default; }};
+    namespace {{ struct Fast : Base {{}}; }}
+    template <int N> int64_t f(std::shared_ptr<Base> base) {{ return {body}; }}"""
+    with pytest.raises(tfk.BuildError, match=f"it uses {name},"):
+        tfk.load_inline("identity", source, functions=["f"]).f.specialize(N=1)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import pytest
 
+import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels.jax import op
 
 
@@ -93,3 +94,10 @@ def test_only_what_decides_an_instance_must_be_constant(times):
         export("2, columns")
     with pytest.raises(TypeError, match=r"K is being traced.*static_argnames"):
         jax.jit(times)(jnp.ones(2), K=3)
+
+
+def test_the_default_wins_among_listed_instances_though_it_is_not_the_first():
+    source = """template <int K = 1>
+    void fill(tfk::cpu::In<float, "n"> x, tfk::cpu::Out<float, "n"> y) { y(0) = K; }"""
+    fill = op(tfk.load_inline("second", source, functions=["fill<2>", "fill<>"]).fill)
+    assert (fill(jnp.ones(1)).item(), fill(jnp.ones(1), K=2).item()) == (1, 2)

@@ -35,6 +35,11 @@ def argument_lines(binding: Binding) -> list[str]:
     given, lines = dict(binding.held.arguments), []
     for each in _spelled(binding):
         value = given.get(each["keyword"])
+        if value is None and not each["may_copy"]:
+            lines.append(
+                f'static_assert(false, "tfk: pass {each["name"]} too, as later code may have '
+                'changed what its default means");'
+            )
         text = each["default"] if value is None else _cpp(each, value, binding.held.device)
         if each["kind"] == "type":
             lines.append(f"using {each['name']} = {text};")

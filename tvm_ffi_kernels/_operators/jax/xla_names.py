@@ -44,7 +44,12 @@ def overload_of(kernel: Kernel, choice: Choice) -> int:
 def _has_own_entry(kernel: Kernel) -> bool:
     """Whether the library's entry point picks the right implementation from the arguments alone."""
     template = kernel.template
-    return not template or not (template.is_open or template.fixed or kernel.keywords)
+    if not template:
+        return True
+    is_keyed = any(
+        each.kind is each.KEYWORD_ONLY for each in kernel.function.__signature__.parameters.values()
+    )
+    return not (template.is_open or template.fixed or kernel.keywords or is_keyed)
 
 
 def _register(name: str, kernel: Kernel) -> str:

@@ -152,7 +152,7 @@ def always_shown(each: Implementation) -> set[str]:
 def _constant(export: Export, name: str, size: Any) -> int:
     try:
         return int(size)
-    except (TypeError, ValueError) as error:
+    except Exception as error:  # Each tracer has its own.
         raise TypeError(
             f"{export.name}(): {name} is a template argument, so it cannot be the symbolic size "
             f"{size}; make that size a constant"

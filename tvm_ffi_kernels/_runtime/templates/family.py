@@ -22,9 +22,10 @@ class Family:
         self.name = implementations[0].export.name
         self.declared = [each for each in implementations if not each.held]
         # None for arguments that the template's constraints refuse.
-        self._built: dict[Instance, Implementation | None] = {
-            each.held: each for each in implementations if each.held
-        }
+        self._built: dict[Instance, Implementation | None] = {}
+        for each in implementations:
+            if each.held:
+                self._built[each.held] = self._first_like(each)
         self._count_at_load = len(self._built)
         self._has_warned = False
 
@@ -84,8 +85,14 @@ class Family:
         except (BuildError, ToolchainError) as error:
             error.args = (f"{subject} cannot be built: {error}",)
             raise
-        self._built.setdefault(instance, held[0] if held else None)
+        self._built.setdefault(instance, self._first_like(held[0]) if held else None)
         self._warn_of_many()
+
+    def _first_like(self, new: Implementation) -> Implementation:
+        """Two spellings may name one instance, which must have one copy of its statics."""
+        known = filter(None, (*self.declared, *self._built.values()))
+        alike = (each for each in known if each.form == new.form and not each.is_pattern)
+        return next((each for each in alike if each.export.arguments == new.export.arguments), new)
 
     def _warn_of_many(self) -> None:
         late = list(self._built)[self._count_at_load :]

@@ -85,7 +85,8 @@ def _type(given: Any) -> str | None:
         return None
     if not _TYPE.fullmatch(given):
         return None
-    if (packed := _core.parse_dtype(given)) is not None:
+    # To CUDA, "float4" and "int2" are vectors.
+    if (packed := _core.parse_dtype(given)) is not None and not re.fullmatch(r"[a-z]+[1-4]", given):
         return _dtype(packed)
     return _DTYPES.get(given.removeprefix("::").removeprefix("std::"), str(given))
 

@@ -135,7 +135,11 @@ TFK_COLD static bool Instance([[maybe_unused]] const char* name,
 
 constexpr bool Crosses(decltype(nullptr), bool) { return false; }
 
-// `Entry` is void unless the template is only offered, as in offer.h.
+struct EntryElsewhere {
+  static TVMFFISafeCallType tfk_address() { return nullptr; }
+};
+
+// `Entry` is void unless the template may be left out, as in offer.h.
 template <class Declaration, class Entry>
 TFK_COLD static bool Pattern([[maybe_unused]] const char* name) {
   constexpr bool kIsOffered = !kSame<Entry, void>;
@@ -203,7 +207,7 @@ extern "C" __attribute__((weak, visibility("default"))) const TFKTemplates* __tf
                 "tfk: a call can choose among a template's instances only in C++20"); \
   TFK_DETAIL_IMPLEMENT(name, id, __VA_ARGS__)
 #define TFK_DETAIL_PATTERN(name, id, declaration, entry) \
-  static_assert(!::tfk::detail::kSame<entry, void>,      \
+  static_assert(sizeof #entry != sizeof "void",          \
                 "tfk: a template is built at the call only in C++20");
 
 #endif

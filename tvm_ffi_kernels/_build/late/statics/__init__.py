@@ -71,8 +71,19 @@ class _Search:
         files = {*self._units, *self._objects, *(place.file for place in reached)}
         unknown = {file for file in files if not file.is_readable}
         unknown |= {place.file for place in reached if self._is_stripped(place)}
-        readable = {names.readable(each.symbol) for each in found}
+        readable = set(map(names.readable, [v.symbol for v in found] + self._cast_types(reached)))
         return sorted(readable) + sorted(f"the variables of {file.label}" for file in unknown)
+
+    def _cast_types(self, reached: Iterable[Place]) -> list[str]:
+        """A type with no linkage is another type in each library, so a cast to it would fail."""
+        return [
+            symbol.name
+            for place in reached
+            if any(used.name == "__dynamic_cast" for used in place.file.used_by(place.section))
+            for neighbour in self._graph.neighbours(place)
+            for symbol in neighbour.symbols()
+            if symbol.is_local and symbol.name.startswith("_ZTI")
+        ]
 
     def _functions(self, is_wanted: Callable[[ObjectFile, str], bool]) -> set[Place]:
         return {
