@@ -53,7 +53,7 @@ class _Worker:
         self._requests, self._answers = self.process.stdin, self.process.stdout
         _workers.add(self)
 
-    def send(self, request: object) -> None:
+    def send(self, request: dict[str, Any] | None) -> None:
         try:
             self._requests.write(marshal.dumps(request))
             self._requests.flush()
