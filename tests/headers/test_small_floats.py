@@ -107,7 +107,7 @@ def test_atomic_add_by_swapping_changes_only_its_own_element(name):
       if (seen == expected) *word = next;
       return seen;
     }
-    #include <tfk/detail/float_intrinsics.h>
+    #include <tfk/device/float_intrinsics.h>
     template <class T> float add(tfk::cpu::InOut<T, "n"> x, int i) { return atomicAdd(&x(i), 2); }
     """
     add = tfk.load_inline("swapping", source, functions=f"add<{name}>").add

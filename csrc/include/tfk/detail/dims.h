@@ -3,6 +3,7 @@
 #define TFK_DETAIL_DIMS_H_
 
 #include <tfk/detail/call.h>
+#include <tfk/device/dims_text.h>
 
 namespace tfk::detail {
 
@@ -116,48 +117,11 @@ class DimsReader {
   uint8_t at_ = 0;
 };
 
-// The string as a template argument. It is packed into integers, with a constructor from them,
-// because nvcc cannot write the launch stub of a kernel whose parameter type holds an array.
-struct DimsText {
-  using Word = uint64_t;
-  static constexpr size_t kMaxSize = 96;
-
-  template <size_t N>
-  constexpr DimsText(const char (&text)[N])
-      : DimsText(Pack(text, N, 0), Pack(text, N, 1), Pack(text, N, 2), Pack(text, N, 3),
-                 Pack(text, N, 4), Pack(text, N, 5), Pack(text, N, 6), Pack(text, N, 7),
-                 Pack(text, N, 8), Pack(text, N, 9), Pack(text, N, 10), Pack(text, N, 11)) {
-    static_assert(N - 1 <= kMaxSize, "tfk: a dims string has at most 96 characters");
-  }
-  constexpr DimsText(Word a = 0, Word b = 0, Word c = 0, Word d = 0, Word e = 0, Word f = 0,
-                     Word g = 0, Word h = 0, Word i = 0, Word j = 0, Word k = 0, Word l = 0)
-      : a(a), b(b), c(c), d(d), e(e), f(f), g(g), h(h), i(i), j(j), k(k), l(l) {}
-
-  static constexpr Word Pack(const char* text, size_t size, size_t index) {
-    Word word = 0;
-    for (size_t at = 8 * index; at < size && at < 8 * index + 8; ++at) {
-      word |= Word{static_cast<unsigned char>(text[at])} << at % 8 * 8;
-    }
-    return word;
-  }
-
-  constexpr Literal<kMaxSize + 1> Unpack() const {
-    Literal<kMaxSize + 1> unpacked = {};
-    Word words[] = {a, b, c, d, e, f, g, h, i, j, k, l};
-    for (size_t at = 0; at < kMaxSize && words[at / 8]; ++at) {
-      unpacked.text[at] = static_cast<char>(words[at / 8] >> at % 8 * 8);
-    }
-    return unpacked;
-  }
-
-  Word a, b, c, d, e, f, g, h, i, j, k, l;
-};
-
 template <DimsText Text>
 struct ParsedDims {
   static constexpr auto kText = Text.Unpack();
   static constexpr Dims kDims = DimsReader(kText.text).Read();
-  static constexpr int kRank = kDims.batch + kDims.count;
+  static constexpr int kRank = Text.Rank();
   static_assert(kDims.valid,
                 "tfk: malformed dims string; it is up to 12 axes like n, 3, _, h*d or (k+31)//32, "
                 "with spaces only between them and an optional leading ...");

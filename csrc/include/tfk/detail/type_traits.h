@@ -3,7 +3,9 @@
 #ifndef TFK_DETAIL_TYPE_TRAITS_H_
 #define TFK_DETAIL_TYPE_TRAITS_H_
 
+#ifndef __CUDACC_RTC__
 #include <stddef.h>
+#endif
 
 namespace tfk::detail {
 

@@ -2,8 +2,8 @@
 //
 // They are found through their arguments' namespace, and are templates, so that a user's own
 // overload for one of these types wins.
-#ifndef TFK_DETAIL_FLOAT_INTRINSICS_H_
-#define TFK_DETAIL_FLOAT_INTRINSICS_H_
+#ifndef TFK_DEVICE_FLOAT_INTRINSICS_H_
+#define TFK_DEVICE_FLOAT_INTRINSICS_H_
 
 namespace tfk::detail {
 
@@ -62,4 +62,4 @@ __device__ SmallFloat<Exponent, Mantissa, Finite> __hadd(SmallFloat<Exponent, Ma
 }
 
 }  // namespace tfk::detail
-#endif  // TFK_DETAIL_FLOAT_INTRINSICS_H_
+#endif  // TFK_DEVICE_FLOAT_INTRINSICS_H_

@@ -1,6 +1,6 @@
 // The two types of block-scaled formats such as MXFP4, as torch has them. Part of floats.h.
-#ifndef TFK_DETAIL_FLOAT_MICROSCALING_H_
-#define TFK_DETAIL_FLOAT_MICROSCALING_H_
+#ifndef TFK_DEVICE_FLOAT_MICROSCALING_H_
+#define TFK_DEVICE_FLOAT_MICROSCALING_H_
 
 struct __nv_fp8_e8m0;
 
@@ -55,4 +55,4 @@ struct f4_e2m1fn_x2 {
 };
 
 }  // namespace tfk
-#endif  // TFK_DETAIL_FLOAT_MICROSCALING_H_
+#endif  // TFK_DEVICE_FLOAT_MICROSCALING_H_

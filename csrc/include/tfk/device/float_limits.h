@@ -1,9 +1,9 @@
 // std::numeric_limits of the small floats, for host and device. Part of floats.h.
-#ifndef TFK_DETAIL_FLOAT_LIMITS_H_
-#define TFK_DETAIL_FLOAT_LIMITS_H_
+#ifndef TFK_DEVICE_FLOAT_LIMITS_H_
+#define TFK_DEVICE_FLOAT_LIMITS_H_
 
 // <limits> would add a tenth to a small build, and libstdc++'s template can be named without it.
-#if __has_include(<bits/c++config.h>)
+#if !defined(__CUDACC_RTC__) && __has_include(<bits/c++config.h>)
 #include <bits/c++config.h>
 #endif
 #if defined(__GLIBCXX__) && !_GLIBCXX_INLINE_VERSION
@@ -11,7 +11,7 @@ namespace std {
 template <class>
 struct numeric_limits;
 }
-#else
+#elif !defined(__CUDACC_RTC__)
 #include <limits>
 #endif
 
@@ -63,4 +63,4 @@ struct numeric_limits<::tfk::detail::SmallFloat<Exponent, Mantissa, Finite>>
                             numeric_limits<::tfk::detail::Conditional<Finite, float, float>>> {};
 }  // namespace std
 
-#endif  // TFK_DETAIL_FLOAT_LIMITS_H_
+#endif  // TFK_DEVICE_FLOAT_LIMITS_H_
