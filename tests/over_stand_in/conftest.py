@@ -70,6 +70,7 @@ def cuda(stand_ins, mod, monkeypatch):
     stand_ins.plan_launches()
     stand_ins.runtime.cudaGetLastError()
     stand_ins.variable("wait_status").value = 0
+    stand_ins.variable("arch").value = 80
     for gpu in stand_ins.gpus:
         gpu.is_taken = False
     assert stand_ins.take_violations() == []

@@ -47,7 +47,7 @@ def build(folder):
         return f"{folder}/{name}"
 
     with ThreadPoolExecutor() as pool:
-        names = ["runtime", "driver", "machine", "streams", "launches"]
+        names = ["runtime", "driver", "machine", "streams", "launches", "kernels"]
         runtime_code, *driver_code = pool.map(compile_, names)
     header = _run(*cxx, "-E", "-dD", "-xc++", "-include", "cuda.h", os.devnull)
     driver = link("libcuda.so.1", driver_code, re.findall(r"\bcu[A-Z]\w+", header))
@@ -72,7 +72,8 @@ class Launch(NamedTuple):
     shared: int
     stream: int
     device: int
-    arguments: tuple  # Pointers and int64s; a span as its first three words; None for the rest.
+    arguments: tuple  # Pointers and numbers; a span as its first three words; None for the rest.
+    options: tuple  # Of "cooperative", "dependent" and ("cluster", x, y, z).
 
 
 class _Gpu(c.Structure):

@@ -18,8 +18,6 @@ int stand_in_wait_status, stand_in_live_events;
 
 namespace {
 
-bool started;
-
 // What may block must not hold up Python's other threads.
 const char* GilNote() { return PyGILState_Check && PyGILState_Check() ? ", holding the GIL" : ""; }
 
@@ -32,13 +30,19 @@ Event& EventOf(CUevent handle) { return *reinterpret_cast<Event*>(handle); }
 int Attribute(int attribute) {
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
-      return 8;
+      return stand_in_arch / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
+      return stand_in_arch % 10;
+    case CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH:
+      return 1;
+    case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH:
+      return stand_in_arch >= 90;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
-      return 101376;
+      return kMostShared;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
       return 1024;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-      return 108;
+      return kMultiprocessors;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
       return 32;
     default:
@@ -48,12 +52,7 @@ int Attribute(int attribute) {
 
 }  // namespace
 
-// cuda.h renames some functions, such as cuMemAlloc to cuMemAlloc_v2.
-#define ENTRY(name, parameters, ...)                        \
-  extern "C" CUresult name parameters {                     \
-    if (!started) return CUDA_ERROR_NOT_INITIALIZED;        \
-    return CUresult(Serve(__func__, [&] { __VA_ARGS__; })); \
-  }
+#define ENTRY DRIVER_ENTRY
 #define IN_CONTEXT(name, parameters, ...) ENTRY(name, parameters, CurrentGpu(); __VA_ARGS__)
 
 extern "C" {
@@ -68,7 +67,10 @@ CUresult cuGetErrorString(CUresult, const char** text) {
   return *text = "stand-in error", CUDA_SUCCESS;
 }
 CUresult cuGetErrorName(CUresult status, const char** text) {
-  return cuGetErrorString(status, text);
+#define NAME(code) status == code ? #code:
+  *text = NAME(CUDA_ERROR_INVALID_VALUE) NAME(CUDA_ERROR_NO_BINARY_FOR_GPU)
+      NAME(CUDA_ERROR_OUT_OF_MEMORY) "CUDA_ERROR_UNKNOWN";
+  return CUDA_SUCCESS;
 }
 
 CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
@@ -112,6 +114,9 @@ ENTRY(cuDevicePrimaryCtxGetState, (CUdevice device, unsigned* flags, int* active
 ENTRY(cuCtxGetCurrent, (CUcontext* context),
       *context = contexts.empty() ? nullptr : CUcontext(contexts.back()))
 ENTRY(cuCtxGetDevice, (CUdevice* device), *device = CurrentGpu())
+IN_CONTEXT(cuCtxGetId, (CUcontext context, unsigned long long* id),
+           if (context) Forbid(1, "not modelled");
+           *id = ContextId())
 ENTRY(cuCtxPushCurrent, (CUcontext context), contexts.push_back(reinterpret_cast<Gpu*>(context)))
 ENTRY(cuCtxSetCurrent, (CUcontext context),
       if (!contexts.empty()) contexts.pop_back();
@@ -129,6 +134,10 @@ IN_CONTEXT(cuMemAlloc, (CUdeviceptr* address, size_t bytes),
 IN_CONTEXT(cuMemFree, (CUdeviceptr address),
            Free(reinterpret_cast<void*>(address));
            Log("'free%s', %llu, %d", GilNote(), address, CurrentGpu()))
+IN_CONTEXT(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream),
+           void* memory = reinterpret_cast<void*>(to);
+           Enqueue(stream, {[=] { memset(memory, value, bytes); }, {memory}});
+           Log("'memset', %lu, %d", uintptr_t(stream), CurrentGpu()))
 
 IN_CONTEXT(cuStreamCreate, (CUstream* stream, unsigned flags),
            *stream = NewStream(!(flags & CU_STREAM_NON_BLOCKING)))

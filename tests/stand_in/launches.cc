@@ -43,6 +43,26 @@ Kernel Demangle(const char* mangled) {
   return {parts[0], {parts.begin() + 1, parts.end()}};
 }
 
+bool IsSpan(const std::string& type) {
+  return type.starts_with("tfk::Span") || type.starts_with("tfk::cuda::");
+}
+
+// As Python spells it. A small float is given as its bits.
+std::string ValueText(const std::string& type, const void* value) {
+  auto as = [&]<class T>(T) { return *static_cast<const T*>(value); };
+  if (type == "long" || type == "long long") return std::to_string(as(0L));
+  if (type == "unsigned long" || type == "unsigned long long") return std::to_string(as(0UL));
+  if (type == "int") return std::to_string(as(0));
+  if (type == "unsigned int") return std::to_string(as(0U));
+  if (type == "bool") return as(false) ? "True" : "False";
+  if (type == "__half" || type == "__nv_bfloat16") return std::to_string(as(uint16_t()));
+  if (type != "float" && type != "double") return "None";
+  char text[40];
+  double number = type == "float" ? as(0.0f) : as(0.0);
+  snprintf(text, sizeof text, "%.17e", number);
+  return __builtin_isfinite(number) ? text : "None";
+}
+
 }  // namespace
 
 void Launch(const char* mangled_name, const Configuration& how, void** arguments) {
@@ -69,12 +89,12 @@ void Launch(const char* mangled_name, const Configuration& how, void** arguments
     const std::string& type = kernel.parameters[i];
     auto* words = static_cast<int64_t*>(arguments[i]);
     // A span starts with its pointer, then has at least a size and a stride.
-    bool is_pointer = type.ends_with('*'), is_span = !is_pointer && type.starts_with("tfk::Span");
+    bool is_pointer = type.ends_with('*'), is_span = !is_pointer && IsSpan(type);
     if (is_span) {
       values += "(" + std::to_string(words[0]) + ", " + std::to_string(words[1]) + ", " +
                 std::to_string(words[2]) + "), ";
     } else {
-      values += (is_pointer || type == "long" ? std::to_string(words[0]) : "None") + ", ";
+      values += ValueText(is_pointer ? "long" : type, arguments[i]) + ", ";
     }
     if (!is_pointer && !is_span) continue;
     auto* address = reinterpret_cast<void*>(words[0]);
@@ -87,9 +107,9 @@ void Launch(const char* mangled_name, const Configuration& how, void** arguments
   }
   if (bodies.count(kernel.name)) work.run = bodies[kernel.name](how.grid, how.block, arguments);
   Enqueue(how.stream, std::move(work));
-  Log("'launch', \"%.200s\", (%u, %u, %u), (%u, %u, %u), %zu, %lu, %d, (%s)", kernel.name.c_str(),
-      how.grid[0], how.grid[1], how.grid[2], x, y, z, how.shared, uintptr_t(how.stream), gpu,
-      values.c_str());
+  Log("'launch', \"%.200s\", (%u, %u, %u), (%u, %u, %u), %zu, %lu, %d, (%s), (%s)",
+      kernel.name.c_str(), how.grid[0], how.grid[1], how.grid[2], x, y, z, how.shared,
+      uintptr_t(how.stream), gpu, values.c_str(), how.options.c_str());
 }
 
 extern "C" {

@@ -20,6 +20,7 @@ struct Allocation {
 auto& allocations = *new std::map<uintptr_t, Allocation>;
 auto& log = *new std::string;
 auto& violations = *new std::string;
+int resets;
 
 const char* Take(std::string& text) {
   static thread_local std::string taken;
@@ -37,6 +38,8 @@ __attribute__((destructor)) void FailIfNobodyLooked() {
 }  // namespace
 
 std::recursive_mutex& mutex = *new std::recursive_mutex;
+bool started;
+int stand_in_arch = 80;
 Gpu gpus[kGpus];
 thread_local std::vector<Gpu*> contexts;
 thread_local const char* entry_point;
@@ -68,6 +71,8 @@ int CurrentGpu() {
   if (contexts.empty()) Forbid(CUDA_ERROR_INVALID_CONTEXT, "this thread has no context");
   return int(contexts.back() - gpus);
 }
+
+unsigned long long ContextId() { return 1 + CurrentGpu() + resets * kGpus; }
 
 int OwnerOf(const void* address) {
   uintptr_t index = (uintptr_t(address) - kFirstAddress) / kGpuAddresses;
@@ -121,6 +126,8 @@ extern "C" {
 const char* stand_in_take_log() { return Take(log); }
 const char* stand_in_take_violations() { return Take(violations); }
 Gpu* stand_in_gpu(int index) { return &gpus[index]; }
+// As far as modules go, stands for a reset of every GPU.
+void stand_in_forget_modules() { ++resets; }
 int stand_in_context_depth() { return int(contexts.size()); }
 }
 

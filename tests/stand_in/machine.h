@@ -38,9 +38,11 @@ struct Failure {
 };
 
 extern std::recursive_mutex& mutex;
+extern bool started;  // By cuInit.
 extern Gpu gpus[kGpus];
 extern thread_local std::vector<Gpu*> contexts;
 extern thread_local const char* entry_point;
+extern "C" int stand_in_arch;  // Of every GPU: 80, unless a test sets it.
 
 template <class Body>
 int Serve(const char* name, Body body) {
@@ -61,6 +63,7 @@ __attribute__((format(printf, 1, 2))) void Log(const char* format, ...);
 // machine.cc: contexts and memory.
 Gpu& OpenGpu(int index);
 int CurrentGpu();
+unsigned long long ContextId();
 int OwnerOf(const void* address);  // -1 for the host.
 bool IsFreed(const void* address);
 void* Allocate(size_t bytes);
@@ -110,7 +113,29 @@ struct Configuration {
   unsigned grid[3], block[3];
   size_t shared;
   CUstream stream;
+  std::string options = {};  // Items of a Python tuple.
 };
 void Launch(const char* mangled_name, const Configuration& how, void** arguments);
 
+// kernels.cc: images, and the kernels in them. A CUfunction is the address of a Function.
+constexpr int kDefaultShared = 48 * 1024, kMostShared = 101376, kMultiprocessors = 108;
+struct Function {
+  explicit Function(const std::string& mangled_name);
+
+  std::string name;
+  int static_shared, shared_limit;
+  unsigned long long context;
+  bool allows_large_clusters = false;
+};
+bool RunsCode(int arch, bool is_ptx);
+void AllowShared(Function& function, int bytes);
+void LaunchFunction(const Function& function, const Configuration& how, void** arguments);
+
 }  // namespace stand_in
+
+// cuda.h renames some functions, such as cuMemAlloc to cuMemAlloc_v2.
+#define DRIVER_ENTRY(name, parameters, ...)                 \
+  extern "C" CUresult name parameters {                     \
+    if (!started) return CUDA_ERROR_NOT_INITIALIZED;        \
+    return CUresult(Serve(__func__, [&] { __VA_ARGS__; })); \
+  }

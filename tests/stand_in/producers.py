@@ -7,6 +7,7 @@ from . import made_up_address
 
 CPU, CUDA, PINNED, MANAGED = 1, 2, 3, 13
 DTYPES = {"float32": (2, 32), "float16": (2, 16), "bfloat16": (4, 16), "int32": (0, 32)}
+DTYPES |= {"uint8": (1, 8), "int64": (0, 64), "float64": (2, 64), "complex64": (5, 64)}
 _offsets = itertools.cycle(range(0, 1 << 41, 1 << 36))
 
 

@@ -11,16 +11,14 @@ using namespace stand_in;
 
 namespace {
 
-constexpr int kDefaultShared = 48 * 1024, kMostShared = 101376;
-
 thread_local cudaError_t last_error;
 thread_local Configuration pushed;
 
 // Made at first use, since libraries register their kernels as they load.
 struct Tables {
   std::map<const void*, const char*> names;
-  std::map<const void*, const char*> images;                 // Each kernel's fat binary.
-  std::map<std::pair<const void*, int>, int> shared_limits;  // By kernel and GPU.
+  std::map<const void*, const char*> images;  // Each kernel's fat binary.
+  std::map<std::pair<const void*, unsigned long long>, Function> functions;  // For each context.
   std::map<uintptr_t, size_t> pinned;
 };
 Tables& tables() {
@@ -38,13 +36,6 @@ thread_local int last_set;
 int Device() { return contexts.empty() ? last_set : CurrentGpu(); }
 void SetDevice(int index) { Try(cuCtxSetCurrent(CUcontext(&OpenGpu(index)))), last_set = index; }
 
-int StaticShared(const void* kernel) { return strstr(tables().names[kernel], "Hungry") ? 1024 : 0; }
-int& SharedLimit(const void* kernel) {
-  return tables()
-      .shared_limits.try_emplace({kernel, Device()}, kDefaultShared - StaticShared(kernel))
-      .first->second;
-}
-
 Configuration Configure(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
   return {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared, stream};
 }
@@ -54,22 +45,27 @@ T At(const char* bytes, size_t offset) {
   return *reinterpret_cast<const T*>(bytes + offset);
 }
 
-// Whether a fat binary has PTX that the GPU, an 8.0, can compile, or machine code for it.
+// Whether a fat binary has PTX that the GPU can compile, or machine code for it.
 bool HasCode(const char* image) {
   const char* entry = image + At<uint16_t>(image, 6);
   for (const char* end = entry + At<uint64_t>(image, 8); entry < end;) {
     bool is_ptx = At<uint16_t>(entry, 0) == 1;
-    if (auto arch = At<uint32_t>(entry, 28); is_ptx ? arch <= 80 : arch == 80) return true;
+    if (RunsCode(At<uint32_t>(entry, 28), is_ptx)) return true;
     entry += At<uint32_t>(entry, 4) + At<uint64_t>(entry, 8);
   }
   return false;
 }
 
-void LaunchKernel(const void* kernel, Configuration how, void** arguments, bool per_thread) {
+Function& FunctionOf(const void* kernel) {
   if (!HasCode(tables().images.at(kernel))) throw Failure{cudaErrorNoKernelImageForDevice};
-  if (how.shared > size_t(SharedLimit(kernel))) throw Failure{cudaErrorInvalidValue};
+  return tables()
+      .functions.try_emplace({kernel, ContextId()}, tables().names.at(kernel))
+      .first->second;
+}
+
+void LaunchKernel(const void* kernel, Configuration how, void** arguments, bool per_thread) {
   if (per_thread && !how.stream) how.stream = cudaStreamPerThread;
-  Launch(tables().names.at(kernel), how, arguments);
+  LaunchFunction(FunctionOf(kernel), how, arguments);
 }
 
 bool IsPinned(const void* address) {
@@ -90,8 +86,8 @@ void Copy(void* to, const void* from, size_t bytes, cudaStream_t stream) {
 void Describe(cudaDeviceProp& gpu) {
   gpu = {};
   strcpy(gpu.name, "Stand-in");
-  gpu.major = 8, gpu.minor = 0, gpu.totalGlobalMem = kGpuBytes;
-  gpu.multiProcessorCount = 108, gpu.warpSize = 32, gpu.regsPerMultiprocessor = 65536;
+  gpu.major = stand_in_arch / 10, gpu.minor = stand_in_arch % 10, gpu.totalGlobalMem = kGpuBytes;
+  gpu.multiProcessorCount = kMultiprocessors, gpu.warpSize = 32, gpu.regsPerMultiprocessor = 65536;
   gpu.maxThreadsPerBlock = 1024, gpu.maxThreadsPerMultiProcessor = 2048;
   gpu.maxBlocksPerMultiProcessor = 32, gpu.l2CacheSize = 40 << 20;
   gpu.maxThreadsDim[0] = gpu.maxThreadsDim[1] = 1024, gpu.maxThreadsDim[2] = 64;
@@ -188,12 +184,14 @@ LAUNCHERS(_ptsz, true)
 
 IN_CONTEXT(cudaFuncGetAttributes, (cudaFuncAttributes* has, const void* kernel),
            Log("'read attributes',");
-           *has = {}, has->maxThreadsPerBlock = 1024, has->sharedSizeBytes = StaticShared(kernel);
-           has->maxDynamicSharedSizeBytes = SharedLimit(kernel))
+           *has = {}, has->maxThreadsPerBlock = 1024;
+           has->sharedSizeBytes = FunctionOf(kernel).static_shared;
+           has->maxDynamicSharedSizeBytes = FunctionOf(kernel).shared_limit)
 IN_CONTEXT(cudaFuncSetAttribute, (const void* kernel, cudaFuncAttribute attribute, int bytes),
            if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return;
-           if (bytes + StaticShared(kernel) > kMostShared) throw Failure{cudaErrorInvalidValue};
-           Log("'allow shared memory', %d", SharedLimit(kernel) = bytes))
+           AllowShared(FunctionOf(kernel), bytes))
+IN_CONTEXT(cudaGetFuncBySymbol, (cudaFunction_t* function, const void* kernel),
+           *function = cudaFunction_t(&FunctionOf(kernel)))
 IN_CONTEXT(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
            (int* blocks, const void*, int, size_t, unsigned), *blocks = 1)
 

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 from .. import _core
 from .._runtime.dims import parse_dims
 from .._runtime.exports import Value
+from .._runtime.signatures import EXTENT
 from .._runtime.sizes import is_required_output
 from .._runtime.templates import template_of
 from .._signatures import Signature
@@ -80,7 +81,10 @@ class Kernel:
         self.number_types = self._number_types()
         # Each takes the operator's arguments. `bind` gives the inputs, and `arrange` the kernel's
         # arguments, with None for what is made.
-        self.bind = self._function_giving(self._input_names)
+        self.bind = self._function_giving(
+            f"tfk_listed({each.name})" if _is_extent(self.signatures, each) else each.name
+            for each in self.inputs
+        )
         self.arrange = self._function_giving(
             "None" if each.role == "made" else each.name for each in self.parameters
         )
@@ -154,7 +158,9 @@ class Kernel:
     def _function_giving(self, items: Iterable[str]) -> Callable[..., tuple[Any, ...]]:
         """A real function binds many times faster than `inspect`, and torch can trace it."""
         names = ", ".join(self._input_names)  # Identifiers, by inspect's check.
-        function = eval(f"lambda {names}: ({''.join(f'{item}, ' for item in items)})", {})
+        function = eval(
+            f"lambda {names}: ({''.join(f'{item}, ' for item in items)})", {"tfk_listed": _listed}
+        )
         function.__qualname__ = self.name
         function.__defaults__ = self.defaults
         return function  # type: ignore[no-any-return]
@@ -177,6 +183,8 @@ def parameters_of(function: object) -> list[Argument]:
         kind, access = _shared_type(function, i)
         if _TENSOR.fullmatch(kind):
             parameters.append(Argument(keyword, i, kind, "read", access))
+        elif kind == EXTENT:
+            parameters.append(Argument(keyword, i, "list[int]", "scalar", None))
         elif _SCALAR.fullmatch(kind) or _NUMBER.fullmatch(kind):
             parameters.append(Argument(keyword, i, kind, "scalar", None))
         else:
@@ -201,6 +209,15 @@ def _shared_type(function: _core.Function, index: int) -> tuple[str, str | None]
             "each form under a name of its own"
         )
     return found.pop()
+
+
+def _is_extent(signatures: Sequence[Signature], argument: Argument) -> bool:
+    return signatures[0].parameters[argument.position].type == EXTENT
+
+
+def _listed(extent: Any) -> Any:
+    """A graph has one type for `grid` or `block`, which is a list."""
+    return extent if isinstance(extent, (list, tuple)) or extent is _core.OMITTED else [extent]
 
 
 def is_generic(dtype: str) -> bool:
@@ -252,7 +269,9 @@ def _trailing_defaults(
     defaults: list[Any] = []
     for each in reversed(inputs):
         found = [signature.parameters[each.position].default for signature in signatures]
-        if each.role == "scalar" and any(default is not _EMPTY for default in found):
+        # The library refuses a call with no grid, which may follow parameters that have defaults.
+        may_be_left = any(one is not _EMPTY for one in found) or _is_extent(signatures, each)
+        if each.role == "scalar" and may_be_left:
             defaults.insert(0, _core.OMITTED)
         elif each.access == "out" and each.optional:
             defaults.insert(0, None)

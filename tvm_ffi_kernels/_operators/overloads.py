@@ -11,6 +11,7 @@ from itertools import combinations, pairwise
 from typing import Any
 
 from .._core import OMITTED
+from .._runtime.dims import pointer_takes
 from .._signatures import Parameter
 from . import ranges, results, shapes
 from .kernel import Argument, Kernel, is_generic
@@ -81,8 +82,15 @@ def has_rivals(kernel: Kernel) -> bool:
 
 def _share_a_kind(one: Parameter, other: Parameter) -> bool:
     return one.device == other.device and (
-        one.dtype == other.dtype or is_generic(str(one.dtype)) or is_generic(str(other.dtype))
+        _takes_dtype(one, str(other.dtype))
+        or _takes_dtype(other, str(one.dtype))
+        or is_generic(str(one.dtype))
+        or is_generic(str(other.dtype))
     )
+
+
+def _takes_dtype(parameter: Parameter, dtype: str) -> bool:
+    return parameter.dtype == dtype or pointer_takes(parameter.dims, parameter.dtype, dtype)
 
 
 def is_contested(kernel: Kernel, given: Given, device: str | None) -> bool:
@@ -132,7 +140,7 @@ def _of_same_kinds(kernel: Kernel, given: Given, device: str | None) -> list[int
         candidates = [
             i
             for i, parameter in zip(candidates, offered, strict=True)
-            if parameter.dtype == tensor.dtype and tensor.device in (None, parameter.device)
+            if _takes_dtype(parameter, tensor.dtype) and tensor.device in (None, parameter.device)
         ]
         if not candidates:
             place = f" on {tensor.device}" if tensor.device else ""

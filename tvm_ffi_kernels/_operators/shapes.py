@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .._core import OMITTED
-from .._runtime.dims import BATCH, Axis, parse_dims
+from .._runtime.dims import BATCH, Axis, is_pointer, parse_dims
 from .._runtime.sizes import Sizes, list_only_names, size_names
 from .._runtime.sizes import differ as differ
 from .._signatures import Parameter
@@ -96,9 +96,13 @@ def has_batch(parameter: Parameter) -> bool:
     return (parameter.dims or "").lstrip().startswith(BATCH)
 
 
+def _has_any_rank(parameter: Parameter) -> bool:
+    return has_batch(parameter) or is_pointer(parameter.dims)
+
+
 def own_axes(parameter: Parameter) -> tuple[Axis, ...]:
     """The axes after `...`."""
-    return parse_dims(parameter.dims or "")[has_batch(parameter) :]
+    return parse_dims(parameter.dims or "")[_has_any_rank(parameter) :]
 
 
 def folds(kernel: Kernel, mapped: Mapping[str, bool]) -> bool:
@@ -126,4 +130,4 @@ def _least_rank(parameter: Parameter) -> int | None:
 
 def rank_fits(parameter: Parameter, shape: tuple[Any, ...]) -> bool:
     spare = len(shape) - len(own_axes(parameter))
-    return spare >= 0 if has_batch(parameter) else spare == 0
+    return spare >= 0 if _has_any_rank(parameter) else spare == 0

@@ -11,8 +11,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 BATCH = "..."
+ANY_DTYPE = "any"  # In a signature, that of a `void*`. The library's table has None.
 NAME = re.compile(r"[A-Za-z_]\w*")
 
+_COMPLEX_PAIRS = (("float32", "complex64"), ("float64", "complex128"))
 _TOKEN = re.compile(r"\w+|//|.")
 _OPERATORS = (("+", "-"), ("*", "/", "//"))  # The loosest first.
 
@@ -44,8 +46,21 @@ class Value(NamedTuple):
 UNSOLVABLE = Value(unknown="?")  # It has several unknowns, or is not linear in its one.
 
 
+def is_pointer(dims: str | None) -> bool:
+    """Whether these are a kernel's pointer's dims, "*" or "*4": batch axes tied to no others."""
+    return dims is not None and dims.startswith("*")
+
+
+def pointer_takes(dims: str | None, declared: str | None, dtype: str) -> bool:
+    """Whether it takes another dtype than its own, as PointerAlsoTakes in dispatch.h."""
+    is_pair = dims == "*2" and (declared, dtype) in _COMPLEX_PAIRS
+    return is_pair or (is_pointer(dims) and declared in (None, ANY_DTYPE))
+
+
 @functools.cache
 def parse_dims(dims: str) -> tuple[Axis, ...]:
+    if is_pointer(dims):
+        return (Axis(dims, name=BATCH),)
     return tuple(map(_parse_axis, dims.split()))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from .. import _core
 from .._signatures import Access, Layout, Parameter, Signature, _Verbatim
 from .._values import DType
+from .dims import ANY_DTYPE
 from .exports import Export, shared_keywords
 from .sizes import is_required_output
 from .templates import Template, template_of
@@ -23,6 +24,7 @@ _KEYWORD_TYPES = {"type": "dtype", "int": "int", "bool": "bool", "value": "int |
 
 
 REQUIRED = _Verbatim("<required>")
+EXTENT = "list[int] | int"  # The type of a bare kernel's `grid` and `block`.
 
 
 def signatures_of(function: _core.Function) -> tuple[Signature, ...]:
@@ -151,7 +153,7 @@ def _parameter(export: Export, index: int, name: str | None) -> Parameter:
         index
     ]
     default: Any = _EMPTY
-    if index >= export.first_default and _ACCESS[access] != "out":
+    if index >= export.first_default and _ACCESS[access] != "out" and kind != EXTENT:
         default = _core.default_of(export.handle, index)
         if default is NotImplemented:
             default = _Verbatim("<cannot be evaluated>")
@@ -159,7 +161,7 @@ def _parameter(export: Export, index: int, name: str | None) -> Parameter:
             default = _shortest_float32(default)
     if not access:
         return Parameter(name, kind, None, None, None, None, None, None, optional, False, default)
-    typed = (_ACCESS[access], DType(dtype), dims, _LAYOUTS[layout], device, alignment)
+    typed = (_ACCESS[access], DType(dtype or ANY_DTYPE), dims, _LAYOUTS[layout], device, alignment)
     return Parameter(name, kind, *typed, optional, inplace, default)
 
 

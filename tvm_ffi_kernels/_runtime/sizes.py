@@ -19,6 +19,7 @@ from .dims import (
     NoSizeError,
     evaluate,
     is_negative,
+    is_pointer,
     parse_dims,
     solve,
 )
@@ -69,6 +70,8 @@ class Sizes:
         return self._values.get(name)
 
     def learn(self, parameter: str, dims: str, shape: Shape) -> None:
+        if is_pointer(dims):
+            return
         shape, axes = tuple(shape), parse_dims(dims)
         has_batch = bool(axes) and axes[0].name == BATCH
         axes = axes[has_batch:]
@@ -217,7 +220,7 @@ def is_typed_list(parameter: Parameter) -> bool:
 
 def size_names(parameter: Parameter) -> frozenset[str]:
     """The names in its dims string, and BATCH."""
-    axes = parse_dims(parameter.dims or "")
+    axes = () if is_pointer(parameter.dims) else parse_dims(parameter.dims or "")
     return frozenset().union(*({BATCH} if axis.name == BATCH else axis.names for axis in axes))
 
 

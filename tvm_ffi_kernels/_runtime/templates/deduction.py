@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ... import _core
-from ..dims import BATCH, parse_dims
+from ..dims import BATCH, is_pointer, parse_dims, pointer_takes
 from ..exports import OUT, Export, ExportedParameter, Value
 from ..sizes import TEMPLATE_ARGUMENT, Sizes
 from .records import UNKNOWN_DTYPE, Implementation
@@ -60,7 +60,8 @@ def first_misfit(each: Implementation, facts: Facts) -> Given | None:
         _, _, parameter, tensor = given
         dtype = deduced.get(str(parameter.dtype), parameter.dtype)
         is_there = tensor.device is None or tensor.device.partition(":")[0] == parameter.device
-        if not is_there or dtype not in (tensor.dtype, UNKNOWN_DTYPE):
+        is_own = dtype in (tensor.dtype, UNKNOWN_DTYPE)
+        if not (is_there and (is_own or pointer_takes(parameter.dims, dtype, tensor.dtype))):
             return given
     return None
 
@@ -160,7 +161,9 @@ def _constant(export: Export, name: str, size: Any) -> int:
 
 
 def _is_always_there(parameter: ExportedParameter) -> bool:
-    return parameter.type == "Tensor" and parameter.access not in (0, OUT)
+    """A pointer may be None, but its template's types are then given by keyword."""
+    is_tensor = parameter.type == "Tensor" or is_pointer(parameter.dims)
+    return is_tensor and parameter.access not in (0, OUT)
 
 
 @cache

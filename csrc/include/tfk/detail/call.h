@@ -9,6 +9,7 @@ namespace tfk::detail {
 struct Export;
 struct Frame;
 struct Dims;
+struct Loaded;
 
 // What the checks need to know of a parameter, beyond its TFKParameter.
 struct Rule {
@@ -59,6 +60,9 @@ struct Export : TFKExport {
   const char* file;
   int line;
   bool has_result;
+  // For a kernel that NVRTC compiled: its number from 1, and its function in each context.
+  int kernel;
+  mutable const Loaded* loaded;
 };
 
 struct Frame {
@@ -93,6 +97,7 @@ struct Description {
   const uint64_t* name_ids;
   Defaults defaults;
   int first_default;
+  int kernel;
   const Description* next;
 };
 

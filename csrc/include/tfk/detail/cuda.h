@@ -11,7 +11,7 @@
 
 #include <cuda_runtime_api.h>
 #include <tfk/detail/context.h>
-#include <tfk/detail/failure.h>
+#include <tfk/detail/launch_rules.h>
 
 #ifndef TFK_CUDA_ARCHS
 #define TFK_CUDA_ARCHS nullptr
@@ -25,28 +25,12 @@ TFK_COLD inline int RaiseCudaError(const TFKCall& call, const char* action, cuda
               cudaGetErrorName(error));
   int device;
   cudaDeviceProp gpu;
-  const char* archs = TFK_CUDA_ARCHS;
   if ((error == cudaErrorNoKernelImageForDevice || error == cudaErrorUnsupportedPtxVersion) &&
       cudaGetDevice(&device) == cudaSuccess &&
       cudaGetDeviceProperties(&gpu, device) == cudaSuccess) {
-    text.Format("; the GPU is %s (%d.%d)", gpu.name, gpu.major, gpu.minor);
-    if (archs) text.Format(" and the library holds code for %s", archs);
-    text.Format("; build it with \"%d.%d\" in cuda_archs", gpu.major, gpu.minor);
+    AdviseOnArchs(text, gpu.name, gpu.major, gpu.minor, TFK_CUDA_ARCHS);
   }
   tfk_raise("RuntimeError", text.c_str(), nullptr, 0);
-  return -1;
-}
-
-TFK_WARM inline int FirstCudaDevice(const TVMFFIAny* values, int64_t count) {
-  for (const TVMFFIAny* value = values; value != values + count; ++value) {
-    if (const DLTensor* tensor = tfk_tensor_of(value)) {
-      if (tfk_device_kind(tensor->device.device_type) == kDLCUDA) return tensor->device.device_id;
-    } else if (value->type_index == kTVMFFIArray) {
-      const TVMFFIObject* array = value->v_obj;
-      int device = FirstCudaDevice(tfk_array_items(array), tfk_array_cell(array)->size);
-      if (device >= 0) return device;
-    }
-  }
   return -1;
 }
 

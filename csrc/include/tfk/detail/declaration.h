@@ -28,6 +28,13 @@ template <class Declaration, int I>
 inline constexpr bool
     kLeavesDefault<Declaration, I, decltype(Declaration::tfk_leaves(Index<I>()))> = true;
 
+// As Export::kernel.
+template <class Declaration, class = void>
+inline constexpr int kKernelOf = 0;
+template <class Declaration>
+inline constexpr int kKernelOf<Declaration, Void<decltype(Declaration::tfk_kernel)>> =
+    Declaration::tfk_kernel + 1;
+
 // `call, sink` stores a result, if there is one, before the call's temporaries end.
 template <class Result>
 struct Sink {
@@ -76,6 +83,8 @@ TVMFFIAny DefaultToValue(const T& value) {
     if (!value) return Tagged(kTVMFFINone);
   } else if constexpr (IsTypedList(Passed<T>::kParameter)) {
     if (value.empty()) return Tagged(kTVMFFINone);
+  } else if constexpr (Passed<T>::kRule.pointee_bytes != 0) {
+    if (!value.address) return Tagged(kTVMFFINone);
   }
   Fail("TypeError", "the default of a tensor parameter can only be empty");
 }
@@ -142,7 +151,8 @@ struct Described<Declaration, Indices<I...>> {
       defaults.short_calls = kShortCalls;
     }
     return Describe({name, reinterpret_cast<void*>(Declaration::tfk_function), Declaration::tfk_doc,
-                     Declaration::tfk_names, kIds.ids, defaults, kFirstDefault, nullptr});
+                     Declaration::tfk_names, kIds.ids, defaults, kFirstDefault,
+                     kKernelOf<Declaration>, nullptr});
   }
 };
 

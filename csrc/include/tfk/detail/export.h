@@ -173,7 +173,7 @@ template <class Callable>
 TFK_COLD static Registered<Callable> Exported(const char* name, Callable callable,
                                               const char* file = __builtin_FILE(),
                                               int line = __builtin_LINE()) {
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(TFK_DRIVER_LAUNCH)
   return {name, static_cast<Callable&&>(callable), Unit{true, TFK_CUDA_ARCHS}, file, line};
 #else
   return {name, static_cast<Callable&&>(callable), Unit{false, TFK_CUDA_ARCHS}, file, line};

@@ -7,8 +7,21 @@
 
 namespace tfk::detail {
 
+// A pointer with no dtype takes any, and one to pairs of floats or doubles takes complex numbers.
+TFK_WARM inline bool PointerAlsoTakes(DLDataType dtype, const TFKParameter& pointer) {
+  return !pointer.dtype.bits || (pointer.dtype.code == kDLFloat && pointer.dtype.bits >= 32 &&
+                                 !strcmp(pointer.dims, "*2") && dtype.code == kDLComplex &&
+                                 dtype.bits == 2 * pointer.dtype.bits && dtype.lanes == 1);
+}
+
+// For a pointer: whether the tensor holds a whole number of what it points to.
+TFK_ALWAYS_INLINE bool HasWholePointees(const DLTensor& tensor, const Rule& rule) {
+  return rule.pointee_bytes <= 1 || tfk_dense_bytes(&tensor) % rule.pointee_bytes == 0;
+}
+
 TFK_ALWAYS_INLINE bool IsOfKind(const DLTensor& tensor, const TFKParameter& parameter) {
-  return __builtin_memcmp(&tensor.dtype, &parameter.dtype, sizeof(DLDataType)) == 0 &&
+  return (__builtin_memcmp(&tensor.dtype, &parameter.dtype, sizeof(DLDataType)) == 0 ||
+          (*parameter.dims == '*' && PointerAlsoTakes(tensor.dtype, parameter))) &&
          (tensor.device.device_type == parameter.device_type ||
           tfk_device_kind(tensor.device.device_type) == parameter.device_type);
 }
@@ -85,6 +98,7 @@ TFK_WARM inline Fit FitInDetail(const Export& target, const TVMFFIAny* args, int
     if (!parameter.access) continue;
     const DLTensor* tensor = tfk_tensor_of(&args[i]);
     if (tensor && !FitsAlone(*tensor, parameter, *rule.dims)) return Fit::kKindsOnly;
+    if (tensor && !HasWholePointees(*tensor, rule)) return Fit::kKindsOnly;
     for (int item = 0; item < LengthOf(args[i]); ++item) {
       if (!FitsAlone(*ItemOf(args[i], item), parameter, *rule.dims)) return Fit::kKindsOnly;
     }
@@ -94,7 +108,8 @@ TFK_WARM inline Fit FitInDetail(const Export& target, const TVMFFIAny* args, int
 
 TFK_COLD inline Text KindText(const TFKParameter& parameter) {
   Text text;
-  text.Format("%s on %s", NameOf(parameter.dtype).text, DeviceKindName(parameter.device_type));
+  text.Format("%s on %s", parameter.dtype.bits ? NameOf(parameter.dtype).text : "any dtype",
+              DeviceKindName(parameter.device_type));
   return text;
 }
 

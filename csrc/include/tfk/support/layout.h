@@ -103,8 +103,8 @@ TFK_WARM inline Flaw FindFlaw(const DLTensor& tensor, const TFKParameter& parame
            parameter.dims, dims.batch ? "at least " : "", dims.count,
            dims.count == 1 ? "is" : "es");
     case Flaw::kNotContiguous:
-      Fail("ValueError", "%s is not contiguous (strides %s); %s, or declare it tfk::strided",
-           name.c_str(), strides.c_str(), way.c_str());
+      Fail("ValueError", "%s is not contiguous (strides %s); %s%s", name.c_str(), strides.c_str(),
+           way.c_str(), dims.untied ? "" : ", or declare it tfk::strided");
     case Flaw::kLastAxis:
       Fail("ValueError",
            "the last axis of %s is not dense (strides %s); %s, or declare it tfk::strided",

@@ -28,12 +28,12 @@ class ListCall {
   TFK_ALWAYS_INLINE ListCall(Frame& frame, Sizes& sizes, uint64_t* list_only)
       : frame_(frame), target_(*frame.target), sizes_(sizes), list_only_(list_only) {}
   ListCall(const ListCall&) = delete;
-  TFK_ALWAYS_INLINE ~ListCall() { free(extents_); }
+  TFK_ALWAYS_INLINE ~ListCall() { free(footprints_); }
 
   TFK_WARM void Check() {
     const int count = target_.num_parameters;
-    extents_ = static_cast<Extent*>(
-        Allocated(malloc((CountValues(frame_.values, count) + 1) * sizeof(Extent))));
+    footprints_ = static_cast<Footprint*>(
+        Allocated(malloc((CountValues(frame_.values, count) + 1) * sizeof(Footprint))));
     for (int i = 0; i < count; ++i) {
       if (IsList(i)) {
         NoteListOnlyNames(i);
@@ -57,7 +57,7 @@ class ListCall {
         Claim(frame_, {i, item}, *ItemOf(frame_.values[i], item));
       }
     }
-    Sweep(frame_, CheckPair).Run(extents_, extents_ + num_extents_);
+    Sweep(frame_, CheckPair).Run(footprints_, footprints_ + num_footprints_);
   }
 
   TFK_WARM void AllocateOutputs() {
@@ -151,7 +151,7 @@ class ListCall {
     Reach reach = access ? CheckTensor(frame_, place, *tensor, sizes_) : ReachOf(*tensor);
     CheckDevice(frame_, place, tensor->device, on_cuda_);
     if (reach.low == reach.high) return;
-    extents_[num_extents_++] = {reach, tensor, place, access > kTFKIn, nullptr};
+    footprints_[num_footprints_++] = {reach, tensor, place, access > kTFKIn, nullptr};
   }
 
   TFK_WARM void LearnPosition(int item, bool is_first_visit) {
@@ -178,11 +178,11 @@ class ListCall {
   }
 
   // If both are written, blames the first.
-  TFK_WARM static void CheckPair(const Frame& frame, const Extent& a, const Extent& b) {
+  TFK_WARM static void CheckPair(const Frame& frame, const Footprint& a, const Footprint& b) {
     bool is_first = a.place.parameter != b.place.parameter ? a.place.parameter < b.place.parameter
                                                            : a.place.item < b.place.item;
-    const Extent& written = a.is_written && (is_first || !b.is_written) ? a : b;
-    const Extent& other = &written == &a ? b : a;
+    const Footprint& written = a.is_written && (is_first || !b.is_written) ? a : b;
+    const Footprint& other = &written == &a ? b : a;
     CheckApart(frame, written.place, *written.tensor, other.place, *other.tensor);
   }
 
@@ -191,8 +191,8 @@ class ListCall {
   Sizes& sizes_;
   uint64_t* list_only_;  // The names that bind anew at each position.
   int num_list_only_ = 0;
-  Extent* extents_ = nullptr;
-  size_t num_extents_ = 0;
+  Footprint* footprints_ = nullptr;
+  size_t num_footprints_ = 0;
   Place on_cuda_ = {-1};
 };
 

@@ -20,6 +20,7 @@ TFK_COLD inline int CountNames(const char* names) {
 
 TFK_COLD inline void Apply(const Description& description, Export& target) {
   if (description.callable != target.callable || strcmp(description.name, target.name)) return;
+  if (!target.kernel) target.kernel = description.kernel;
   if (!target.doc) target.doc = description.doc;
   // A prototype may name fewer parameters than the definition does.
   if (CountNames(description.parameter_names) > CountNames(target.parameter_names)) {

@@ -21,7 +21,7 @@ TFK_WARM inline bool Mentions(const Export& target, int index, uint64_t name) {
       return true;
     }
   }
-  return dims && dims->batch && name == kBatchName;
+  return dims && dims->batch && !dims->untied && name == kBatchName;
 }
 
 // Whether a dims string refers to the parameter, whose value the checks then need.
@@ -81,6 +81,7 @@ class Sizes {
   TFK_ALWAYS_INLINE bool Learn(Place place, const DLTensor& tensor) {
     const Dims& dims = *target_.rules[place.parameter].dims;
     int batch_axes = tensor.ndim - dims.count;
+    if (dims.batch && dims.untied) return true;
     if (dims.batch && !batch_) {
       batch_ = &tensor, batch_axes_ = batch_axes, batch_place_ = place;
     } else if (dims.batch) {

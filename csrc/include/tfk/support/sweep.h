@@ -12,24 +12,24 @@
 namespace tfk::detail {
 
 // A tensor that is not empty.
-struct Extent {
+struct Footprint {
   Reach reach;  // Its addresses, or their remainders.
   const DLTensor* tensor;
   Place place;
   bool is_written;
-  Extent* next;
+  Footprint* next;
 };
 
 class Sweep {
  public:
   // Gets each pair that may share bytes, unless both are only read.
-  using Visit = void (*)(const Frame& frame, const Extent& a, const Extent& b);
+  using Visit = void (*)(const Frame& frame, const Footprint& a, const Footprint& b);
 
   TFK_ALWAYS_INLINE Sweep(const Frame& frame, Visit visit) : frame_(frame), visit_(visit) {}
 
-  TFK_WARM void Run(Extent* begin, Extent* end, int folds_left = 4) const {
-    qsort(begin, end - begin, sizeof(Extent), Compare);
-    for (Extent *group = begin, *stop; group != end; group = stop) {
+  TFK_WARM void Run(Footprint* begin, Footprint* end, int folds_left = 4) const {
+    qsort(begin, end - begin, sizeof(Footprint), Compare);
+    for (Footprint *group = begin, *stop; group != end; group = stop) {
       intptr_t high = group->reach.high;
       for (stop = group + 1; stop != end && stop->reach.low < high; ++stop) {
         if (stop->reach.high > high) high = stop->reach.high;
@@ -47,18 +47,18 @@ class Sweep {
   static constexpr int kFewPairsEach = 4;
 
   TFK_WARM static int Compare(const void* a, const void* b) {
-    intptr_t x = static_cast<const Extent*>(a)->reach.low;
-    intptr_t y = static_cast<const Extent*>(b)->reach.low;
+    intptr_t x = static_cast<const Footprint*>(a)->reach.low;
+    intptr_t y = static_cast<const Footprint*>(b)->reach.low;
     return (x > y) - (x < y);
   }
 
   // Visits the pairs that meet, or else only says whether they are few.
-  TFK_WARM bool Pair(Extent* begin, Extent* end, bool visits) const {
+  TFK_WARM bool Pair(Footprint* begin, Footprint* end, bool visits) const {
     int64_t allowed = kFewPairsEach * (end - begin);
-    Extent* open[2] = {};  // Those that have begun: the written ones, then the others.
-    for (Extent* each = begin; each != end; ++each) {
+    Footprint* open[2] = {};  // Those that have begun: the written ones, then the others.
+    for (Footprint* each = begin; each != end; ++each) {
       for (int kind = 0; kind <= int{each->is_written}; ++kind) {
-        for (Extent** link = &open[kind]; Extent* other = *link;) {
+        for (Footprint** link = &open[kind]; Footprint* other = *link;) {
           if (other->reach.high <= each->reach.low) {
             *link = other->next;
             continue;
@@ -75,7 +75,7 @@ class Sweep {
   }
 
   // Tries the strides of a few of the tensors, and takes the one that crowds them all least.
-  TFK_WARM static bool Fold(Extent* begin, Extent* end) {
+  TFK_WARM static bool Fold(Footprint* begin, Footprint* end) {
     intptr_t origin = ReachOf(*begin->tensor).low;
     int64_t best = 0;
     double least = 0;
@@ -89,18 +89,18 @@ class Sweep {
         if (!best || crowding < least) best = modulus, least = crowding;
       }
     }
-    for (Extent* each = begin; best && each != end; ++each) {
+    for (Footprint* each = begin; best && each != end; ++each) {
       each->reach = Remainders(*each->tensor, origin, best);
     }
     return best != 0;
   }
 
   // How many of the tensors a remainder lies in, on average.
-  TFK_WARM static double Crowding(const Extent* begin, const Extent* end, intptr_t origin,
+  TFK_WARM static double Crowding(const Footprint* begin, const Footprint* end, intptr_t origin,
                                   int64_t modulus) {
     double total = 0;
     Reach all = {INTPTR_MAX, 0};
-    for (const Extent* each = begin; each != end; ++each) {
+    for (const Footprint* each = begin; each != end; ++each) {
       Reach reach = Remainders(*each->tensor, origin, modulus);
       total += static_cast<double>(reach.high - reach.low);
       if (reach.low < all.low) all.low = reach.low;

@@ -45,6 +45,8 @@ TFK_WARM inline Place CheckDevicesWithin(Frame& frame, int index, const TVMFFIOb
 // Refuses `a`, which is written, if it shares bytes with `b`.
 TFK_COLD inline void CheckApart(const Frame& frame, Place written, const DLTensor& a, Place other,
                                 const DLTensor& b) {
+  const Rule* rules = frame.target->rules;
+  if (rules[written.parameter].pointee_bytes && rules[other.parameter].pointee_bytes) return;
   if (ReachOf(a).low >= ReachOf(b).high || ReachOf(b).low >= ReachOf(a).high) return;
   const TFKParameter* parameters = frame.target->parameters;
   bool may_be_inplace = parameters[written.parameter].access == kTFKOut &&
@@ -54,10 +56,10 @@ TFK_COLD inline void CheckApart(const Frame& frame, Place written, const DLTenso
   Overlap overlap = SharesBytes(a, b);
   if (overlap == Overlap::kNo) return;
   Text reason;
-  reason.Format("%s memory with %s; pass a separate tensor%s",
-                overlap == Overlap::kYes ? "shares" : "may share",
-                PlaceName(*frame.target, other).c_str(),
-                may_be_inplace ? ", or declare it tfk::inplace" : "");
+  reason.Format(
+      "%s memory with %s; pass a separate tensor%s",
+      overlap == Overlap::kYes ? "shares" : "may share", PlaceName(*frame.target, other).c_str(),
+      may_be_inplace && !rules[written.parameter].zeroed ? ", or declare it tfk::inplace" : "");
   FailWrite(frame, written, reason.c_str());
 }
 
@@ -179,6 +181,13 @@ TFK_ALWAYS_INLINE void InvokeAndReturn(Frame& frame, int outputs, int last_outpu
        PlaceName(target, {place.parameter, 0}).c_str());
 }
 
+[[noreturn]] TFK_COLD inline void FailPointees(const Export& target, Place place,
+                                               const DLTensor& tensor) {
+  Fail("ValueError", "%s has %ld bytes (shape %s), but points to items of %u bytes; pad it",
+       PlaceName(target, place).c_str(), long(tfk_dense_bytes(&tensor)),
+       TupleText(tensor.shape, tensor.ndim).c_str(), target.rules[place.parameter].pointee_bytes);
+}
+
 // Checks a typed parameter's tensor by itself and against the sizes so far. Gives its reach.
 TFK_ALWAYS_INLINE Reach CheckTensor(const Frame& frame, Place place, const DLTensor& tensor,
                                     Sizes& sizes) {
@@ -188,6 +197,7 @@ TFK_ALWAYS_INLINE Reach CheckTensor(const Frame& frame, Place place, const DLTen
   uint64_t count;
   Flaw flaw = FindFlaw(tensor, parameter, *target.rules[place.parameter].dims, count);
   if (flaw > Flaw::kNoneButGaps) FailLayout(target, place, tensor, flaw);
+  if (!HasWholePointees(tensor, target.rules[place.parameter])) FailPointees(target, place, tensor);
   if (!sizes.Learn(place, tensor)) sizes.Refuse();
   if (flaw == Flaw::kNone) {
     return {Address(tensor), Address(tensor) + static_cast<intptr_t>(count * ItemBytes(tensor))};
