@@ -35,7 +35,7 @@ TFK_ALWAYS_INLINE int Volume(const unsigned (&sizes)[3]) {
 
 TFK_WARM inline void RequireOfGpu(int device, cu::DeviceAttribute ability, const char* need) {
   if (cu::AttributeOf(device, ability)) return;
-  Fail("RuntimeError", "%s, and this GPU, of compute capability %d.%d, has none", need,
+  Fail("RuntimeError", "%s; this GPU is %d.%d", need,
        cu::AttributeOf(device, cu::kComputeCapabilityMajor),
        cu::AttributeOf(device, cu::kComputeCapabilityMinor));
 }
@@ -52,7 +52,7 @@ TFK_WARM inline void CheckCluster(void* function, int device, const LaunchPlan& 
          "the grid is (%u, %u, %u), which clusters of (%u, %u, %u) do not divide; round it up",
          grid[0], grid[1], grid[2], size[0], size[1], size[2]);
   }
-  RequireOfGpu(device, cu::kClusterLaunch, "tfk::cluster needs the clusters that came with 9.0");
+  RequireOfGpu(device, cu::kClusterLaunch, "tfk::cluster needs compute capability 9.0 or later");
   if (Volume(plan.cluster) <= kMostPortable) return;
   cu::Check("cannot have a cluster of more than 8 blocks",
             cu::Driver().FuncSetAttribute(function, cu::kNonPortableClusterSizeAllowed, 1));
@@ -92,7 +92,7 @@ TFK_WARM inline void LaunchFunction(void* function, int device, LaunchPlan plan,
     attributes[count++] = {cu::kClusterDimension, {size[0], size[1], size[2]}};
   }
   if (plan.is_cooperative) {
-    RequireOfGpu(device, cu::kCooperativeLaunch, "tfk::cooperative needs support from the GPU");
+    RequireOfGpu(device, cu::kCooperativeLaunch, "tfk::cooperative is not supported here");
     attributes[count++] = {cu::kCooperative, {1}};
   }
   // On an older GPU the kernel waits for the previous one, which is slower and just as right.
