@@ -51,7 +51,7 @@ def test_launch_has_the_callers_extents_stream_and_device(cuda, bare):
     y.managed.byte_offset = 8
     assert bare.scale(x, y, grid=(2, 3), block=64, shared_bytes=16) is None
     arguments = x.address, y.address + 8, 2.0
-    assert cuda.launches == [("Scale", (2, 3, 1), (64, 1, 1), 16, SIDE + 2, 2, arguments, ())]
+    assert cuda.launches == [("Scale", (2, 3, 1), (64, 1, 1), 16, SIDE + 2, 2, arguments)]
     assert cuda.device == 0
 
 
@@ -172,7 +172,7 @@ def test_zeroed_output_is_cleared_on_the_stream_before_the_launch(cuda, bare):
 
 def test_cooperative_grid_must_be_resident(cuda, bare):
     bare.cooperate(Tensor(), 216)
-    assert (cuda.launches[0].stream, cuda.launches[0].options) == (SIDE, ("cooperative",))
+    assert (cuda.launches[0].stream, cuda.options) == (SIDE, [("cooperative",)])
     with raises(ValueError, "a cooperative grid has 217 blocks, but only 216 can run at once"):
         bare.cooperate(Tensor(), 217)
 
@@ -190,17 +190,15 @@ def test_dependent_launch_is_a_plain_one_on_an_older_gpu(cuda, bare):
         cuda.variable("arch").value = arch
         bare.reside(Tensor(), 256, 0)
     expected = [("cooperative",), ("cooperative", "dependent")]
-    assert [launch.options for launch in cuda.launches] == expected
+    assert cuda.options == expected
 
 
 def test_clusters_divide_the_grid(cuda, bare):
     cuda.variable("arch").value = 90
     bare.group(Tensor(), 32, 16)
     bare.group(Tensor(), -1, 4)
-    assert [(launch.grid, launch.options) for launch in cuda.launches] == [
-        ((32, 1, 1), (("cluster", 16, 1, 1),)),
-        ((108, 2, 1), (("cluster", 4, 2, 1),)),
-    ]
+    assert [launch.grid for launch in cuda.launches] == [(32, 1, 1), (108, 2, 1)]
+    assert cuda.options == [(("cluster", 16, 1, 1),), (("cluster", 4, 2, 1),)]
     with raises(ValueError, "the grid is (5, 1, 1), which clusters of (2, 1, 1) do not divide"):
         bare.group(Tensor(), 5, 2)
     with raises(ValueError, "the cluster is (0, 1, 1), but must have a block"):
@@ -209,7 +207,7 @@ def test_clusters_divide_the_grid(cuda, bare):
 
 def test_older_gpu_takes_only_a_cluster_of_one(cuda, bare):
     bare.group(Tensor(), 4, 1)
-    assert cuda.launches[0].options == ()
+    assert cuda.options == [()]
     with raises(
         RuntimeError, "tfk::cluster needs compute capability 9.0 or later; this GPU is 8.0"
     ):

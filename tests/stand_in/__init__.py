@@ -73,7 +73,6 @@ class Launch(NamedTuple):
     stream: int
     device: int
     arguments: tuple  # Pointers and numbers; a span as its first three words; None for the rest.
-    options: tuple  # Of "cooperative", "dependent" and ("cluster", x, y, z).
 
 
 class _Gpu(c.Structure):
@@ -90,13 +89,14 @@ class StandIns:
         self.driver.stand_in_take_violations.restype = c.c_char_p
         self.driver.stand_in_gpu.restype = c.POINTER(_Gpu)
         self.gpus = [self.driver.stand_in_gpu(index)[0] for index in range(GPUS)]
-        self._events, self._launches = [], []
+        self._events, self._launches, self._options = [], [], []
 
     @property
     def events(self):
         for event in map(literal_eval, self.driver.stand_in_take_log().decode().splitlines()):
             if event[0] == "launch":
-                self._launches.append(launch := Launch(*event[1:]))
+                self._launches.append(launch := Launch(*event[1:-1]))
+                self._options.append(event[-1])
                 event = "launch", launch.stream, launch.device
             self._events.append(event)
         return self._events
@@ -106,9 +106,16 @@ class StandIns:
         self.events  # noqa: B018
         return self._launches
 
+    @property
+    def options(self):
+        """For each launch, a tuple of "cooperative", "dependent" and ("cluster", x, y, z)."""
+        self.events  # noqa: B018
+        return self._options
+
     def forget(self):
         self.events.clear()
         self.launches.clear()
+        self.options.clear()
 
     def take_violations(self):
         return self.driver.stand_in_take_violations().decode().splitlines()
