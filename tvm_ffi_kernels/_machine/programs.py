@@ -63,7 +63,7 @@ def _is_program(path: str) -> bool:
 
 def _on_path(name: str) -> Iterator[str]:
     # The environment's own programs count even if it is not activated.
-    for folder in (*os.get_exec_path(), sys.prefix + "/bin"):
+    for folder in (*os.environ.get("PATH", os.defpath).split(":"), sys.prefix + "/bin"):
         if _is_program(path := f"{folder or '.'}/{name}"):
             yield os.path.abspath(path)
 

@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import NamedTuple, TypedDict
 
 from ..._machine.programs import which
+from ..._package import INCLUDE_FOLDER, SUPPORT_ARCHIVE
 from ..._runtime.library_file import Elf
 from ..flags import is_shared_library
 from .searches import Search, children, held
@@ -20,6 +21,9 @@ from .searches import Search, children, held
 _LARGE = 1 << 20
 _PROGRAM_SAMPLE = 1 << 16
 UNSTEADY = ["changed during the build"]  # in place of a digest, so that no file will match
+
+# Programs, large files and our archive, by path, device and stamp: a process reads each once.
+_stamped: dict[tuple[str, int, str, bool], "Seen"] = {}
 
 
 def digest(data: bytes) -> str:
@@ -87,16 +91,27 @@ def look(path: str, program: bool = False) -> Seen | None:
         file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
             status = os.fstat(file)
-            found, content = _digest_and_content(file, status.st_size, program)
-            if program and is_shared_library(path):
-                # It is read again at each load, so only what a link takes from it matters.
-                with suppress(OSError):
-                    found = digest(Elf.open(path).names)
+            stamp, size = stamp_of(status), status.st_size
+            key = (path, status.st_dev, stamp, program)
+            if key in _stamped:
+                return _stamped[key]
+            names = program and _names_in_library(path)
+            found, content = (names, None) if names else _digest_and_content(file, size, program)
         finally:
             os.close(file)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
         return None
-    return Seen(found, stamp_of(status), status.st_size, settled_ns(status), now, content)
+    seen = Seen(found, stamp, size, settled_ns(status), now, content)
+    if (content is None or path == SUPPORT_ARCHIVE) and seen.settled_ns < now:
+        _stamped[key] = seen
+    return seen
+
+
+def _names_in_library(path: str) -> str | None:
+    """A shared library is read again at each load, so only what a link takes from it matters."""
+    with suppress(OSError):
+        return digest(Elf.open(path).names) if is_shared_library(path) else None
+    return None
 
 
 def settled_ns(status: os.stat_result) -> int:
@@ -137,20 +152,24 @@ class Roots:
         outer = [f for f in distinct if not any(is_inside(f, o) for o in distinct if o != f)]
         self.user = {f"<{index}>": folder for index, folder in enumerate(outer)}
         self.paths = {**self.user, **installed}
-        self._longest_first = sorted(self.paths.items(), key=lambda root: -len(root[1]))
+        self._bases = {name: root.rstrip("/") for name, root in self.paths.items()}
+        self._longest_first = sorted(self._bases.items(), key=lambda root: -len(root[1]))
 
     def name_of(self, path: str) -> str | None:
-        return next((name for name, root in self._longest_first if is_inside(path, root)), None)
+        for name, base in self._longest_first:
+            if path.startswith(base) and is_inside(path, self.paths[name]):
+                return name
+        return None
 
     def spell(self, path: str) -> str:
         name = self.name_of(path)
-        return name + path[len(self.paths[name].rstrip("/")) :] if name else path
+        return name + path[len(self._bases[name]) :] if name else path
 
     def locate(self, spelled: str) -> str:
         if not spelled.startswith("<"):
             return spelled
         name, slash, rest = spelled.partition("/")
-        return self.paths.get(name, name).rstrip("/") + slash + rest or "/"
+        return self._bases.get(name, name) + slash + rest or "/"
 
 
 def is_inside(path: str, folder: str) -> bool:
@@ -193,9 +212,10 @@ def merged(parts: Iterable[Inputs], rename: Callable[[str], str] = str) -> Input
 
 def _add_section(into: Section, section: Section, rename: Callable[[str], str]) -> None:
     for kind in ("files", "programs"):
+        records = into[kind]
         for path, known in section[kind].items():
-            if into[kind].setdefault(path := rename(path), known)[0] != known[0]:
-                into[kind][path] = UNSTEADY
+            if records.setdefault(path := rename(path), known)[0] != known[0]:
+                records[path] = UNSTEADY
     into["absent"] += map(rename, section["absent"])
     into["fixed"].update((rename(path), place) for path, place in section["fixed"].items())
 
@@ -220,11 +240,12 @@ def difference(section: Section, roots: Roots, snapshot: Snapshot) -> str | None
 def doubt(
     search: Search, locate: Callable[[str], str], snapshot: Snapshot, with_toolchain: bool = True
 ) -> str | None:
-    """A name that has appeared or vanished, in words. The toolchain's folders have a stamp."""
+    """A name that has appeared or vanished, in words. Installed folders have a stamp."""
     names: set[str] = set()
     for spelled, prefix, known, *stamp in search["listings"]:
         folder = locate(spelled)
-        if not stamp or (with_toolchain and not has_stamp(folder, [known, *stamp])):
+        counts = with_toolchain or not stamp or is_inside(folder, INCLUDE_FOLDER)
+        if counts and not has_stamp(folder, [known, *stamp]):
             names = names or set(search["names"].split("\n"))
             now = held(folder, snapshot.children(folder), prefix, names)
             if "\n".join(now) != known:

@@ -32,9 +32,12 @@ class Trace(NamedTuple):
 
 def read_trace(output: str, folders: Sequence[str]) -> Trace:
     """Only GNU's linkers say where they looked in vain, so the user's `folders` count too."""
-    traced = dict(re.findall(_TRACED, output))
+    lines = output.split("\n")
+    # Nine in ten of gold's lines are about its locks and descriptors.
+    said = (line for line in lines if not (line.endswith('"') and ".gold: " in line))
+    traced = dict(re.findall(_TRACED, "\n".join(said)))
     # A name with brackets can look like a member of an archive.
-    whole = (line for line in output.split("\n") if line.startswith("/") and "(" in line)
+    whole = (line for line in lines if line.startswith("/") and "(" in line)
     found = [path for path in (*traced, *whole) if not traced.get(path) and os.path.isfile(path)]
     stems = {os.path.basename(path).removesuffix(".a").removesuffix(".so") for path in found}
     names = [stem + end for stem in sorted(stems) if stem[:3] == "lib" for end in (".so", ".a")]

@@ -67,6 +67,10 @@ def preprocessed(
     if compiler.preprocesses_once:
         text = text.replace(os.fsencode(os.path.realpath(unit.work_folder)), b"")
         inputs["searches"][0]["preprocessed"] = digest(text)
+    # The link's largest input is beside the compiler's own headers. Hashing it now, while a
+    # guessed compile runs, saves doing so after the link.
+    for folder in invocation.search_path:
+        look(f"{os.path.dirname(folder)}/libgcc.a")
     return watch.marked(inputs)
 
 

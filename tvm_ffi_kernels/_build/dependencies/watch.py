@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 
+from ..._package import INCLUDE_FOLDER
 from ..cache import searches
 from ..cache.inputs import (
     UNSTEADY,
@@ -20,6 +21,7 @@ from ..cache.inputs import (
     Seen,
     Snapshot,
     has_stamp,
+    is_inside,
     locate_program,
     look,
     read,
@@ -68,7 +70,7 @@ class Watch:
             ):
                 self.unsteady.add(folder)
             listings.append([folder, prefix, "\n".join(found)])
-            if not is_own(folder):
+            if not is_own(folder) or is_inside(folder, INCLUDE_FOLDER):
                 listings[-1].append(stamp if settled < listed_ns else "")
             below = (name for name in found if name.endswith("/"))
             pending += [(os.path.join(folder, name[:-1]), prefix + name) for name in below]
