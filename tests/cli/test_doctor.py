@@ -6,7 +6,7 @@ import pytest
 
 from tests.helpers.processes import run
 from tvm_ffi_kernels._cli import checks
-from tvm_ffi_kernels._machine import arch, devices
+from tvm_ffi_kernels._machine import arch, devices, nvrtc
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +34,7 @@ def test_a_sound_machine_with_no_gpu_passes(cli, monkeypatch):
     found = by_name(result)
     assert (result.status, result.err, result.json["ok"]) == (0, "", True)
     passed = ("C++ compiler", "ninja", "cache", "C++ probe", "CUDA toolkit", "CUDA probe", "numpy")
-    assert {found[name]["status"] for name in passed} == {"ok"}
+    assert {found[name]["status"] for name in (*passed, "NVRTC")} == {"ok"}
     assert found["GPUs"]["status"] == found["torch"]["status"] == "absent"
     assert "not run" in found["CUDA probe"]["detail"] and "on cpu" in found["numpy"]["detail"]
 
@@ -42,6 +42,21 @@ def test_a_sound_machine_with_no_gpu_passes(cli, monkeypatch):
 def test_no_toolkit_is_no_failure_and_says_how_to_get_one(cli, no_toolkit):
     status, out, _ = cli("doctor")
     assert status == 0 and 'mend: run pip install "tvm-ffi-kernels[cuda]"' in out
+    assert "absent  CUDA toolkit  no nvcc was found; bare kernels need none" in out
+
+
+def test_nvrtc_may_be_absent_but_not_broken_or_too_new(monkeypatch):
+    too_new = checks.nvrtc_finding(checks.Driver((11, 8), ["a GPU"]))
+    assert too_new.status == "failed" and "update the driver" in too_new.remedy
+    sound = checks.find_nvrtc()
+    for copy, status in [
+        ([sound._replace(include_folder=None)], "warning"),
+        ([sound._replace(builtins="/no/such/builtins")], "failed"),
+        ([], "absent"),
+    ]:
+        monkeypatch.setattr(nvrtc, "_installations", copy.__iter__)
+        finding = checks.nvrtc_finding(None)
+        assert finding.status == status and "[nvrtc]" in finding.remedy
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_a_copy_without_headers_is_the_last_resort(tmp_path):
 
 
 def test_an_old_or_partial_copy_is_none(tmp_path):
-    install(tmp_path / "toolkit/lib64", (11, 8))
+    install(tmp_path / "toolkit/lib64", (12, 2))
     write(tmp_path / "site/nvidia/cu13/lib/libnvrtc.so.13", "")
     with pytest.raises(tfk.ToolchainError, match=r"no NVRTC .* pip install .*\[nvrtc\]"):
         nvrtc.find_nvrtc()

@@ -16,11 +16,12 @@ from .._build import Cache
 from .._build.cache.prune import list_items
 from .._errors import ToolchainError, problem_and_remedy, with_remedy
 from .._loader import load_inline
-from .._machine import arch, programs
+from .._machine import arch, nvrtc_jobs, programs
 from .._machine.arch import has_code_for
 from .._machine.devices import Driver, read_driver
+from .._machine.nvrtc import INSTALL_NVRTC, OLDEST_DRIVERS, find_nvrtc
 from .._machine.toolkit import probe
-from .._package import __version__
+from .._package import INCLUDE_FOLDER, STANDARD, __version__
 from .._runtime.module import Module
 from .cache import usage
 
@@ -49,7 +50,10 @@ void add_one(tfk::cuda::In<float, "n"> x, tfk::cuda::Out<float, "n"> y) {
   tfk::launch(AddOne, 1, x.size(0))(x.data(), y.data());
 }
 """
-_OLDEST_DRIVERS = {12: 525, 13: 580}  # by the toolkit's major version
+_NVRTC_PROBE = b"""
+#include <tfk/device/rtc.h>
+__global__ void fill(tfk::cuda::Out<tfk::f16, "n"> y) { y(threadIdx.x) = 1; }
+"""
 
 
 class Finding(NamedTuple):
@@ -75,12 +79,14 @@ def examine() -> Iterator[Finding]:
     yield from tools
     driver = read_driver()
     yield from driver_findings(driver)
+    yield (nvrtc := nvrtc_finding(driver))
     cpu = cuda = None
     if all(each.status == "ok" for each in tools):
         # A folder of its own, so that the compilers do run, and nothing is left behind.
         with tempfile.TemporaryDirectory(dir=work) as folder:
             cpu = yield from _cpu_probe(folder)
-            cuda = (yield from _cuda_probe(folder, driver)) if cpu else None
+            if cpu:
+                cuda = yield from _cuda_probe(folder, driver, has_nvrtc=nvrtc.status == "ok")
     for name in ("numpy", "torch", "jax", "cupy"):
         yield _framework(name, cpu, cuda)
 
@@ -169,10 +175,12 @@ def _cpu_probe(folder: str) -> Generator[Finding, None, Module | None]:
     return module
 
 
-def _cuda_probe(folder: str, driver: Driver | None) -> Generator[Finding, None, CudaProbe | None]:
+def _cuda_probe(
+    folder: str, driver: Driver | None, has_nvrtc: bool = False
+) -> Generator[Finding, None, CudaProbe | None]:
     """Gives the probe if it runs on a GPU."""
     gpus = driver.archs if driver else ()
-    toolkit = toolkit_finding(driver)
+    toolkit = toolkit_finding(driver, has_nvrtc)
     yield toolkit
     if toolkit.status != "ok":
         return None
@@ -203,13 +211,41 @@ def _cuda_probe(folder: str, driver: Driver | None) -> Generator[Finding, None, 
     return CudaProbe(module, served[0]) if served else None
 
 
-def toolkit_finding(driver: Driver | None) -> Finding:
+def nvrtc_finding(driver: Driver | None) -> Finding:
+    name = "NVRTC"
+    try:
+        nvrtc = find_nvrtc()
+    except ToolchainError as error:
+        problem, remedy = problem_and_remedy(error)
+        return Finding(
+            name, "absent", f"{problem}; bare kernels take nvcc, which is slower", remedy
+        )
+    detail = "{}: CUDA {}.{}".format(nvrtc.library, *nvrtc.version)
+    options = [STANDARD, "-default-device", f"-I{INCLUDE_FOLDER}"]
+    try:
+        result = nvrtc_jobs.start(nvrtc, _NVRTC_PROBE, "probe.cu", options).wait()
+    except ToolchainError as error:
+        return _failure(name, error)
+    if not result.succeeded:
+        cause = next((line for line in result.log.splitlines() if "error" in line), "")
+        return Finding(name, "failed", f"{detail}: {cause}", f"run {INSTALL_NVRTC}")
+    if too_new := _too_new(name, detail, nvrtc.version[0], driver, "install the NVRTC of"):
+        return too_new
+    if nvrtc.include_folder is None:
+        return Finding(name, "warning", f"{detail}, without cuda_fp16.h", f"run {INSTALL_NVRTC}")
+    return Finding(name, "ok", f"{detail}; it compiled a kernel")
+
+
+def toolkit_finding(driver: Driver | None, has_nvrtc: bool = False) -> Finding:
     name, has_gpu = "CUDA toolkit", bool(driver and driver.names)
     try:
         nvcc = programs.find_nvcc()
     except ToolchainError as error:
         if os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
             return _failure(name, error)
+        if has_nvrtc:
+            detail = "no nvcc was found; bare kernels need none, but CUDA with host code does"
+            return _failure(name, error)._replace(status="absent", detail=detail)
         return _failure(name, error)._replace(status="warning" if has_gpu else "absent")
     try:
         major = probe(nvcc, programs.find_host_compiler().compiler).major
@@ -218,11 +254,17 @@ def toolkit_finding(driver: Driver | None) -> Finding:
         return _failure(name, error)
     release = re.search(r"V(\d[\d.]+)", said)
     detail = f"{nvcc}: CUDA {release[1] if release else major}"
-    if driver and has_gpu and driver.version[0] < major:
-        newer = f"{_OLDEST_DRIVERS[major]} or later" if major in _OLDEST_DRIVERS else "a newer one"
-        remedy = f"update the driver to {newer}, or set CUDA_HOME to CUDA {driver.version[0]}"
-        return Finding(name, "failed", f"{detail}, which is too new for the driver", remedy)
-    return Finding(name, "ok", detail)
+    return _too_new(name, detail, major, driver, "set CUDA_HOME to") or Finding(name, "ok", detail)
+
+
+def _too_new(
+    name: str, detail: str, major: int, driver: Driver | None, choose: str
+) -> Finding | None:
+    if not driver or not driver.names or driver.version[0] >= major:
+        return None
+    newer = f"{OLDEST_DRIVERS[major]} or later" if major in OLDEST_DRIVERS else "a newer one"
+    remedy = f"update the driver to {newer}, or {choose} CUDA {driver.version[0]}"
+    return Finding(name, "failed", f"{detail}, which is too new for the driver", remedy)
 
 
 def _probe_failure(name: str, error: Exception, remedy: str) -> Finding:

@@ -1,7 +1,7 @@
-"""Check the compilers, the CUDA toolkit and driver, the frameworks and the cache.
+"""Check the compilers, NVRTC, the CUDA toolkit and driver, the frameworks and the cache.
 
-It builds and calls a probe, and says how to mend what is wrong. Having no GPU, CUDA toolkit or
-framework is no failure.
+It builds and calls a probe, and says how to mend what is wrong. Having no GPU, NVRTC, CUDA
+toolkit or framework is no failure.
 """
 
 import argparse

@@ -15,6 +15,7 @@ from .programs import find_nvcc
 
 INSTALL_NVRTC = 'pip install "tvm-ffi-kernels[nvrtc]"'
 OLDEST_DRIVERS = {13: 580, 12: 525}  # by CUDA's major version, newest first
+_OLDEST = (12, 4)  # Our headers need __builtin_bit_cast, which 12.2 lacks.
 _DRIVER_VERSION = "/sys/module/nvidia/version"
 _SYSTEM_TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
 _BUILTINS = "libnvrtc-builtins.so."
@@ -42,7 +43,7 @@ def find_nvrtc() -> Installation:
     if found:
         return min(found, key=faults)
     remedy = f"run {INSTALL_NVRTC}, or set CUDA_HOME to a CUDA toolkit that has it"
-    raise with_remedy(ToolchainError, "no NVRTC of CUDA 12 or 13 was found", remedy)
+    raise with_remedy(ToolchainError, "no NVRTC of CUDA 12.4 to 13 was found", remedy)
 
 
 def _driver_release() -> int:
@@ -77,7 +78,8 @@ def _in(folder: str, runtime: str) -> Iterator[Installation]:
         home = os.path.dirname(library := os.path.realpath(library))
         prefix = f"{_BUILTINS}{major}."
         minors = [name.removeprefix(prefix) for name in os.listdir(home) if name.startswith(prefix)]
-        if (minor := max(map(int, filter(str.isdecimal, minors)), default=None)) is None:
+        minor = max(map(int, filter(str.isdecimal, minors)), default=None)
+        if minor is None or (major, minor) < _OLDEST:
             continue
         # conda links lib/ into targets/<machine>/, and keeps the headers only there.
         folders = (f"{root}/include" for root in (runtime, os.path.dirname(home)))

@@ -3,7 +3,7 @@
 _OURS = "tfk/device/rtc/"
 _IN_THE_PRELUDE = """assert.h cassert cfloat climits cmath cstddef cstdint cstdio cstdlib cstring
     float.h initializer_list limits.h math.h stddef.h stdint.h stdio.h stdlib.h string.h utility
-    cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h vector_functions.h
+    cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h vector_functions.h
     vector_types.h tfk/floats.h tfk/span.h tfk/tfk.h tfk/tile.h tfk/typed.h"""
 # These need nothing but the wheel of CUDA's runtime. The last two came with CUDA 12.8.
 _OF_THE_TOOLKIT = """cuComplex.h cuda_bf16.h cuda_fp16.h cuda_fp8.h math_constants.h
