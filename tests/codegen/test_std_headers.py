@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from tvm_ffi_kernels._codegen.std_headers import _NAMES, leaned_on
+from tvm_ffi_kernels._codegen.std_headers import _NAMES, leaned_on, unused_parts
 from tvm_ffi_kernels._codegen.text import UserText
 
 from .support import scan
@@ -56,3 +56,24 @@ def test_header_declares_its_names(header):
     command = ["g++", "-std=c++20", "-fsyntax-only", "-x", "c++", "-"]
     result = subprocess.run(command, input=source, capture_output=True, text=True)
     assert result.stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("source", "system_header", "unused"),
+    [
+        ("void f(int x);", "", "TYPED TENSOR"),
+        ("void f(tvm::ffi::TensorView x) { ::tfk::detail::Thrower() & m; }", "", "TYPED"),
+        ("void f(DLTensor* x);", "", "TYPED"),
+        ("using namespace tfk::cpu; // tvm", "", "TENSOR"),
+        ("tfk::detail::SmallFloat<5, 10, false> x;", "", "TENSOR"),
+        ('void f(In<float, "n"> x, TensorView y);', "", ""),
+        ("void f(Half x);", "using Half = tfk::f16;", "TENSOR"),
+        ("void f(View x);", "typedef DLTensor* View;", "TYPED"),
+        ("void f(int x);", "int not_tfk, tvms;", "TYPED TENSOR"),
+    ],
+)
+def test_part_of_the_prelude_is_skipped_only_if_nothing_can_reach_it(source, system_header, unused):
+    headers = {"/tvm/tfk/tfk.h": "namespace tfk {} namespace tvm {}", "/tvm/a.h": system_header}
+    text = "".join(f'# 1 "{at}" 1 3\n{each}\n# 1 "unit" 2\n' for at, each in headers.items())
+    expected = [f"TFK_WITHOUT_{part}" for part in unused.split()]
+    assert unused_parts(UserText(f'# 1 "unit"\n{text}{source}'.encode())) == expected

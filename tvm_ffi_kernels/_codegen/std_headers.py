@@ -2,7 +2,7 @@
 
 The bundled headers leave them out, since each costs more to compile than a small kernel does. A
 name missing from this table costs time, not a failure: the builder then retries with all of them.
-Two of our own headers are left out of tfk.h likewise.
+Two of our own headers are left out of tfk.h likewise, and two parts of it can be skipped.
 """
 
 import re
@@ -63,6 +63,14 @@ _BARE_WORD = (
 )
 _SHARED_POINTER = re.compile(rb"shared_ptr|make_shared")
 _OWNED = re.compile(rb"(?:empty|zeros|Owned)(?<!\w{6})(?:\s*<|(?<=tfk::\w{5})\b)")
+# What our check and export macros expand to.
+_FROM_MACROS = rb"::detail::(?:Thrower|Message|Unless\w\w|NotNull|Exported|Call)\b"
+# For each part of tfk.h: the words by which code can reach it, and those for which the compiler
+# should be able to suggest the missing namespace.
+_PARTS = {
+    "TFK_WITHOUT_TYPED": (b"tfk", b"In Out InOut Span f16 bf16"),
+    "TFK_WITHOUT_TENSOR": (b"tvm DLTensor", b"ffi Tensor TensorView"),
+}
 
 
 def leaned_on(source: UserText) -> list[str]:
@@ -77,6 +85,25 @@ def leaned_on(source: UserText) -> list[str]:
     named = {word.decode() for word in words}
     standard = [header for header, names in _NAMES.items() if not named.isdisjoint(names.split())]
     return standard + _left_out_of_the_prelude(source)
+
+
+def unused_parts(source: UserText) -> list[str]:
+    """The macros that make tfk.h skip what neither the source nor its system headers can reach."""
+    words = set(re.findall(rb"\w+", re.sub(b"tfk" + _FROM_MACROS, b"", source.code)))
+    others = [
+        text for _, text in source.foreign if b'/tfk/tfk.h"' not in text[: text.find(b"\n", 1)]
+    ]
+
+    def is_in_others(word: bytes) -> bool:
+        pattern = rb"%s(?<!\w%s)(?![\w/.-])" % (word, word)  # and not in a line marker's path
+        return any(word in text and re.search(pattern, text) for text in others)
+
+    return [
+        macro
+        for macro, (ways, hints) in _PARTS.items()
+        if words.isdisjoint(ways.split() + hints.split())
+        and not any(map(is_in_others, ways.split()))
+    ]
 
 
 def _left_out_of_the_prelude(source: UserText) -> list[str]:

@@ -6,6 +6,21 @@
 #pragma GCC system_header
 #endif
 
+// The loader names the parts that a source cannot be using. Setting their guards also skips the
+// source's own #include of one, which would be read with the source's macros in force.
+#if defined(TFK_WITHOUT_TYPED) && defined(TFK_PREBUILT_SUPPORT)
+#define TFK_FLOATS_H_
+#define TFK_LAUNCH_H_
+#define TFK_SPAN_H_
+#define TFK_TILE_H_
+#define TFK_TYPED_H_
+#endif
+#if defined(TFK_WITHOUT_TENSOR) && defined(TFK_PREBUILT_SUPPORT)
+#define TVM_FFI_CONTAINER_SHAPE_H_
+#define TVM_FFI_CONTAINER_TENSOR_H_
+#define TVM_FFI_CONTAINER_TUPLE_H_
+#endif
+
 #include <tfk/detail/hide_letters.h>
 
 #include <tfk/floats.h>
