@@ -6,9 +6,10 @@ A cached load starts no process, and imports only what finds a library. A miss g
 import os
 import sys
 
-from .._errors import BuildError, ToolchainError
+from .._errors import BuildError
 from .cache.entries import Cache, copy_into_place
 from .cache.inputs import Snapshot
+from .compilers import routes_for
 from .flag_spellings import plain_flags
 from .flags import map_paths
 from .library import Library, library_of
@@ -36,27 +37,28 @@ __all__ = [
 def obtain(
     spec: BuildSpec, cache_folder: str | os.PathLike[str] | None = None, verbose: bool = False
 ) -> Library:
-    cache = Cache(cache_folder)
-    request = Request(spec, Snapshot())
-    found = look_up(cache, request)
-    if isinstance(found, Miss) and found.doubted and not request.missing:
-        from .builder import confirm
+    cache, snapshot = Cache(cache_folder), Snapshot()
+    routes, why_nvcc = routes_for(spec)
+    misses = []
+    for route in routes:
+        request = Request(spec, snapshot, route)
+        found = look_up(cache, request)
+        if isinstance(found, Miss) and found.doubted and not request.missing:
+            from .builder import confirm
 
-        found = confirm(cache, request, found.doubted, verbose) or found
-    if not isinstance(found, Miss):
-        if verbose:
-            print(f"{spec.name}: cached at {found.path}", file=sys.stderr)
-        return library_of(found, request)
-    miss = f"{spec.name} is not in the cache at {cache.folder}: {found.reason}"
+            found = confirm(cache, request, found.doubted, verbose) or found
+        if not isinstance(found, Miss):
+            if verbose:
+                print(f"{spec.name}: cached at {found.path}", file=sys.stderr)
+            return library_of(found, request)
+        misses.append((request, found))
+    reason = min((found for _, found in misses), key=lambda found: not found.has_entry).reason
+    miss = f"{spec.name} is not in the cache at {cache.folder}: {reason}"
     if not may_compile():
         raise BuildError(f"{miss}. TFK_NO_JIT forbids building it")
-    if request.missing:
-        raise ToolchainError(f"{request.missing}\n{miss}")
-    if verbose:
-        print(miss, file=sys.stderr)
-    from .builder import build
+    from .builder import build_first
 
-    return build(cache, request, verbose)
+    return build_first(cache, [request for request, _ in misses], why_nvcc, miss, verbose)
 
 
 def may_compile() -> bool:

@@ -3,8 +3,9 @@
 import functools
 import itertools
 import os
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
 from .._errors import ToolchainError, with_remedy
@@ -13,6 +14,8 @@ from .._ui.progress import Progress, shown
 from .cache.entries import Cache, Entry, key_name, modified
 from .cache.inputs import read
 from .cache.prune import after_build, size_limit
+from .compilers import refusal_of_nvrtc
+from .compilers.interface import NeedsNvcc
 from .library import Library, library_of
 from .lookup import Miss, look_up
 from .pipeline import InputChanged, Pipeline
@@ -25,7 +28,30 @@ _LONG_WAIT_S = 5
 _STALLED_S = 30  # a builder that has shown no sign of life for this long is stopped or stuck
 
 
-def build(cache: Cache, request: Request, verbose: bool) -> Library:
+def build_first(
+    cache: Cache, requests: Sequence[Request], why_nvcc: str | None, miss: str, verbose: bool
+) -> Library:
+    """By the first route that can. `miss` says why the cache could not serve."""
+    spec, error = requests[0].spec, None
+    if verbose:
+        print(miss, file=sys.stderr)
+    for request in requests:
+        if request.route == "nvcc" and why_nvcc and verbose:
+            print(f"{spec.name} goes to nvcc: {why_nvcc}", file=sys.stderr)
+        if request.missing and request is requests[-1]:
+            lacks_nvcc = why_nvcc and why_nvcc != str(request.missing)
+            why = f"\nNVRTC cannot stand in for it: {why_nvcc}" if lacks_nvcc else ""
+            raise error or ToolchainError(f"{request.missing}{why}\n{miss}")
+        try:
+            if request.missing:
+                raise NeedsNvcc(str(request.missing))
+            return _build_in_turn(cache, request, verbose)
+        except NeedsNvcc as refusal:
+            why_nvcc, error = str(refusal), refusal.error
+    raise error or refusal_of_nvrtc(spec, str(why_nvcc))
+
+
+def _build_in_turn(cache: Cache, request: Request, verbose: bool) -> Library:
     limit = size_limit()
     try:
         cache.create()
@@ -55,7 +81,7 @@ def confirm(cache: Cache, request: Request, entry: Entry, verbose: bool) -> Entr
             cache = Cache(stack.enter_context(TemporaryDirectory(prefix="tfk-confirm-")))
             cache.create()
         for _ in range(_ATTEMPTS):
-            request = Request(request.spec, request.snapshot.again())
+            request = request.again()
             with Workspace(cache, request, verbose) as workspace, suppress(InputChanged):
                 target = Target._make(map(tuple, entry.record["target"]))
                 confirmed = Pipeline(request, target, workspace, must_finish=False).confirm(entry)
@@ -68,17 +94,19 @@ def _build(
 ) -> Library:
     warnings: list[str] = []
     for attempt in itertools.count(1):
-        request = Request(request.spec, request.snapshot.again())
+        request = request.again()
         if not isinstance(found := look_up(cache, request), Miss):
             break
         if request.missing:
             raise request.missing
         target = request.fitted_target()
-        if attempt == 1:
+        if attempt == 1 and request.route != "nvrtc":  # which may yet hand over to nvcc
             _comment_on(target, request)
         with Workspace(cache, request, verbose, report) as workspace:
             try:
-                found = Pipeline(request, target, workspace, attempt == _ATTEMPTS).run()
+                found = _pipeline(request)(request, target, workspace, attempt == _ATTEMPTS).run()
+                if request.route == "nvrtc":
+                    _comment_on(target, request)
                 break
             except InputChanged:
                 pass
@@ -89,8 +117,16 @@ def _build(
     return library_of(found, request, list(dict.fromkeys(warnings)))
 
 
+def _pipeline(request: Request) -> type[Pipeline]:
+    if request.route != "nvrtc":
+        return Pipeline
+    from .rtc.pipeline import NvrtcPipeline
+
+    return NvrtcPipeline
+
+
 def _comment_on(target: Target, request: Request) -> None:
-    if target.cuda_archs and not target.gpus and not named_archs(request.spec):
+    if target.cuda_archs and not (target.gpus or named_archs(request.spec) or request.spec.late):
         _log(
             f"no GPU is visible, so {request.spec.name} is built for "
             f"{target.cuda_archs[0]}; cuda_archs or TFK_CUDA_ARCHS chooses others"

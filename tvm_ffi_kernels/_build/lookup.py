@@ -11,6 +11,7 @@ from .target import Target
 class Miss(NamedTuple):
     reason: str
     doubted: Entry | None = None  # would serve if the preprocessor's output is still the same
+    has_entry: bool = True  # for these sources and options
 
 
 def look_up(cache: Cache, request: Request) -> Entry | Miss:
@@ -34,7 +35,7 @@ def look_up(cache: Cache, request: Request) -> Entry | Miss:
     if reasons:
         return Miss(f"there is an entry for these sources, but {reasons[0]}", doubted)
     labels = ", ".join(source.label for source in request.spec.sources)
-    return Miss(f"no entry was built from this text of {labels} with these options")
+    return Miss(f"no entry was built from this text of {labels} with these options", None, False)
 
 
 def _difference(entry: Entry, request: Request) -> str | None:

@@ -23,6 +23,7 @@ from .compilers.interface import Unit
 from .dependencies.link import linked
 from .dependencies.units import Invocation, compiled, preprocessed, read_invocation
 from .dependencies.watch import Watch
+from .errors import error_of, warnings_of
 from .guess import guess_generated
 from .ninja import Outcome
 from .request import Request
@@ -204,10 +205,8 @@ class Pipeline:
         )
         self._steady(inputs)
         if outcome.output:
-            from .errors.diagnostics import Reader
-
             said = self._request.compiler_of[unit.source].diagnostics(outcome.output)
-            self._workspace.warnings += Reader([unit], [inputs]).warnings(said)
+            self._workspace.warnings += warnings_of(said, unit, inputs)
             report = said.ptxas_report
         content = self._workspace.read(unit.file + ".o")
         facts = {"ptxas_report": report}
@@ -356,11 +355,7 @@ class Pipeline:
         return inputs
 
     def _error(self, failure: Outcome, units: Sequence[Unit], parts: Sequence[Inputs]) -> Exception:
-        from .errors.diagnostics import Reader
-
-        compiler = self._request.compiler_of[units[0].source] if units else self._request.host
-        error = Reader(units, parts).error(compiler.diagnostics(failure.output), self._request)
-        return self._workspace.with_log(error)
+        return error_of(self._workspace, self._request, failure.output, units, parts)
 
 
 def _missing_export(spec: BuildSpec, defined: set[bytes], scans: Sequence[Scanned]) -> str | None:

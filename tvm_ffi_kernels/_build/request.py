@@ -30,14 +30,15 @@ _SUFFIXES = {"c": ".c", "c++": ".cc", "cuda": ".cu"}
 
 
 class Request:
-    def __init__(self, spec: BuildSpec, snapshot: Snapshot) -> None:
+    def __init__(self, spec: BuildSpec, snapshot: Snapshot, route: str = "nvcc") -> None:
         self.spec = spec
+        self.route = route  # the compiler of its CUDA sources
         self.snapshot = snapshot
         self.target = target_of(spec)
         self.compilers: list[Compiler] = []
         self.missing: ToolchainError | None = None  # a cached library may still serve
         try:
-            self.host, self.compiler_of = compilers_for(spec)
+            self.host, self.compiler_of = compilers_for(spec, route)
             self.compilers = list(dict.fromkeys([self.host, *self.compiler_of.values()]))
         except ToolchainError as error:
             self.missing = error
@@ -57,12 +58,15 @@ class Request:
         self.key = digest_of(
             spec.name,
             spec.exports,
-            (spec.instances, spec.late),
+            (spec.instances, spec.late, route),
             support and support.digest,
             [self.describe_source(source, self.roots) for source in spec.sources],
             [len(spec.cflags), len(spec.cuda_cflags)],
             self.describe_options(flags, self.roots),
         )
+
+    def again(self) -> "Request":
+        return Request(self.spec, self.snapshot.again(), self.route)
 
     def outside_flags(self) -> dict[str, Sequence[str]]:
         return {name: each for c in self.compilers for name, each in c.outside_flags().items()}

@@ -53,6 +53,7 @@ class BuildSpec(NamedTuple):
     include_paths: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()  # "NAME" or "NAME=value"
     cuda_archs: tuple[str, ...] = ()  # empty: the environment or the visible GPUs decide
+    cuda_compiler: str = ""  # "nvcc" or "nvrtc"; empty: NVRTC where it can
     openmp: bool = False
     debug: bool = False
     portable: bool = False  # for other machines: a baseline CPU, no run path, reproducible
@@ -165,12 +166,19 @@ def _spec(
         include_paths=tuple(map(os.path.realpath, arguments("extra_include_paths"))),
         defines=tuple(arguments("defines")),
         cuda_archs=arch.parse(options.get("cuda_archs")),
+        cuda_compiler=_cuda_compiler(options.get("cuda_compiler")),
         openmp=bool(options.get("openmp")),
         debug=bool(options.get("debug")),
     )
     if spec.cuda_archs and arch.split_flags(spec.cuda_cflags)[0]:
         raise ValueError("both cuda_archs and extra_cuda_cflags choose architectures; keep one")
     return spec
+
+
+def _cuda_compiler(value: object) -> str:
+    if value not in (None, "nvcc", "nvrtc"):
+        raise ValueError(f'cuda_compiler is "nvcc" or "nvrtc", not {value!r:.60}')
+    return str(value or "")
 
 
 def _check_name(name: object) -> None:

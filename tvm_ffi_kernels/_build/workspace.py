@@ -74,12 +74,6 @@ class Workspace:
             yield list
             return
 
-        def tick(done: int) -> None:
-            with suppress(OSError):
-                os.utime(self.folder)  # tells a pruner that this build is alive
-            if self._report:
-                self._report(Progress(stage, done, len(commands)))
-
         def logged(outcomes: Outcomes) -> Outcomes:
             for outcome in filter(None, outcomes):
                 self._log.append(f"$ {outcome.command}\n{outcome.output}")
@@ -92,7 +86,19 @@ class Workspace:
         with ninja.start(
             commands, folder=self.folder, name=stage, jobs=self.jobs, environment=self._environment
         ) as wait:
-            yield lambda: logged(wait(tick))
+            yield lambda: logged(wait(lambda done: self.tick(stage, done, len(commands))))
+
+    def tick(self, stage: str, done: int, total: int) -> None:
+        with suppress(OSError):
+            os.utime(self.folder)  # tells a pruner that this build is alive
+        if self._report:
+            self._report(Progress(stage, done, total))
+
+    def note(self, command: Sequence[str], output: str) -> None:
+        """Logs a step that ninja did not run."""
+        self._log.append(f"$ {shlex.join(command)}\n{output}")
+        if self._verbose:
+            print(self._log[-1][2:].rstrip(), file=sys.stderr, flush=True)
 
     def with_log(self, error: Exception) -> Exception:
         """The error, which now names the saved log unless there is no room for that."""

@@ -10,6 +10,7 @@ units together. The stages, each importing only earlier ones:
     scanning       all of the above for one unit, as `records`
     bindings       which declarations are of one function
     templates      the patterns of open templates, and the instances built from them
+    kernels        the launchers of bare kernels, and a source's two sides for NVRTC
     macro_exports  what to say of the functions that the source exports itself
     offers         which functions a notebook cell exports
     resolve        which functions each entry of `functions` means
@@ -24,12 +25,13 @@ A cached load needs `export_name` alone, so the stages are imported on first use
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from .exports import EVERY_FUNCTION, Omission, Requested, docstrings, export_name
 
 if TYPE_CHECKING:
     from .._runtime.exports import Instance
+    from .bindings import Binding
     from .records import Scan
 
 __all__ = [
@@ -37,11 +39,13 @@ __all__ = [
     "Omission",
     "Requested",
     "Scan",
+    "SplitCode",
     "export_code",
     "export_name",
     "import_stages",
     "offered",
     "scan",
+    "split_code",
 ]
 
 
@@ -78,14 +82,11 @@ def export_code(
     With None for `exports`, it is for the `instances` alone.
     """
     from .emit import docstring_code, unit_code
-    from .resolve import resolve
-    from .templates.instances import bind_instance
 
     if not all(unit["well_formed"] for unit in scans):
         # The build is bound to fail, and code after an unclosed bracket would hide the reason.
         return [""] * len(scans)
-    bindings = [] if exports is None else resolve(scans, labels, exports)
-    bindings += [bind_instance(each, index, scans) for index, each in enumerate(instances)]
+    bindings = _bindings(scans, labels, exports, instances)
     return [
         unit_code(
             [b for b in bindings if b.unit == unit], scans[unit], label, labels[:unit].count(label)
@@ -93,6 +94,52 @@ def export_code(
         + docstring_code(scans[unit]["macro_exports"], docstrings(exports or ()))
         for unit, label in enumerate(labels)
     ]
+
+
+class SplitCode(NamedTuple):
+    """A unit's export code, where NVRTC compiles its kernels."""
+
+    host: str
+    device: str
+    names: list[list[str]]  # for each kernel's number, `emit.name_expressions`; none for a pattern
+
+
+def split_code(
+    scans: Sequence[Scan],
+    labels: Sequence[str],
+    exports: Sequence[Requested] | None,
+    instances: Sequence[Instance],
+    unit: int,
+) -> SplitCode | None:
+    """None unless all that the unit exports are kernels."""
+    from .emit import name_expressions, unit_code
+
+    if not all(each["well_formed"] for each in scans):
+        return SplitCode("", "", [])
+    own = [each for each in _bindings(scans, labels, exports, instances) if each.unit == unit]
+    if not own or not all(each.is_kernel for each in own):
+        return None
+    own = [each._replace(position=position) for position, each in enumerate(own)]
+    # The library holds a digest of the device code, and the launcher must outlive an edit to it.
+    scan: Scan = {**scans[unit], "checksum": 0}
+    host, device = (
+        unit_code([b._replace(side=side) for b in own], scan, labels[unit], len(labels))
+        for side in ("host", "device")
+    )
+    return SplitCode(host, device, [[] if b.is_pattern else name_expressions(b) for b in own])
+
+
+def _bindings(
+    scans: Sequence[Scan],
+    labels: Sequence[str],
+    exports: Sequence[Requested] | None,
+    instances: Sequence[Instance],
+) -> list[Binding]:
+    from .resolve import resolve
+    from .templates.instances import bind_instance
+
+    bindings = [] if exports is None else resolve(scans, labels, exports)
+    return bindings + [bind_instance(each, index, scans) for index, each in enumerate(instances)]
 
 
 def offered(

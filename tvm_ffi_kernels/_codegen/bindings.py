@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .._runtime.exports import Instance
 from .defaults import names_in
@@ -31,6 +31,13 @@ class Binding(NamedTuple):
     is_keyed: bool = False  # without typed parameters, keywords tell it from its other instances
     held: Instance | None = None  # if it is such an instance
     argument_space: str = ""  # the namespace in which that one's `arguments` are defined
+    # For a kernel that NVRTC compiles: the compiler that this code is for, and the kernel's number.
+    side: Literal["both", "host", "device"] = "both"
+    position: int = 0
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.declaration["kind"] == "__global__"
 
 
 def overloaded_names(scan: Scan) -> set[str]:
@@ -40,6 +47,13 @@ def overloaded_names(scan: Scan) -> set[str]:
         if each["kind"] != "other"
     }
     return {name for name, count in Counter(name for name, _ in functions).items() if count > 1}
+
+
+def launched(found: Sequence[Binding]) -> list[Binding]:
+    """Every declaration of each kernel that has the attribute on one of them."""
+    kernels = [binding for binding in found if binding.is_kernel]
+    marked = {(qualified(b.declaration), _key(b)) for b in kernels if b.declaration["launch"]}
+    return [b for b in kernels if (qualified(b.declaration), _key(b)) in marked]
 
 
 def is_within(declaration: Declaration, namespaces: list[str]) -> bool:
@@ -120,6 +134,7 @@ def _merged(declarations: list[Declaration]) -> Declaration:
     spelled = min(declarations, key=lambda d: d["template"]["fewest"] if d["template"] else 0)
     merged = declarations[0].copy()
     merged["doc"] = next((each["doc"] for each in declarations if each["doc"]), None)
+    merged["launch"] = next((each["launch"] for each in declarations if each["launch"]), None)
     merged["internal"] = any(each["internal"] for each in declarations)
     merged["using_follows"] = any(each["using_follows"] for each in declarations)
     merged["template"] = _with_keywords(spelled["template"], declarations[0]["template"])
@@ -219,6 +234,7 @@ def descriptions(declared: list[Binding], defined: list[Binding]) -> list[Bindin
         binding._replace(implements=False)
         for binding in declared
         if binding.declaration["prototype"]
+        and not binding.is_kernel
         and any(
             (binding.unit == other.unit or not other.declaration["internal"])
             and (binding.unit == other.unit or not binding.declaration["internal"])

@@ -5,10 +5,11 @@ import zlib
 from bisect import bisect_right
 
 from .comments import DocComments
-from .defaults import LaterCode
+from .defaults import LaterCode, names_in
+from .kernels.attribute import attributes_in
 from .outline import Outline, Statement, path_of, split_attributes
 from .parsing import ParsedFunction, parse_functions
-from .records import Declaration, Kind, Namespace
+from .records import Declaration, DeclaredParameter, Kind, Launch, Namespace
 from .text import UserText
 
 _CALL_LIKE = re.compile(rb"\b([A-Za-z_]\w*+)\s*\(")
@@ -16,6 +17,7 @@ _NOT_FUNCTIONS = frozenset(
     {b"decltype", b"sizeof", b"alignof", b"noexcept", b"requires", b"static_assert", b"void"}
 )
 _DELETED_OR_CONSTRUCTOR = re.compile(rb"=\s*delete\s*$|^(\w+)::\1\s*\(")
+_GRID_CONSTANT = re.compile(r"__grid_constant__|__attribute__\s*\(\(grid_constant\)\)")
 _OTHER_STATEMENTS = (b"using ", b"typedef ", b"static_assert", b"namespace ")
 
 
@@ -43,11 +45,13 @@ class Finder:
         return statement if statement and offset < statement.end else None
 
     def function_names(self) -> list[str]:
-        """What look like the names of the unit's host functions, without parsing."""
+        """What look like the names of the unit's host functions and launched kernels."""
         names: dict[str, None] = {}
         for statement in self._outline.statements:
             head = self._head(statement)
-            if b"(" in head and not head.startswith(_OTHER_STATEMENTS) and _kind(head) == "host":
+            if b"(" not in head or head.startswith(_OTHER_STATEMENTS):
+                continue
+            if kind_of(head) == "host" or any(attributes_in(head, 0, len(head))):
                 words = _CALL_LIKE.findall(split_attributes(head)[0])
                 if name := next((word for word in words if word not in _NOT_FUNCTIONS), None):
                     names[name.decode()] = None
@@ -70,7 +74,7 @@ class Finder:
             or _DELETED_OR_CONSTRUCTOR.search(bare)
         ):
             return []
-        kind = _kind(head)
+        kind = kind_of(head)
         functions = parse_functions(self._source, statement.start, statement.head_end)
         if not functions:
             # The compiler is the judge of what the grammar cannot read, and of variables.
@@ -108,9 +112,11 @@ class Finder:
             if (default := each["default"]) and default not in own_names:
                 inside = statement._replace(scope=scope)
                 each["may_copy"] = self._later.may_copy(inside, default, using_follows)
+        for each in parameters if kind == "__global__" else ():
+            each["text"] = _GRID_CONSTANT.sub("", each["text"])
         return Declaration(
             name=function.name,
-            kind="specialization" if function.is_specialization and kind == "host" else kind,
+            kind="specialization" if function.is_specialization and kind != "other" else kind,
             scope=scope,
             file=file,
             line=line,
@@ -123,7 +129,28 @@ class Finder:
             prototype=function.prototype,
             template=function.template,
             arguments=function.arguments,
+            launch=self._launch(statement, parameters) if b"__" in self._head(statement) else None,
         )
+
+    def _launch(self, statement: Statement, parameters: list[DeclaredParameter]) -> Launch | None:
+        found = next(attributes_in(self._source.code, statement.start, statement.head_end), None)
+        if found is None:
+            return None
+        arguments = self._source.spelling(found.arguments, found.end - 1)
+        inside = self._source.code[found.arguments : found.end]
+        file, line = self._source.location(found.end - len(inside.lstrip()))
+        return Launch(
+            arguments=arguments,
+            names=[each["name"] for each in parameters],
+            constants=sorted(filter(self._is_own_constant, names_in(arguments))),
+            file=file,
+            line=line,
+        )
+
+    def _is_own_constant(self, name: str) -> bool:
+        """Or a namespace or a class, which may hold one."""
+        spaces = {space["name"] for scope in self._outline.namespaces for space in scope}
+        return name in spaces - {"std", "tfk"} or bool(self._later.declarations(name))
 
     def _find_namespace(
         self, scope: list[Namespace], qualifiers: list[str]
@@ -165,7 +192,7 @@ def _looks_declared(name: bytes, head: bytes) -> bool:
     return ahead.count(b"(") == ahead.count(b")")
 
 
-def _kind(head: bytes) -> Kind:
+def kind_of(head: bytes) -> Kind:
     """Where a function runs. nvcc's headers have turned `__global__` into an attribute."""
     if b"__" not in head:
         return "host"

@@ -59,7 +59,7 @@ class LaterCode:
     def _head(self, statement: Statement) -> bytes:
         return split_attributes(self._source.code[statement.start : statement.head_end])[0]
 
-    def _declarations(self, name: str) -> list[Statement]:
+    def declarations(self, name: str) -> list[Statement]:
         if name not in self._declared:
             self._declared[name] = [
                 each
@@ -71,7 +71,7 @@ class LaterCode:
 
     def _redeclares(self, statement: Statement, code: str, name: str, using_follows: bool) -> bool:
         earlier: set[tuple[tuple[str, ...], object]] = set()
-        for other in self._declarations(name):
+        for other in self.declarations(name):
             entity = tuple(each["name"] for each in other.scope), self._identity(other, name)
             if other.start <= statement.start:
                 earlier.add(entity)
@@ -179,7 +179,7 @@ class LaterCode:
         for name in names_in(_KNOWN_NUMBER.sub(" ", code)):
             if re.match(rf"template\s*<[^()]*\b{_NUMBER}\s+{name}\s*[,=>]", own):
                 continue
-            earlier = [each for each in self._declarations(name) if each.start < statement.start]
+            earlier = [each for each in self.declarations(name) if each.start < statement.start]
             is_known = earlier or name in self._namespace_names
             if not is_known or not all(map(self._is_number, earlier)):
                 return False

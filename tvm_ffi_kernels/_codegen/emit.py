@@ -5,8 +5,10 @@ import zlib
 
 from .bindings import Binding, qualified, template_key
 from .defaults import names_in
+from .kernels.launchers import launcher_lines, launcher_parameters
+from .outline import path_of, reopened
 from .parsing import count_template_arguments
-from .records import Declaration, DeclaredParameter, MacroExport, Namespace, Scan
+from .records import Declaration, DeclaredParameter, Launch, MacroExport, Scan
 from .templates.instances import argument_lines, form_text, headers_for
 from .templates.patterns import pattern_of
 
@@ -23,14 +25,17 @@ def unit_code(bindings: list[Binding], scan: Scan, label: str, namesakes: int) -
     # The first line break ends a last line of source that has none.
     lines = ["", *_undefine_later_macros(bindings)]
     lines += [f"#include <{header}>" for header in headers_for(bindings)]
-    offered = dict.fromkeys(binding.name for binding in bindings if binding.is_offered)
+    on_host = [binding for binding in bindings if binding.side != "device"]
+    offered = dict.fromkeys(binding.name for binding in on_host if binding.is_offered)
     lines += [f"TFK_DETAIL_OFFERED_ENTRY({name})" for name in offered]
     families = _constrained_families(bindings)
     for index, binding in enumerate(bindings):
         declaration, family = binding.declaration, families.get(index)
-        directive = f"#line {max(declaration['line'], 1)} {_literal(declaration['file'] or label)}"
-        opening, closing = _reopen(declaration["scope"])
+        directive = _directive(declaration, label)
+        opening, closing = reopened(declaration["scope"])
         struct = f"{prefix}_{index}"
+        if binding.is_pattern and binding.side == "device":
+            continue
         if binding.is_pattern:
             own = _pattern_lines(binding, scan, struct, label)
             own.append(f"TFK_DETAIL_PATTERN({binding.name}, {index}, {struct}, {_entry(binding)})")
@@ -41,14 +46,22 @@ def unit_code(bindings: list[Binding], scan: Scan, label: str, namesakes: int) -
             own += _export_lines(binding, _instance(binding, struct), index)
         if binding.held:
             own = argument_lines(binding) + own
-        if family and index == family[-1]:
+        if family and index == family[-1] and binding.side != "device":
             own.append(_match_check(binding, [f"{prefix}_{each}" for each in family]))
         own[0], own[-1] = opening + own[0], own[-1] + closing
         for line in own:
             lines += [directive, line]
-    names = dict.fromkeys(b.name for b in bindings if b.implements and not (b.is_offered or b.held))
+    names = dict.fromkeys(b.name for b in on_host if b.implements and not (b.is_offered or b.held))
     lines.append(" ".join(f"TFK_DETAIL_ENTRY({name})" for name in names))
     return "\n".join(lines) + "\n"
+
+
+def name_expressions(binding: Binding) -> list[str]:
+    """By which NVRTC gives the symbols of a kernel and of its facts."""
+    alias = "::".join(
+        ["", *path_of(binding.declaration["scope"]), f"tfk_kernel_{binding.position}"]
+    )
+    return [f"{alias}::tfk_global", f"{alias}::tfk_facts"]
 
 
 def docstring_code(exports: list[MacroExport], docs: dict[str, str]) -> str:
@@ -56,7 +69,7 @@ def docstring_code(exports: list[MacroExport], docs: dict[str, str]) -> str:
     code = ""
     for export in exports:
         if (name := export["name"]) in docs:
-            opening, closing = _reopen(export["scope"])
+            opening, closing = reopened(export["scope"])
             code += (
                 f"\n{opening}[[maybe_unused]] static const char* const tfk_doc_{name} = "
                 f"tfk_exported_{name}.doc = {_literal(docs[name])};{closing}\n"
@@ -64,9 +77,8 @@ def docstring_code(exports: list[MacroExport], docs: dict[str, str]) -> str:
     return code
 
 
-def _reopen(scope: list[Namespace]) -> tuple[str, str]:
-    opening = "".join(f"{'inline ' * s['inline']}namespace {s['name']} {{ " for s in scope)
-    return opening, " }" * len(scope)
+def _directive(place: Declaration | Launch, label: str) -> str:
+    return f"#line {max(place['line'], 1)} {_literal(place['file'] or label)}"
 
 
 def _undefine_later_macros(bindings: list[Binding]) -> list[str]:
@@ -76,6 +88,8 @@ def _undefine_later_macros(bindings: list[Binding]) -> list[str]:
         copied += [declaration["name"], *(space["name"] for space in declaration["scope"])]
         if template := declaration["template"]:
             copied += [template["parameters"], template["requires"]]
+        if launch := declaration["launch"]:
+            copied.append(launch["arguments"])
         if prototype := declaration["prototype"]:
             copied += [prototype["result"], prototype["requires"]]
             copied += [p[part] for p in prototype["parameters"] for part in ("text", "default")]
@@ -144,9 +158,16 @@ def _struct_lines(binding: Binding, struct: str, label: str) -> list[str]:
     prototype, template = declaration["prototype"], declaration["template"]
     header = f"template {template['parameters']} " if template and prototype else ""
     parameters = prototype["parameters"] if prototype else []
+    function = [f"  static constexpr auto {_pointer(binding)} = {_address(binding)};"]
+    if binding.is_kernel:
+        place = _directive(declaration["launch"] or declaration, label)
+        function = launcher_lines(binding, _reference(binding), place)
+        parameters = launcher_parameters(declaration, parameters)
+    if binding.side == "device":
+        return [f"{header}struct {struct} {{", *function, "};"]
     return [
         f"{header}struct {struct} {{",
-        f"  static constexpr auto {_pointer(binding)} = {_address(binding)};",
+        *function,
         *_text_lines(declaration, parameters),
         *(_instance_lines(binding, label) if _is_instance(binding) else ()),
         *_default_lines(binding, parameters),
@@ -193,6 +214,8 @@ def _instance_lines(binding: Binding, label: str) -> list[str]:
 def _pattern_lines(binding: Binding, scan: Scan, struct: str, label: str) -> list[str]:
     """The source's checksum makes the library differ when only the template's body does."""
     parameters, result, is_exact = pattern_of(binding.declaration, scan["typed_aliases"])
+    if binding.is_kernel:
+        parameters = launcher_parameters(binding.declaration, parameters)
     texts = ", ".join(parameter["text"] for parameter in parameters)
     is_exact &= not binding.alternatives
     return [
@@ -228,9 +251,9 @@ def _default_lines(binding: Binding, parameters: list[DeclaredParameter]) -> lis
                 "::tfk::detail::DefaultToValue<::tfk::detail::Parameter<"
                 f"{function_type}, {position}>>({default}); }}"
             )
-        if names_in(default) or not parameter["may_copy"]:
+        if (names_in(default) and not binding.is_kernel) or not parameter["may_copy"]:
             left.append(f"  static void tfk_leaves({index}) {{}}")
-    if not left or binding.is_pattern:
+    if not left or binding.is_pattern or binding.is_kernel:
         return copies + left
     call = f"({_reference(binding)})(static_cast<TfkArgs&&>(tfk_args)...)"
     return [
@@ -243,6 +266,8 @@ def _default_lines(binding: Binding, parameters: list[DeclaredParameter]) -> lis
 
 
 def _export_lines(binding: Binding, instance: str, index: int) -> list[str]:
+    if binding.side == "device":
+        return [f"using tfk_kernel_{binding.position} = {instance};"]
     if binding.is_offered:
         must_be_typed = "true" if binding.unless_typed else "false"
         return [f"TFK_DETAIL_OFFER({binding.name}, {index}, {instance}, {must_be_typed})"]

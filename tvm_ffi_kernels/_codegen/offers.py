@@ -1,11 +1,12 @@
-"""What EVERY_FUNCTION stands for: the non-static host functions that a unit's own text defines.
+"""What EVERY_FUNCTION stands for: the non-static host functions that a unit's own text defines,
+and its kernels that have `[[tfk::launch]]`.
 
 None of them may fail a build. Those that only the compiler can judge are offered to it.
 """
 
 from collections.abc import Sequence
 
-from .bindings import Binding, merge_redeclarations, overloaded_names, qualified
+from .bindings import Binding, launched, merge_redeclarations, overloaded_names, qualified
 from .exports import EVERY_FUNCTION, Omission, Requested, export_name
 from .records import Scan
 from .templates.opening import opened
@@ -30,13 +31,14 @@ def offers(
         Binding(each["name"], unit, each, None, each["name"] in overloaded[unit], is_offered=True)
         for unit, scan in enumerate(scans)
         for each in scan["declarations"]
-        if each["kind"] == "host" and each["name"] not in taken and each["name"][:2] != "__"
+        if each["name"] not in taken and each["name"][:2] != "__"
     ]
+    declared = [b for b in declared if b.declaration["kind"] == "host"] + launched(declared)
     by_name: dict[str, list[Binding]] = {}
     for binding in merge_redeclarations(declared, scans):
         found = binding.declaration
         is_own = found["file"] in ("", labels[binding.unit])
-        if is_own and found["has_body"] and not found["internal"]:
+        if is_own and found["has_body"] and (binding.is_kernel or not found["internal"]):
             by_name.setdefault(binding.name, []).append(binding)
     bindings, reasons = [], {}
     for name, group in by_name.items():

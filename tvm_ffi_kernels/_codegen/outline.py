@@ -16,7 +16,9 @@ _BRACE = re.compile(rb"[{}]")
 _NON_SPACE = re.compile(rb"\S")
 # The head of an enum or an anonymous union, whose members may be names of the namespace.
 _OPEN_BODY = re.compile(rb"\benum\b|\bunion\s*$")
-_ATTRIBUTE = re.compile(rb"\[\[|__attribute(?:__)?\s*\(|alignas\s*\(")
+_ATTRIBUTE = re.compile(
+    rb"\[\[|(?:__attribute(?:__)?|alignas|__(?:launch_bounds|maxnreg|cluster_dims|block_size|align)__)\s*\("
+)
 _ATTRIBUTE_BRACKET = re.compile(rb"[][()]")
 
 
@@ -51,6 +53,12 @@ class Outline:
 def path_of(scope: list[Namespace]) -> list[str]:
     """The namespaces that a qualified name has to spell out."""
     return [space["name"] for space in scope if space["name"] and not space["inline"]]
+
+
+def reopened(scope: list[Namespace]) -> tuple[str, str]:
+    """The text that opens those namespaces, and that which closes them."""
+    opening = "".join(f"{'inline ' * s['inline']}namespace {s['name']} {{ " for s in scope)
+    return opening, " }" * len(scope)
 
 
 def _read(code: bytes) -> tuple[list[Statement], list[list[Namespace]], bool]:

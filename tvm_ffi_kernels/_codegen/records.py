@@ -44,6 +44,16 @@ class Template(TypedDict):
     most: int | None
 
 
+class Launch(TypedDict):
+    """A kernel's `[[tfk::launch(...)]]`."""
+
+    arguments: str
+    names: list[str]  # of the parameters, in the declaration that has the attribute
+    constants: list[str]  # the other names in it that the source has outside any function
+    file: str
+    line: int
+
+
 class Declaration(TypedDict):
     name: str
     kind: Kind
@@ -59,6 +69,7 @@ class Declaration(TypedDict):
     prototype: Prototype | None  # None where the parser could not read it
     template: Template | None
     arguments: str | None  # a specialization's, where it spells them
+    launch: Launch | None
 
 
 class MacroExport(TypedDict):

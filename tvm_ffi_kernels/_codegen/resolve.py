@@ -9,6 +9,7 @@ from .bindings import (
     assign_roles,
     fits,
     is_within,
+    launched,
     merge_redeclarations,
     overloaded_names,
     qualified,
@@ -58,12 +59,18 @@ def _bind_entry(function: str, scans: Sequence[Scan], labels: Sequence[str]) -> 
         if declaration["name"] == name and is_within(declaration, namespaces)
     ]
     found = [b for b in named if b.declaration["kind"] == "host"]
+    # A kernel with no attribute may be what its namesakes launch.
+    found = found + launched(named) or [binding for binding in named if binding.is_kernel]
+    if unread := [b for b in found if b.is_kernel and not b.declaration["prototype"]]:
+        raise BuildError(
+            f"{function} ({_place(unread[0], labels)}) is a kernel whose parameters are `auto` or "
+            "`...`, or could not be read; export a host function that launches it"
+        )
     if not found:
-        if on_device := [b for b in named if b.declaration["kind"].startswith("__")]:
+        if on_device := [b for b in named if b.declaration["kind"] == "__device__"]:
             raise BuildError(
-                f"{function} ({_place(on_device[0], labels)}) is a "
-                f"{on_device[0].declaration['kind']} function, which only runs on the GPU; export "
-                "a host function that takes the tensors and launches the kernel"
+                f"{function} ({_place(on_device[0], labels)}) is a __device__ function, which only "
+                "runs on the GPU; export a __global__ function that calls it"
             )
         if not named:
             raise BuildError(_not_found(function, name, scans, labels))

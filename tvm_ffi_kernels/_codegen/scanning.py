@@ -45,7 +45,14 @@ def scan_unit(
     ):
         our_headers.append("tfk/detail/cuda_limits.h")
     declarations = [found for name in names for found in finder.declarations(name)]
-    templates = [d for d in declarations if exports and d["template"] and d["kind"] == "host"]
+    named = {name for _, name, _ in entries} - {
+        d["name"] for d in declarations if d["kind"] == "host"
+    }
+    named |= {each["name"] for each in declarations if each["launch"]}
+    kernels = [d for d in declarations if d["kind"] == "__global__" and d["name"] in named]
+    functions_found = [*kernels, *(each for each in declarations if each["kind"] == "host")]
+    templates = [each for each in functions_found if exports and each["template"]]
+    our_headers += ["tfk/detail/bare.h"] * bool(kernels)
     our_headers += ["tfk/detail/templates.h"] * bool(templates)
     code = source.code if templates else b""
     labels = _ASM_LABEL.findall(source.text) if b"asm" in code else []

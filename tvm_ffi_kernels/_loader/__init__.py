@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
     extra_include_paths: Paths
     defines: Mapping[str, object] | Texts
     cuda_archs: str | float | Sequence[str | float] | None
+    cuda_compiler: str | None
     openmp: bool
     debug: bool
     build_directory: Path | None
@@ -54,11 +55,12 @@ def load_inline(
             "f<float>" exports an instance as `f`, and a template's bare name has its instances
             built at the call. Left out: what the export macros declare.
         extra_cflags: Arguments for the C and C++ compiler, one an item.
-        extra_cuda_cflags: Arguments for nvcc.
+        extra_cuda_cflags: Arguments for the CUDA compiler, as nvcc spells them.
         extra_ldflags: Arguments for the linker, such as "-lm" or a static library's path.
         extra_include_paths: Folders to search for headers.
         defines: Macros, as {"N": 4} or ["N=4"].
         cuda_archs: GPU architectures, such as "8.0;9.0+PTX". Left out: the visible GPUs'.
+        cuda_compiler: "nvcc" or "nvrtc". Left out: NVRTC for a source of bare kernels, else nvcc.
         openmp: Compile and link with OpenMP.
         debug: Add bounds checks and line information.
         build_directory: A folder to use as the cache.

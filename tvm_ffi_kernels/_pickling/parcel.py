@@ -11,7 +11,7 @@ import io
 import json
 import zipfile
 from pickle import UnpicklingError
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 VERSION = 1
 # Begins each path in a recipe that leads to the files carried along. No argument can hold it.
@@ -43,6 +43,7 @@ class Recipe(TypedDict):
     ldflags: list[str]
     include_paths: list[str]
     defines: list[str]
+    cuda_compiler: NotRequired[str]
     openmp: bool
     debug: bool
     files: list[str]  # absolute paths on the sender's machine

@@ -30,6 +30,7 @@ def write_recipe(library: Library) -> tuple[Recipe | str, list[bytes]]:
         ldflags=[*spec.ldflags, *shared],
         include_paths=list(spec.include_paths),
         defines=list(spec.defines),
+        cuda_compiler=spec.cuda_compiler,
         openmp=spec.openmp,
         debug=spec.debug,
         files=list(bundle.files),
@@ -80,6 +81,7 @@ def _spec(name: str, recipe: Recipe, root: str, archs: tuple[str, ...]) -> Build
         include_paths=place(recipe["include_paths"]),
         defines=tuple(recipe["defines"]),
         cuda_archs=archs,
+        cuda_compiler=recipe.get("cuda_compiler", ""),
         openmp=recipe["openmp"],
         debug=recipe["debug"],
     )

@@ -19,6 +19,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     for flag, meaning in _PASSED_ON.items():
         add(flag, action="extend", type=shlex.split, metavar="FLAGS", help=meaning)
     add("--cuda-archs", metavar="LIST", help="such as 8.0,9.0+PTX (default: the visible GPUs')")
+    add("--cuda-compiler", choices=("nvcc", "nvrtc"), help="default: NVRTC where it can")
     add("--openmp", action="store_true", help="compile and link with OpenMP")
     add("--debug", action="store_true", help="add bounds checks and line information")
     add("--build-directory", metavar="FOLDER", help="a folder to use as the cache")

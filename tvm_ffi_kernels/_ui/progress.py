@@ -14,12 +14,13 @@ _STAGES = {
     "waiting": "waiting for another process",
     "reading": "reading the sources",
     "precompiling": "compiling",
+    "launcher": "compiling",
 }
 _terminal_line = threading.Lock()  # builds in several threads would overwrite each other's
 
 
 class Progress(NamedTuple):
-    stage: str  # "waiting", "reading", "compiling", "precompiling" or "linking"
+    stage: str  # one of _STAGES, "compiling" or "linking"
     done: int  # steps of this stage
     total: int
 

@@ -123,6 +123,7 @@ class Contents:
             "extra_ldflags": spec.ldflags,
             "extra_include_paths": [p for p in spec.include_paths if not os.path.isabs(p)],
             "defines": spec.defines,
+            "cuda_compiler": spec.cuda_compiler,
             "openmp": spec.openmp,
             "debug": spec.debug,
         }

@@ -58,11 +58,21 @@ def build(spec: BuildSpec, cache_folder: str | None = None, verbose: bool = Fals
 
 
 def default_archs() -> tuple[str, ...]:
-    """Every generation that this nvcc knows. The users' GPUs may differ from this one."""
-    nvcc = find_nvcc()
-    known = [each for each in known_archs(nvcc) if each in _GENERATIONS]
+    """Every generation that this nvcc, or else NVRTC, knows. Users' GPUs may differ from ours."""
+    try:
+        compiler = find_nvcc()
+        known = list(known_archs(compiler))
+    except ToolchainError as no_nvcc:
+        from .._machine import nvrtc, nvrtc_jobs
+
+        try:
+            installation = nvrtc.find_nvrtc()
+        except ToolchainError:
+            raise no_nvcc from None
+        compiler, known = installation.library, list(nvrtc_jobs.known_archs(installation))
+    known = [each for each in known if each in _GENERATIONS]
     if not known:
-        raise ToolchainError(f"{nvcc} lists no architecture that we know; give cuda_archs")
+        raise ToolchainError(f"{compiler} lists no architecture that we know; give cuda_archs")
     return (*known[:-1], known[-1] + "+PTX")
 
 

@@ -1,20 +1,35 @@
-"""The compilers. To add one, implement `interface.Compiler` and list it in `_KINDS`."""
+"""The compilers. To add one, implement `interface.Compiler` and give it a route."""
 
+from ..._errors import BuildError
 from ..._machine.programs import find_host_compiler
 from ..spec import BuildSpec, Source
 from .host import HostCompiler
 from .interface import Compiler
 from .nvcc import Nvcc
 
-_KINDS: tuple[type[Compiler], ...] = (Nvcc, HostCompiler)  # a source goes to the first to take it
+
+def routes_for(spec: BuildSpec) -> tuple[list[str], str | None]:
+    """The compilers to try for the CUDA sources, in order, and why NVRTC is not among them."""
+    if not spec.has_cuda or spec.cuda_compiler == "nvcc":
+        return ["nvcc"], None
+    from .nvrtc import why_not
+
+    if (reason := why_not(spec)) and spec.cuda_compiler:
+        raise refusal_of_nvrtc(spec, reason)
+    return ["nvcc"] if reason else ["nvrtc"] if spec.cuda_compiler else ["nvrtc", "nvcc"], reason
 
 
-def compilers_for(spec: BuildSpec) -> tuple[HostCompiler, dict[Source, Compiler]]:
+def refusal_of_nvrtc(spec: BuildSpec, reason: str) -> BuildError:
+    return BuildError(f'{spec.name} cannot be built with cuda_compiler="nvrtc": {reason}')
+
+
+def compilers_for(spec: BuildSpec, route: str) -> tuple[HostCompiler, dict[Source, Compiler]]:
     """The host compiler, which links, and that of each source."""
-    host = HostCompiler(spec, find_host_compiler())
-    made: dict[type[Compiler], Compiler] = {HostCompiler: host}
-    chosen = {}
-    for source in spec.sources:
-        kind = next(kind for kind in _KINDS if kind.takes(source, spec))
-        chosen[source] = made[kind] = made.get(kind) or kind(spec, host.program)
-    return host, chosen
+    for_cuda = host = HostCompiler(spec, find_host_compiler())
+    if route == "nvrtc":
+        from .nvrtc import Nvrtc
+
+        for_cuda = Nvrtc(spec, host.program)
+    elif spec.has_cuda:
+        for_cuda = Nvcc(spec, host.program)
+    return host, {each: for_cuda if each.language == "cuda" else host for each in spec.sources}

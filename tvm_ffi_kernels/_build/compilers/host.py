@@ -46,10 +46,6 @@ _RECORDS_PATHS = ("-g", "-G", "-lineinfo", "--generate-line-info", "--device-deb
 
 
 class HostCompiler(Compiler):
-    @staticmethod
-    def takes(source: Source, spec: BuildSpec) -> bool:
-        return source.language != "cuda"
-
     def identity(self) -> list[str]:
         files = [path for path in self.program.files if os.path.basename(path) not in LAUNCHERS]
         flags = [w for w in self.program.command if w in self.program.flags or not os.path.isabs(w)]

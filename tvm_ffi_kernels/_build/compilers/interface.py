@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from .messages import Diagnostics
 
 
+class NeedsNvcc(Exception):
+    """Why NVRTC may not build a source. `error` says it better where there is no nvcc."""
+
+    def __init__(self, reason: str, error: Exception | None = None) -> None:
+        super().__init__(reason)
+        self.error = error
+
+
 class Runtime(NamedTuple):
     """What a compiler brings to the whole build, such as CUDA's headers and libcudart."""
 
@@ -53,10 +61,6 @@ class Compiler(ABC):
     def __init__(self, spec: BuildSpec, program: HostProgram) -> None:
         self.spec = spec
         self.program = program
-
-    @staticmethod
-    @abstractmethod
-    def takes(source: Source, spec: BuildSpec) -> bool: ...
 
     @abstractmethod
     def identity(self) -> list[str]:

@@ -14,7 +14,7 @@ from ..._package import STANDARD, WRAPPED_LAUNCHES
 from ..cache.inputs import read
 from ..flag_spellings import plain_flags
 from ..flags import has_flag, paths_in, values_of, without_dependency_flags
-from ..spec import BuildSpec, Source
+from ..spec import BuildSpec
 from ..target import Target
 from . import cuda_links
 from .host import HostCompiler, chooses_standard, settings
@@ -44,10 +44,6 @@ class Nvcc(HostCompiler):
         self._flags = ["-rdc=true" if f in ("-dc", "--device-c") else f for f in spec.cuda_cflags]
         before, after = arch.nvcc_settings().values()
         self._every_flag = [*before, *self._flags, *after]
-
-    @staticmethod
-    def takes(source: Source, spec: BuildSpec) -> bool:
-        return source.language == "cuda"
 
     def identity(self) -> list[str]:
         return ["nvcc" if self.homes() else self._nvcc, *settings(_VARIABLES)]
@@ -95,7 +91,8 @@ class Nvcc(HostCompiler):
         )
 
     def prelude(self, unit: Unit) -> list[str]:
-        return ["#include <tfk/detail/cuda.h>"]
+        # It does not know [[tfk::launch]], which is ours to read.
+        return ["#include <tfk/detail/cuda.h>", "#pragma nv_diag_suppress 2803"]
 
     def preprocess(self, unit: Unit, file: str) -> list[str]:
         # nvcc preprocesses for one device only, and what we need is the host's view.
@@ -148,11 +145,7 @@ class Nvcc(HostCompiler):
         return [*super().programs(), *self._toolkit.programs]
 
     def diagnostics(self, output: str) -> Diagnostics:
-        from .messages import Diagnostics, read_messages
-
-        messages = read_messages(output.replace("At end of source:", "end(0):"), _MESSAGE)
-        report = "".join(re.findall(_PTXAS_LINE, output))
-        return Diagnostics(output, messages, _rejected_host_compiler(output), report)
+        return read_diagnostics(output)
 
     def editor_arguments(self, unit: Unit) -> list[str]:
         """clangd does not know nvcc's flags, so it gets clang's for those that change meaning."""
@@ -230,6 +223,14 @@ class Nvcc(HostCompiler):
             *for_host([*host_flags, *self._code_flags([*every, *host_flags])]),
             *quote_flags([*self._preprocessor_flags(), *flags]),
         ]
+
+
+def read_diagnostics(output: str) -> Diagnostics:
+    from .messages import Diagnostics, read_messages
+
+    messages = read_messages(output.replace("At end of source:", "end(0):"), _MESSAGE)
+    report = "".join(re.findall(_PTXAS_LINE, output))
+    return Diagnostics(output, messages, _rejected_host_compiler(output), report)
 
 
 def _with_plain_ptx(command: Sequence[str], target: Target) -> list[str]:

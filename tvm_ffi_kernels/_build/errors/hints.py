@@ -61,6 +61,10 @@ _HINTS = (
         'to call a device function of another file, pass extra_cuda_cflags="-rdc=true"',
     ),
     (
+        r"tfk_runs_on_the_gpu_only",
+        "[[tfk::launch]] runs on the host; make what it calls constexpr or __host__ __device__",
+    ),
+    (
         r"undefined reference to .(?:omp_|GOMP_|__kmpc_)",
         "pass openmp=True",
     ),

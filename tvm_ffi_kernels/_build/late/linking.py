@@ -13,8 +13,10 @@ def own_copies(scans: Mapping[Unit, Scan], linked_files: Sequence[str]) -> str |
     """Why a late library may not be used, if it would have its own copy of a variable."""
     binaries = [path for path in linked_files if path.endswith((".o", ".a"))]
     names = shared_state(list(scans), lambda unit: scans[unit]["identifiers"], binaries)
-    if not names:
-        return None
+    return refusal_of(names) if names else None
+
+
+def refusal_of(names: Sequence[str]) -> str:
     return (
         f"it uses {', '.join(names)}, and would have a copy of its own that the module's other "
         "functions do not see; list this instance in `functions`, or make that a constant"

@@ -16,7 +16,7 @@ def bind_instance(instance: Instance, index: int, scans: Sequence[Scan]) -> Bind
     found = [
         Binding(name, instance.unit, each, None, name in overloaded_names(scan), held=instance)
         for each in scan["declarations"]
-        if each["kind"] == "host"
+        if each["kind"] in ("host", "__global__")
         and each["template"]
         and each["prototype"]
         and (qualified(each), each["prototype"]["key"]) == (instance.function, instance.prototype)

@@ -14,6 +14,7 @@ from ..records import Declaration, DeclaredParameter, Template
 TYPED_NAMES = ("In", "Out", "InOut")
 _TYPED = re.compile(rf"\b(?:{'|'.join(TYPED_NAMES)})\s*<")
 _WORD = re.compile(r'"[^"]*"|(?<![\w.])(?<!::)\w+')
+_POINTER = re.compile(r"((?:[^*[<]|<.*>)+?)\s*(?:\*[\w\s]*|\b\w+\s*\[\s*\])$", re.DOTALL)
 _CONTAINERS = {"const", "std", "tvm", "ffi", "tfk", "optional", "Optional", "vector", "Array"}
 
 
@@ -24,10 +25,12 @@ class Pattern(NamedTuple):
 
 
 def is_typed(declaration: Declaration, aliases: Collection[str]) -> bool:
-    """Whether its text has an In, Out or InOut parameter. `aliases` are names for those."""
+    """Whether its text has an In, Out, InOut or kernel's pointer. `aliases` are names for those."""
     parameters = declaration["prototype"]["parameters"] if declaration["prototype"] else []
     return any(
-        _TYPED.search(each["text"]) or names_in(each["text"]).intersection(aliases)
+        _TYPED.search(each["text"])
+        or names_in(each["text"]).intersection(aliases)
+        or (declaration["kind"] == "__global__" and _POINTER.match(each["text"]))
         for each in parameters
     )
 
@@ -35,7 +38,7 @@ def is_typed(declaration: Declaration, aliases: Collection[str]) -> bool:
 def pattern_of(declaration: Declaration, aliases: Collection[str]) -> Pattern:
     prototype, template = declaration["prototype"], declaration["template"]
     assert prototype and template
-    rewriter = _Rewriter(template, aliases)
+    rewriter = _Rewriter(template, aliases, declaration["kind"] == "__global__")
     parameters = list(map(rewriter.parameter, prototype["parameters"]))
     result = prototype["result"]
     unknown = {*rewriter.names, *(each["name"] for each in parameters)}
@@ -54,11 +57,13 @@ def elements_of(declaration: Declaration) -> set[str]:
     """The words that stand as the element of a typed parameter."""
     parameters = declaration["prototype"]["parameters"] if declaration["prototype"] else []
     element = _TYPED.pattern + r"\s*(?:const\s+)?(\w+)\s*,"
-    return {word for each in parameters for word in re.findall(element, each["text"])}
+    element += r"|^(?:const\s+)?(\w+)\s*(?:const\s*)?\*"
+    return {"".join(words) for each in parameters for words in re.findall(element, each["text"])}
 
 
 class _Rewriter:
-    def __init__(self, template: Template, aliases: Collection[str]) -> None:
+    def __init__(self, template: Template, aliases: Collection[str], is_kernel: bool) -> None:
+        self._is_kernel = is_kernel
         self.names = {each["name"] for each in template["items"]}
         self._types = {e["name"]: i for i, e in enumerate(template["items"]) if e["kind"] == "type"}
         self._aliases = aliases
@@ -68,7 +73,7 @@ class _Rewriter:
         text, name = parameter["text"], parameter["name"]
         is_dependent = self._depends(f"{text} {parameter['default']}")
         if self._depends(text):
-            text = self._typed(text) or self._plain(text, name)
+            text = self._typed(text) or self._pointer(text) or self._plain(text, name)
         return {**parameter, "text": text, "may_copy": parameter["may_copy"] and not is_dependent}
 
     def _depends(self, text: str) -> bool:
@@ -97,6 +102,14 @@ class _Rewriter:
             self.is_exact &= word in self._types
         self.is_exact &= kept == options
         return before + ",".join([element, dims, *kept]) + after
+
+    def _pointer(self, text: str) -> str | None:
+        if not (pointer := self._is_kernel and _POINTER.match(text)):
+            return None
+        word = re.sub(r"\b(?:const|volatile)\b", "", pointer[1]).strip()
+        self.is_exact &= word in self._types
+        is_const = "const" in re.sub("<.*>", " ", pointer[1]).split()
+        return f"{'const' * is_const}{self._placeholder(word)}*"
 
     def _plain(self, text: str, name: str) -> str:
         self.is_exact = False

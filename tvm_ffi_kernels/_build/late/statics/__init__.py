@@ -22,10 +22,6 @@ _DATA = (".data", ".bss", ".tdata", ".tbss")
 # A linked file comes without its text, as may a unit that declares no template. There, what is not
 # the user's has to be known by name.
 _LIBRARIES = ("std::", "__gnu_cxx::", "tvm::ffi::", "cub::", "thrust::", "cuda::std::")
-_BOOKKEEPING = (
-    r"^(DW\.ref\.|\.gomp_|_?\$|__const|__cudart|__unnamed|__gcov|__prof|__odr_asan)"
-    r"|__device_stub__|__cudaFat|__fatDevice|__nv_"
-)
 
 
 class _Variable(NamedTuple):
@@ -111,7 +107,7 @@ class _Search:
 
     def _is_users(self, file: ObjectFile, symbol: str) -> bool:
         path = names.path(symbol)
-        if path[:2] == ("tfk", "detail") or re.search(_BOOKKEEPING, names.original(symbol)):
+        if path[:2] == ("tfk", "detail") or names.is_bookkeeping(symbol):
             return False
         if file in self._units and self._words(file):
             return all(part in self._words(file) or not part.isascii() for part in path)

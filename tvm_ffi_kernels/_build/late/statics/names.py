@@ -7,6 +7,10 @@ import re
 _OPENING = re.compile(r"_ZZ*(N[rVKRO]*)?(St)?(?:DC)?")
 _LENGTH = re.compile(r"[LB]?(\d+)")
 _INVENTED = ("_GLOBAL__N", "_INTERNAL_")
+_BOOKKEEPING = (
+    r"^(DW\.ref\.|\.gomp_|_?\$|__const|__cudart|__unnamed|__gcov|__prof|__odr_asan)"
+    r"|__device_stub__|__cudaFat|__fatDevice|__nv_"
+)
 
 
 def original(symbol: str) -> str:
@@ -37,6 +41,11 @@ def path(symbol: str) -> tuple[str, ...]:
         if not opening[1]:
             break
     return tuple(parts)
+
+
+def is_bookkeeping(symbol: str) -> bool:
+    """Whether a compiler made it up."""
+    return re.search(_BOOKKEEPING, original(symbol)) is not None
 
 
 def is_local(symbol: str) -> bool:

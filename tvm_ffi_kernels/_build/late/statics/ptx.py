@@ -5,7 +5,7 @@ A cubin would not do: its code finds a `__constant__` variable by an offset, wit
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .objects import ObjectFile
@@ -52,7 +52,11 @@ class DeviceCode(NamedTuple):
 def device_code(file: ObjectFile) -> DeviceCode:
     fatbins = [s for s in file.sections if s.name in (".nv_fatbin", "__nv_relfatbin")]
     modules = [text for each in fatbins for text in _plain_ptx(file.content(each))]
-    code = DeviceCode({}, set(), bool(modules or not fatbins))
+    return read_ptx(modules)._replace(is_readable=bool(modules or not fatbins))
+
+
+def read_ptx(modules: Iterable[str]) -> DeviceCode:
+    code = DeviceCode({}, set(), True)
     for module in modules:
         text = re.sub(_NOT_CODE, "", re.split(_DEBUG_DATA, module, maxsplit=1)[0])
         for extern, kind, name, value in re.findall(_VARIABLE, text):

@@ -1,0 +1,1 @@
+"""Bare `__global__` functions: their launchers, and a source as NVRTC and the host each see it."""

@@ -1,0 +1,27 @@
+"""Reads `[[tfk::launch(...)]]`."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_LAUNCH = re.compile(rb"(?:\[\[|,)\s*(tfk\s*::\s*launch\s*\()")
+_BRACKET = re.compile(rb"[()]")
+
+
+class Attribute(NamedTuple):
+    """Offsets in the code."""
+
+    start: int
+    arguments: int
+    end: int  # past the closing parenthesis
+
+
+def attributes_in(code: bytes, start: int, end: int) -> Iterator[Attribute]:
+    """Within the head of a statement, where `tfk::launch` can be nothing else."""
+    for found in _LAUNCH.finditer(code, start, end):
+        depth = 1
+        for bracket in _BRACKET.finditer(code, found.end(), end):
+            depth += 1 if bracket[0] == b"(" else -1
+            if not depth:
+                yield Attribute(found.start(1), found.end(), bracket.end())
+                break
