@@ -29,6 +29,8 @@
 #include <tfk/tile.h>
 #include <tvm/ffi/tvm_ffi.h>
 
+#include <initializer_list>  // A loop over {1, 2} needs it, whichever parts are skipped.
+
 #if __cplusplus >= 202002L
 #include <tfk/typed.h>
 #endif
