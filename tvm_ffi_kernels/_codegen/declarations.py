@@ -7,7 +7,7 @@ from bisect import bisect_right
 from .comments import DocComments
 from .defaults import LaterCode, names_in
 from .kernels.attribute import attributes_in
-from .outline import Outline, Statement, path_of, split_attributes
+from .outline import Outline, Statement, kind_of, path_of, split_attributes
 from .parsing import ParsedFunction, parse_functions
 from .records import Declaration, DeclaredParameter, Kind, Launch, Namespace
 from .text import UserText
@@ -190,15 +190,3 @@ def _looks_declared(name: bytes, head: bytes) -> bool:
     found = re.search(rb"(?:\w\s|[*&>)])\s*%b\s*\(" % name, head)
     ahead = head[: found.end() - 1] if found else b"("
     return ahead.count(b"(") == ahead.count(b")")
-
-
-def kind_of(head: bytes) -> Kind:
-    """Where a function runs. nvcc's headers have turned `__global__` into an attribute."""
-    if b"__" not in head:
-        return "host"
-    attributes = split_attributes(head)[1]
-    spaces = {word.strip(b"_") for text in attributes for word in re.findall(rb"\(\((\w+)", text)}
-    spaces.update(re.findall(rb"\b__(global|device|host)__\b", head))  # a guess reads raw text
-    if b"global" in spaces:
-        return "__global__"
-    return "__device__" if b"device" in spaces and b"host" not in spaces else "host"

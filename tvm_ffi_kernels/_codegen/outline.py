@@ -8,7 +8,7 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from .records import Namespace
+from .records import Kind, Namespace
 
 _PUNCTUATION = re.compile(rb"[{}();]")
 _WORD = re.compile(rb"\w+")
@@ -117,6 +117,18 @@ def split_attributes(code: bytes) -> tuple[bytes, list[bytes]]:
         attributes.append(code[opening.start() : end])
         code = code[: opening.start()] + b" " * (end - opening.start()) + code[end:]
     return code, attributes
+
+
+def kind_of(head: bytes) -> Kind:
+    """Where a function runs. nvcc's headers have turned `__global__` into an attribute."""
+    if b"__" not in head:
+        return "host"
+    attributes = split_attributes(head)[1]
+    spaces = {word.strip(b"_") for text in attributes for word in re.findall(rb"\(\((\w+)", text)}
+    spaces.update(re.findall(rb"\b__(global|device|host)__\b", head))  # a guess reads raw text
+    if b"global" in spaces:
+        return "__global__"
+    return "__device__" if b"device" in spaces and b"host" not in spaces else "host"
 
 
 def _opened_namespaces(head: bytes) -> list[Namespace] | None:

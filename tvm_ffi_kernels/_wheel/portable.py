@@ -3,10 +3,12 @@
 import os
 import re
 import warnings
+from collections.abc import Sequence
 
 from .._build import BuildSpec, Library, obtain
 from .._errors import BuildError, CompilerWarning, ToolchainError
-from .._machine import arch
+from .._machine import arch, nvrtc_jobs
+from .._machine.nvrtc import find_nvrtc
 from .._machine.programs import find_nvcc
 from .._machine.toolkit import known_archs
 from .._runtime.module import Module
@@ -45,7 +47,7 @@ def build(spec: BuildSpec, cache_folder: str | None = None, verbose: bool = Fals
         spec.cuda_archs or arch.split_flags(spec.cuda_cflags)[0] or arch.from_environment()
     )
     if is_default:
-        spec = spec._replace(cuda_archs=default_archs())
+        spec = spec._replace(cuda_archs=default_archs(spec.cuda_compiler))
     try:
         library = obtain(spec._replace(portable=True), cache_folder, verbose)
     except BuildError as error:
@@ -57,23 +59,25 @@ def build(spec: BuildSpec, cache_folder: str | None = None, verbose: bool = Fals
     return library
 
 
-def default_archs() -> tuple[str, ...]:
+def default_archs(cuda_compiler: str = "") -> tuple[str, ...]:
     """Every generation that this nvcc, or else NVRTC, knows. Users' GPUs may differ from ours."""
-    try:
-        compiler = find_nvcc()
-        known = list(known_archs(compiler))
-    except ToolchainError as no_nvcc:
-        from .._machine import nvrtc, nvrtc_jobs
-
-        try:
-            installation = nvrtc.find_nvrtc()
-        except ToolchainError:
-            raise no_nvcc from None
-        compiler, known = installation.library, list(nvrtc_jobs.known_archs(installation))
+    compiler, known = _known_archs(cuda_compiler)
     known = [each for each in known if each in _GENERATIONS]
     if not known:
         raise ToolchainError(f"{compiler} lists no architecture that we know; give cuda_archs")
     return (*known[:-1], known[-1] + "+PTX")
+
+
+def _known_archs(cuda_compiler: str) -> tuple[str, Sequence[str]]:
+    errors = []
+    for route in [cuda_compiler] if cuda_compiler else ["nvcc", "nvrtc"]:
+        try:
+            if route == "nvcc":
+                return (nvcc := find_nvcc()), known_archs(nvcc)
+            return (nvrtc := find_nvrtc()).library, nvrtc_jobs.known_archs(nvrtc)
+        except ToolchainError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _refuse_native(spec: BuildSpec) -> None:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _VARIABLES = """CUDAFE_FLAGS INCLUDES NVCC_APPEND_FLAGS NVCC_CCBIN NVCC_PREPEND_FLAGS PTXAS_FLAGS
     SYSTEM_INCLUDES"""
 _LTO = ("-dlto", "--dlink-time-opt")
-_ALLOW_UNUSED = "--diag-suppress=177"
+ALLOW_UNUSED = "--diag-suppress=177"
 _MESSAGE = r"(.+?)\((\d+)\):() (?:\w+ )?(error|warning|note)(?: #[\w-]+)?: (.*)"
 _PTXAS_LINE = r"(?m)^(?:ptxas info (?!.*Compile time).*| +\d+ bytes stack frame.*)\n"
 
@@ -103,7 +103,7 @@ class Nvcc(HostCompiler):
     def compile(self, unit: Unit, is_clang: bool, threads: int) -> list[str]:
         command = self._building(unit.target.cuda_archs)
         if self.spec.late:
-            command += [*_with_plain_ptx(command, unit.target), _ALLOW_UNUSED]
+            command += [*_with_plain_ptx(command, unit.target), ALLOW_UNUSED]
         command += self._system_folders(unit)
         command += [*for_host(self._object_flags(unit, is_clang)), "-Xptxas", "-v"]
         command += self._outputs(unit)

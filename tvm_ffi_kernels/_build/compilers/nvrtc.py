@@ -17,7 +17,7 @@ from ..spec import BuildSpec, Source
 from ..target import Target
 from .host import HostCompiler
 from .interface import NeedsNvcc, Prelink, Unit
-from .nvcc import read_diagnostics
+from .nvcc import ALLOW_UNUSED, read_diagnostics
 
 if TYPE_CHECKING:
     from .messages import Diagnostics
@@ -108,7 +108,7 @@ class Nvrtc(HostCompiler):
             *("-x", "c++", "-E", file, "-o", file + ".i"),
         ]
 
-    def options(self, architecture: str) -> list[str]:
+    def options(self, architecture: str, has_patterns: bool) -> list[str]:
         spec = self._whole_spec
         # The others have done their work. These configure `assert` and CUDA's own headers.
         defines = [*(f"-D{each}" for each in spec.defines), *self._flags.preprocessor]
@@ -119,6 +119,8 @@ class Nvrtc(HostCompiler):
             *(["-lineinfo", "-DTFK_DEBUG"] if spec.debug else []),
             *(["-DTFK_DETAIL_CHAR_IS_SIGNED=0"] if os.uname().machine == "aarch64" else []),
             *(flag for flag in defines if re.match(r"-[DU](NDEBUG\b|__CUDA_NO_|CUDA_NO_)", flag)),
+            # What only a template uses, or only the module's own exports, would be called unused.
+            *([ALLOW_UNUSED] if has_patterns or spec.late else []),
             *self._flags.nvrtc,
         ]
 

@@ -47,7 +47,7 @@ def compile_each(
         with ExitStack() as stack:
             jobs = []
             for architecture, text in texts[start : start + workspace.jobs]:
-                options = nvrtc.options(architecture)
+                options = nvrtc.options(architecture, has_patterns=not all(code.names))
                 job = nvrtc_jobs.start(nvrtc.installation, text, label, options, expressions)
                 stack.callback(job.cancel)
                 jobs.append((["nvrtc", *options, label], job))

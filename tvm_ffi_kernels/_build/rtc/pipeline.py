@@ -17,6 +17,7 @@ from ..pipeline import Compiled, Pipeline, Scanned
 from . import images, launcher
 from .views import View, read_views
 
+_ONLY_NVRTC_REFUSES = r"disagree on|not open source file|dynamic initialization"
 _LEFT_TO_THE_TOOLKIT = r"No such file|file not found|undefined reference to .(?:__)?cu"
 
 
@@ -117,7 +118,7 @@ class NvrtcPipeline(Pipeline):
         else:
             file, line, _ = first.places[0]
             is_unfit = file == FACTS_FILE or (file, line) in _lines_of(host_text)
-            is_unfit |= bool(re.search("disagree on|cannot open source file", first.text))
+            is_unfit |= bool(re.search(_ONLY_NVRTC_REFUSES, first.text))
         if not is_unfit or (first and "static assert" in first.text and host_text):
             return error
         return NeedsNvcc(f"{compiler} could not build it: {str(error).splitlines()[0]}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_LAUNCH = re.compile(rb"(?:\[\[|,)\s*(tfk\s*::\s*launch\s*\()")
+_LAUNCH = re.compile(rb"\[\[(?:[^][]*?,)??\s*(tfk\s*::\s*launch\s*\()")
 _BRACKET = re.compile(rb"[()]")
 
 
@@ -17,7 +17,6 @@ class Attribute(NamedTuple):
 
 
 def attributes_in(code: bytes, start: int, end: int) -> Iterator[Attribute]:
-    """Within the head of a statement, where `tfk::launch` can be nothing else."""
     for found in _LAUNCH.finditer(code, start, end):
         depth = 1
         for bracket in _BRACKET.finditer(code, found.end(), end):

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ..._machine.nvrtc_surface import STD_NAMES, TFK_NAMES
-from ..declarations import kind_of
-from ..outline import Outline, Statement, block_end, reopened, split_attributes
+from ..outline import Outline, Statement, block_end, kind_of, reopened, split_attributes
 from ..text import UserText
 from .attribute import attributes_in
 
@@ -43,12 +42,7 @@ class Sides:
     def __init__(self, preprocessed: bytes) -> None:
         self._source = UserText(preprocessed)
         self._outline = Outline(self._source.code)
-        self._kernels = [s for s in self._outline.statements if self._kind(s) == "__global__"]
-        self._attributes = [
-            found
-            for each in self._kernels
-            for found in attributes_in(self._source.code, each.start, each.head_end)
-        ]
+        self._attributes = list(attributes_in(self._source.code, 0, len(self._source.code)))
 
     def why_not_nvrtc(self) -> str | None:
         for statement in self._outline.statements:
@@ -184,8 +178,10 @@ class Sides:
         ):
             position = block_end(code, member.end())
             if not re.search(rb"__host__|\bconst(?:expr|eval)\b", member[0]):
-                lines = b"\n" * text.count(b"\n", member.end(), position)
-                pieces += [text[start : member.end()], b"{ tfk_runs_on_the_gpu_only(); }" + lines]
+                initialisers = re.search(rb"\)\s*(:)(?!:)", member[0])
+                body = member.start() + initialisers.start(1) if initialisers else member.end()
+                lines = b"\n" * text.count(b"\n", body, position)
+                pieces += [text[start:body], b"{ tfk_runs_on_the_gpu_only(); }" + lines]
                 start = position
         return b"".join([*pieces, text[start:end]])
 

@@ -100,10 +100,29 @@ struct Passed<Pointer<T>, void> {
   }
 };
 
+// A reference, a string or a CPU tensor would give the kernel an address of the host's.
+template <class T>
+constexpr bool MeansTheSameOnAGpu() {
+  if constexpr (!kSame<T, Bare<T>> || !__is_trivially_copyable(T) || kIsStringLike<T> ||
+                kIsPointer<T> || requires(T view) { view.data_ptr(); }) {
+    return false;
+  } else if constexpr (kIsTypedParameter<T>) {
+    return Passed<T>::kParameter.device_type == kDLCUDA;
+  } else if constexpr (kIsOptionalLike<T>) {
+    return MeansTheSameOnAGpu<typename T::value_type>();
+  } else {
+    return true;
+  }
+}
+
 template <class Function>
 struct Receiver;
 template <class T>
-struct Receiver<void(T)> : Is<T> {};
+struct Receiver<void(T)> : Is<T> {
+  static_assert(MeansTheSameOnAGpu<T>(),
+                "tfk: an exported kernel takes numbers, pointers, and tfk::cuda's In, Out and "
+                "InOut, each by value");
+};
 template <class T>
 struct Receiver<void(T*)> : Is<Pointer<T>> {};
 
