@@ -61,6 +61,10 @@ def rows(with_torch_extension: bool) -> list[Row]:
         separately = ("f(a, b, empty_like(a))", names)
         return per_call({"ours": ("f(a, b)", names), "empty_like, then ours": separately})
 
+    def beside_plain(others: dict[str, Any]) -> dict[str, float]:
+        cases = {"ours": others, "ours, on plain tensors": tensors}
+        return per_call({name: ("f(a, b, c)", {"f": ours.three, **t}) for name, t in cases.items()})
+
     tensors = {name: torch.ones(16) for name in "abc"}
     arrays = {name: np.ones(16, np.float32) for name in "abc"}
     views = {name: torch.ones(32)[16:] for name in "abc"}
@@ -75,6 +79,8 @@ def rows(with_torch_extension: bool) -> list[Row]:
         ("typed call, 3 torch tensors", three(ours.typed, tensors, only_apache)),
         ("typed call, 3 numpy arrays", three(ours.typed, arrays, only_apache)),
         ("call, 3 torch views", three(ours.three, views, only_apache)),
+        ("call, 3 torch views, beside plain ones", beside_plain(views)),
+        ("call, 3 empty torch tensors", beside_plain({name: torch.ones(0) for name in "abc"})),
         ("typed call that allocates, torch", allocating(tensors, torch)),
         ("typed call that allocates, numpy", allocating(arrays, np)),
     ]
