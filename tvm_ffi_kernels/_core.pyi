@@ -1,5 +1,6 @@
 """The native call path, from csrc/python."""
 
+from collections.abc import Callable
 from inspect import Signature as _PythonSignature
 from typing import Any, final
 
@@ -81,6 +82,25 @@ def parse_dtype(name: str, /) -> int | None:
 
 def override_stream(handle: int | None, /) -> int | None:
     """Sets this thread's stream, and gives the previous one."""
+
+def direct_call(plan: tuple[Any, ...], /) -> Callable[..., Any]:
+    """Takes an operator's arguments, and gives the bare call's result or NotImplemented.
+
+    It never records a gradient. The plan is a `Plan` of _operators/torch/direct.py.
+    """
+
+def call_operators_natively(
+    cls: type,
+    has_function_mode: Callable[[], bool],
+    profiler_globals: dict[str, Any],
+    view_key: int,
+    autocast_keys: int,
+    /,
+) -> None:
+    """Makes a call of an instance try its `_direct` first, and only then its `__call__`."""
+
+def is_torch_unobserved() -> bool:
+    """Whether no mode, tracer, transform or profiler is on. False if that cannot be proved."""
 
 def is_exchange_table(capsule: object, /) -> bool: ...
 def use_torch_shortcut(on: bool, /) -> int:

@@ -90,6 +90,7 @@ void Begin(TFKHost* host) {
       call.failed = true;
     }
   }
+  call.started = true;
   call.ReleaseGil();
 }
 

@@ -86,8 +86,9 @@ class Call : public TFKHost {
   bool failed = false;          // Raise `error` whatever the library reports.
   bool needs_settling = false;  // There is a CUDA tensor, or one in a list.
   bool writes = false;
-  int8_t grad_enabled = -1;  // torch's two autograd modes, once asked.
-  bool in_dual_level = false;
+  bool started = false;       // The kernel may have run.
+  bool ignores_grad = false;  // An operator has seen to autograd.
+  int8_t in_dual_level = -1;  // torch's forward mode, once asked.
 
  private:
   __attribute__((cold)) void* AllocateChunk(size_t bytes);

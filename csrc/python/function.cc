@@ -90,8 +90,8 @@ PyObject* RaiseFailure(Call& call) {
 }
 
 template <bool kIsTemplate>
-PyObject* Invoke(Function& self, Call& call, const TVMFFIAny* values, int32_t count,
-                 [[maybe_unused]] PyObject* const* chosen) {
+TFK_ALWAYS_INLINE PyObject* Invoke(Function& self, Call& call, const TVMFFIAny* values,
+                                   int32_t count, [[maybe_unused]] PyObject* const* chosen) {
   TVMFFIAny result = {};
   call.warned = self.warned;
   int status;
@@ -126,12 +126,10 @@ PyObject* Invoke(Function& self, Call& call, const TVMFFIAny* values, int32_t co
 }
 
 template <bool kIsTemplate>
-PyObject* Vectorcall(PyObject* callable, PyObject* const* args, size_t flags, PyObject* keywords) {
-  Function& self = Self(callable);
-  Call call;
+TFK_ALWAYS_INLINE PyObject* Run(Function& self, Call& call, PyObject* const* args, Py_ssize_t count,
+                                PyObject* keywords) {
   call.name = self.name;
   call.library = self.library;
-  Py_ssize_t count = PyVectorcall_NARGS(flags);
   PyObject** chosen = nullptr;
   if constexpr (kIsTemplate) {
     if (!(chosen = call.Allocate<PyObject*>(self.picker->num_keywords()))) return nullptr;
@@ -163,18 +161,27 @@ PyObject* Vectorcall(PyObject* callable, PyObject* const* args, size_t flags, Py
   return result;
 }
 
+template <bool kIsTemplate>
+PyObject* Vectorcall(PyObject* callable, PyObject* const* args, size_t flags, PyObject* keywords) {
+  Call call;
+  return Run<kIsTemplate>(Self(callable), call, args, PyVectorcall_NARGS(flags), keywords);
+}
+
 // Most of what a template's first call needs is not worth its time at load.
-PyObject* FirstTemplateCall(PyObject* callable, PyObject* const* args, size_t flags,
-                            PyObject* keywords) {
-  Function& self = Self(callable);
+bool MakePicker(Function& self) {
   Picker* picker = Picker::New(self.template_);
-  if (!picker) return nullptr;
+  if (!picker) return false;
   if (self.picker) {  // Another thread was first.
     picker->Delete();
   } else {
     self.picker = picker, self.vectorcall = Vectorcall<true>;
   }
-  return Vectorcall<true>(callable, args, flags, keywords);
+  return true;
+}
+
+PyObject* FirstTemplateCall(PyObject* callable, PyObject* const* args, size_t flags,
+                            PyObject* keywords) {
+  return MakePicker(Self(callable)) ? Vectorcall<true>(callable, args, flags, keywords) : nullptr;
 }
 
 PyObject* WithTemplate(PyObject* original, PyObject* args) {
@@ -257,6 +264,13 @@ PyObject* NewFunction(const TFKLibrary* library, TVMFFISafeCallType entry, PyObj
   self.name = Py_NewRef(name);
   self.keywords = Py_NewRef(keywords);
   return object;
+}
+
+PyObject* CallIn(Call& call, PyObject* function, PyObject* const* args, Py_ssize_t count,
+                 PyObject* keywords) {
+  Function& self = Self(function);
+  if (!self.template_) return Run<false>(self, call, args, count, keywords);
+  return self.picker || MakePicker(self) ? Run<true>(self, call, args, count, keywords) : nullptr;
 }
 
 PyObject* EntryOf(PyObject*, PyObject* function) {

@@ -1,7 +1,7 @@
 // The callable that stands for one exported name.
 #pragma once
 
-#include "support.h"
+#include "call.h"
 
 namespace tfk::python {
 
@@ -15,6 +15,10 @@ extern PyObject* omitted;
 // which is called through `library`.
 PyObject* NewFunction(const TFKLibrary* library, TVMFFISafeCallType entry, PyObject* name,
                       PyObject* keywords);
+
+// Calls a function as vectorcall does, in a new `Call` that the caller can look at afterwards.
+PyObject* CallIn(Call& call, PyObject* function, PyObject* const* args, Py_ssize_t count,
+                 PyObject* keywords);
 
 // The address of a function's entry point, as an int.
 PyObject* EntryOf(PyObject* module, PyObject* function);

@@ -6,6 +6,7 @@
 #include "producers.h"
 #include "streams.h"
 #include "tensor.h"
+#include "torch_operator.h"
 #include "xla.h"
 
 namespace tfk::python {
@@ -41,6 +42,9 @@ PyMethodDef functions[] = {
     {"use_torch_shortcut",
      [](PyObject*, PyObject* on) { return PyLong_FromLong(UseTorchShortcut(on == Py_True)); },
      METH_O, nullptr},
+    {"call_operators_natively", CallOperatorsNatively, METH_VARARGS, nullptr},
+    {"direct_call", NewDirectCall, METH_O, nullptr},
+    {"is_torch_unobserved", IsTorchUnobserved, METH_NOARGS, nullptr},
     {}};
 
 PyMethodDef at_exit = {"stop_deferring",

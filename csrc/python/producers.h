@@ -47,6 +47,18 @@ const DLPackExchangeAPI* ExchangeTableOf(PyObject* capsule);
 
 bool PrepareTorch(const Adapter& adapter);
 bool BumpTorchVersion(PyObject* tensor);
+bool IsTorchGradEnabled();  // Only once `InspectTorch` has given true.
+bool InTorchDualLevel();
+
+struct TorchFacts {
+  const void* storage;
+  uintptr_t address;
+  bool is_contiguous, requires_grad;
+};
+
+// Reads a torch.Tensor and runs no Python. Gives false, with no exception, unless the shortcut
+// knows its kind.
+bool InspectTorch(PyObject* tensor, TorchFacts& facts);
 
 // These take what the adapter's `allocator` gave.
 PyObject* NewNumpyArray(PyObject* allocator, const DLTensor& prototype);

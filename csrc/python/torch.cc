@@ -30,7 +30,10 @@ struct Kind {
 constexpr int kKinds = 64;
 
 struct Torch {
-  PyObject *tensor_type, *is_grad_enabled, *forward_ad, *empty_like, *increment_version;
+  PyObject *tensor_type, *parameter_type, *is_grad_enabled, *forward_ad, *empty_like,
+      *increment_version;
+  bool (*requires_grad)(const void* impl);  // The C++ functions that Python's call.
+  bool (*grad_mode)();
   bool layout_known, shortcut;
   Layout layout;
   Kind kinds[kKinds];
@@ -68,23 +71,26 @@ inline const Kind* FindKind(const Kind& wanted) {
   return nullptr;
 }
 
-// Gives false, with no exception unless memory ran out, to leave a tensor to the public route.
-inline bool ReadView(Call& call, Slot& slot, const void* impl, const Kind& kind) {
+// Fills a tensor that has room for its axes. Gives false to leave it to the public route.
+TFK_ALWAYS_INLINE bool ReadTensor(DLTensor& tensor, const void* impl, const Kind& kind) {
   const Layout& layout = torch.layout;
-  uint64_t ndim = At<uint64_t>(impl, layout.sizes);
-  if (ndim > TFK_MAX_RANK || !ReserveAxes(call, slot, int32_t(ndim))) return false;
+  uint64_t ndim = tensor.ndim;
   auto* sizes = reinterpret_cast<const int64_t*>(static_cast<const char*>(impl) + layout.sizes + 8);
   if (ndim > kInlineAxes) sizes = At<int64_t*>(impl, layout.sizes + 8);
   const int64_t* strides = sizes + (ndim > kInlineAxes ? ndim : kInlineAxes);
 
-  DLTensor& tensor = slot.tensor;
+  bool empty = false;
   uint64_t first = At<uint64_t>(impl, layout.offset), last = first;
   for (uint64_t axis = 0; axis < ndim; ++axis) {
-    if (sizes[axis] <= 0) return false;
+    empty |= sizes[axis] == 0;
     tensor.shape[axis] = sizes[axis];
     tensor.strides[axis] = strides[axis];
     last += uint64_t(sizes[axis] - 1) * uint64_t(strides[axis]);
   }
+  tensor.dtype = kind.dtype;
+  tensor.device = kind.device;
+  tensor.data = nullptr;
+  if (TFK_UNLIKELY(empty)) return true;
   const void* storage = At<void*>(impl, layout.storage);
   uintptr_t data = At<uintptr_t>(storage, layout.data);
   uint64_t item = kind.dtype.bits * kind.dtype.lanes / 8;
@@ -92,8 +98,16 @@ inline bool ReadView(Call& call, Slot& slot, const void* impl, const Kind& kind)
     return false;
   }
   tensor.data = reinterpret_cast<void*>(data + first * item);
-  tensor.dtype = kind.dtype;
-  tensor.device = kind.device;
+  return true;
+}
+
+// Gives false, with no exception unless memory ran out, to leave a tensor to the public route.
+TFK_ALWAYS_INLINE bool ReadView(Call& call, Slot& slot, const void* impl, const Kind& kind) {
+  uint64_t ndim = At<uint64_t>(impl, torch.layout.sizes);
+  if (ndim > TFK_MAX_RANK || !ReserveAxes(call, slot, int32_t(ndim)) ||
+      !ReadTensor(slot.tensor, impl, kind)) {
+    return false;
+  }
   slot.true_device_type = kind.device.device_type;
   call.needs_settling |= kind.device.device_type == kDLCUDA;
   return true;
@@ -109,7 +123,8 @@ TFK_NOINLINE void Admit(Call& call, const Slot& accepted) {
     return;
   }
   if (!ReadView(call, read, impl, kind)) return PyErr_Clear();
-  bool same = read.tensor.data == shown.data && read.tensor.ndim == shown.ndim;
+  // An empty tensor shows nothing of where such a kind keeps its elements.
+  bool same = read.tensor.data && read.tensor.data == shown.data && read.tensor.ndim == shown.ndim;
   for (int32_t axis = 0; same && axis < shown.ndim; ++axis) {
     same = read.tensor.shape[axis] == shown.shape[axis] &&
            (shown.shape[axis] == 1 || read.tensor.strides[axis] == shown.strides[axis]);
@@ -125,19 +140,25 @@ int Truth(PyObject* answer) {
   return answer ? PyObject_IsTrue(answer) : -1;
 }
 
-bool CheckAutograd(Call& call, const Slot& slot) {
-  if (call.grad_enabled < 0) {
-    PyObject* level = PyDict_GetItem(torch.forward_ad, TFK_NAME("_current_level"));
-    call.in_dual_level = level && PyLong_AsLong(level) >= 0;
-    call.grad_enabled = Truth(PyObject_CallNoArgs(torch.is_grad_enabled));
+// As `Truth`. A subclass may have its own idea of requires_grad.
+inline int NeedsGrad(PyObject* tensor) {
+  auto* type = reinterpret_cast<PyObject*>(Py_TYPE(tensor));
+  if (torch.shortcut && torch.requires_grad &&
+      (type == torch.tensor_type || type == torch.parameter_type)) {
+    return torch.requires_grad(At<void*>(tensor, torch.layout.impl)) && torch.grad_mode();
   }
-  if (call.grad_enabled >= 0 && call.in_dual_level &&
+  int enabled = Truth(PyObject_CallNoArgs(torch.is_grad_enabled));
+  return enabled <= 0 ? enabled : Truth(PyObject_GetAttr(tensor, TFK_NAME("requires_grad")));
+}
+
+bool CheckAutograd(Call& call, const Slot& slot) {
+  if (call.ignores_grad) return true;
+  if (call.in_dual_level < 0) call.in_dual_level = InTorchDualLevel();
+  if (call.in_dual_level &&
       !Ref(PyObject_CallMethodOneArg(slot.adapter->python, TFK_NAME("refuse_dual"), slot.object))) {
     return false;
   }
-  if (call.grad_enabled <= 0) return call.grad_enabled == 0;
-  int requires_grad = Truth(PyObject_GetAttr(slot.object, TFK_NAME("requires_grad")));
-  if (requires_grad <= 0) return requires_grad == 0;
+  if (int needs_grad = NeedsGrad(slot.object); needs_grad <= 0) return needs_grad == 0;
   return Refuse(PyExc_RuntimeError,
                 "requires grad, and autograd cannot see through this call; use torch.no_grad() or "
                 ".detach(), or make an operator with tvm_ffi_kernels.torch.op");
@@ -233,13 +254,18 @@ PyObject* ArgumentLike(const Call& call, const DLTensor& prototype) {
 bool PrepareTorch(const Adapter& adapter) {
   Ref natives = PyObject_CallMethod(adapter.python, "natives", nullptr);
   PyObject* layout;
-  if (!natives ||
-      !PyArg_ParseTuple(natives, "OOOOOO", &torch.tensor_type, &torch.is_grad_enabled,
-                        &torch.forward_ad, &torch.empty_like, &torch.increment_version, &layout)) {
+  if (!natives || !PyArg_ParseTuple(natives, "OOOOOOO", &torch.tensor_type, &torch.parameter_type,
+                                    &torch.is_grad_enabled, &torch.forward_ad, &torch.empty_like,
+                                    &torch.increment_version, &layout)) {
     return false;
   }
   natives.release();  // Kept for good, and its items with it.
   if (layout == Py_None) return true;
+  torch.grad_mode = reinterpret_cast<bool (*)()>(SymbolOfC10("_ZN3c108GradMode10is_enabledEv"));
+  if (torch.grad_mode) {
+    torch.requires_grad = reinterpret_cast<bool (*)(const void*)>(
+        SymbolOfC10("_ZNK3c1010TensorImpl13requires_gradEv"));
+  }
   Layout& to = torch.layout;
   torch.shortcut = torch.layout_known =
       PyArg_ParseTuple(layout, "iiiiiiiiiiiiii", &to.impl, &to.storage, &to.autograd, &to.extra,
@@ -252,7 +278,7 @@ bool ImportTorch(Call& call, Slot& slot) {
   if (!CheckNotTraced()) return false;
   if (torch.shortcut) {
     const void* impl = At<void*>(slot.object, torch.layout.impl);
-    // First, as it runs Python code, during which the tensor could change.
+    // First, as it may run Python code, during which the tensor could change.
     if (At<void*>(impl, torch.layout.autograd)) {
       if (!CheckAutograd(call, slot)) return false;
       impl = At<void*>(slot.object, torch.layout.impl);
@@ -265,6 +291,32 @@ bool ImportTorch(Call& call, Slot& slot) {
   if (!ImportPublicly(call, slot)) return false;
   if (torch.shortcut) Admit(call, slot);
   return true;
+}
+
+bool InspectTorch(PyObject* object, TorchFacts& facts) {
+  if (!torch.shortcut || !torch.requires_grad) return false;
+  const void* impl = At<void*>(object, torch.layout.impl);
+  Kind wanted;
+  const Kind* kind = ReadKind(impl, wanted) ? FindKind(wanted) : nullptr;
+  uint64_t ndim = At<uint64_t>(impl, torch.layout.sizes);
+  int64_t shape[TFK_MAX_RANK], strides[TFK_MAX_RANK];
+  DLTensor tensor = {nullptr, {}, int32_t(ndim), {}, shape, strides, 0};
+  if (!kind || ndim > TFK_MAX_RANK || !ReadTensor(tensor, impl, *kind)) return false;
+  facts = {At<void*>(impl, torch.layout.storage), reinterpret_cast<uintptr_t>(tensor.data), true,
+           At<void*>(impl, torch.layout.autograd) && torch.requires_grad(impl)};
+  for (int64_t axis = tensor.ndim, dense = 1; tensor.data && axis--; dense *= shape[axis]) {
+    facts.is_contiguous &= shape[axis] == 1 || strides[axis] == dense;
+  }
+  return true;
+}
+
+bool IsTorchGradEnabled() { return torch.grad_mode(); }
+
+bool InTorchDualLevel() {
+  static PyObject* outside = PyLong_FromLong(-1);
+  if (!torch.forward_ad) return true;  // No tensor has come yet, so it is unknown.
+  PyObject* level = PyDict_GetItemWithError(torch.forward_ad, TFK_NAME("_current_level"));
+  return level && level != outside && PyLong_AsLong(level) >= 0;
 }
 
 bool BumpTorchVersion(PyObject* tensor) {

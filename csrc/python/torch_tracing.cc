@@ -7,23 +7,24 @@
 namespace tfk::python {
 namespace {
 
-constexpr uint64_t kUnreadable = ~uint64_t{0};
+constexpr ThreadKeys kUnreadable = {~uint64_t{0}, ~uint64_t{0}};
 
-thread_local const uint64_t* thread_keys = nullptr;
+thread_local const ThreadKeys* thread_keys = nullptr;
 uint64_t tracing_keys = 0;  // Zero until the self-check has passed.
 bool checked = false;
 
 // For a thread-local symbol, dlsym gives the calling thread's copy.
-const uint64_t* FindThreadKeys() {
-  void* library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
-  void* keys = library ? dlsym(library, "_ZN3c104impl26raw_local_dispatch_key_setE") : nullptr;
-  return keys ? static_cast<uint64_t*>(keys) : &kUnreadable;
+const ThreadKeys* FindThreadKeys() {
+  void* keys = SymbolOfC10("_ZN3c104impl26raw_local_dispatch_key_setE");
+  return keys ? static_cast<ThreadKeys*>(keys) : &kUnreadable;
 }
 
-PyMethodDef read_keys = {
-    "read_keys",
-    [](PyObject*, PyObject*) { return PyLong_FromUnsignedLongLong(*FindThreadKeys()); },
-    METH_NOARGS, nullptr};
+PyMethodDef read_keys = {"read_keys",
+                         [](PyObject*, PyObject*) {
+                           const ThreadKeys* keys = FindThreadKeys();
+                           return Py_BuildValue("(KK)", keys->included, keys->excluded);
+                         },
+                         METH_NOARGS, nullptr};
 
 TFK_COLD bool AskPython() {
   if (!thread_keys) thread_keys = FindThreadKeys();
@@ -35,15 +36,22 @@ TFK_COLD bool AskPython() {
     if (PyErr_Occurred()) return false;
     tracing_keys = keys;
   }
-  return (tracing_keys && !(*thread_keys & tracing_keys)) ||
+  return (tracing_keys && !(thread_keys->included & tracing_keys)) ||
          Ref(CallHelper("_runtime.tracers", "refuse_recording", "()"));
 }
 
 }  // namespace
 
+void* SymbolOfC10(const char* name) {
+  void* library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
+  return library ? dlsym(library, name) : nullptr;
+}
+
+const ThreadKeys* KnownThreadKeys() { return tracing_keys ? thread_keys : nullptr; }
+
 bool CheckNotTraced() {
-  const uint64_t* keys = thread_keys;
-  return (keys && tracing_keys && !(*keys & tracing_keys)) || AskPython();
+  const ThreadKeys* keys = thread_keys;
+  return (keys && tracing_keys && !(keys->included & tracing_keys)) || AskPython();
 }
 
 }  // namespace tfk::python

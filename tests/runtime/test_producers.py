@@ -283,3 +283,25 @@ def test_copy_on_write_clone_is_not_written_through(plain, torch):
         clone = torch._lazy_clone(original)
         plain.add_one(torch.ones(2), clone)
         assert (original.tolist(), clone.tolist()) == ([0, 0], [2, 2])
+
+
+def test_empty_tensors_are_read_and_admit_no_kind(plain, torch):
+    def describe_empty_ones():
+        found = [plain.describe(x)[:2] for x in (torch.ones(0), torch.ones(4, 3)[2:2])]
+        assert found == [(0, (0,)), (0, (0, 3))]
+
+    tfk._core.use_torch_shortcut(True)
+    describe_empty_ones()
+    assert tfk._core.use_torch_shortcut(True) == 0
+    plain.describe(torch.ones(1))
+    describe_empty_ones()
+
+
+def test_view_requires_grad_once_its_base_does(plain, torch):
+    base = torch.ones(4)
+    view = base[2:]
+    for _ in range(2):
+        assert plain.items(view) == np.ones(2, np.float32).tobytes()
+    base *= torch.ones(4, requires_grad=True)
+    with pytest.raises(RuntimeError, match="requires grad"):
+        plain.items(view)

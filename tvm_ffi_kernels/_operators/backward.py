@@ -68,23 +68,23 @@ class Backward:
             raise TypeError("op(): backward is an operator that writes in place; pass its kernel")
         if isinstance(function, _core.Function):
             self.kernel = self._as_kernel(function)
-            self._feeds = [self._feed_of(each) for each in self.kernel.inputs]
+            self.feeds = [self._feed_of(each) for each in self.kernel.inputs]
         else:
-            self._feeds = [self._match(name) for name in self._python_parameters()]
+            self.feeds = [self._match(name) for name in self._python_parameters()]
         kernel = self.kernel or self._inner
-        self._shared = shared_keywords(forward, kernel) if kernel else []
-        self.named = {feed.name for feed in self._feeds if feed.source == "value"}
+        self.shared = shared_keywords(forward, kernel) if kernel else []
+        self.named = {feed.name for feed in self.feeds if feed.source == "value"}
         # The forward's template arguments that the backward takes.
-        self.taken = [n for n in _template_names(forward) if n in self.named or n in self._shared]
+        self.taken = [n for n in _template_names(forward) if n in self.named or n in self.shared]
         # The forward's results whose gradients the backward takes.
-        self.follows = {feed.name for feed in self._feeds if feed.source.startswith("gradient")}
+        self.follows = {feed.name for feed in self.feeds if feed.source.startswith("gradient")}
         if not self.follows:
             raise ValueError(f"op(): backward takes no gradient; name {_names(forward.results)}")
 
     def run(self, tape: Tape, needed: Collection[str]) -> dict[str, Any]:
         """The gradients of the `needed` inputs, None for zero. One that it lacks is left out."""
-        arguments = [_fetch(feed, tape, needed) for feed in self._feeds]
-        shared = {name: value for name in self._shared if (value := tape.value(name)) is not None}
+        arguments = [_fetch(feed, tape, needed) for feed in self.feeds]
+        shared = {name: value for name in self.shared if (value := tape.value(name)) is not None}
         if self.kernel:
             results = tape.launch(arguments, shared)
             found = {name.removeprefix(_PREFIX): value for name, value in results.items()}
@@ -96,14 +96,18 @@ class Backward:
         found |= {each.name: None for each in self.forward.written if each.access == "out"}
         gradients = {name: found[name] for name in needed if name in found}
         for name, gradient in gradients.items():
-            shape = getattr(gradient, "shape", None)
-            if gradient is not None and (shape is None or tuple(shape) != tape.shape(name)):
-                what = type(gradient).__name__ if shape is None else f"shape {tuple(shape)}"
-                raise ValueError(
-                    f"{self.forward.name}(): backward gave {what} for grad_{name}, but {name} has "
-                    f"shape {tape.shape(name)}"
-                )
+            if gradient is not None:
+                self.check_shape(name, gradient, tape.shape(name))
         return gradients
+
+    def check_shape(self, name: str, gradient: Any, expected: tuple[Any, ...]) -> None:
+        shape = getattr(gradient, "shape", None)
+        if shape is None or tuple(shape) != expected:
+            what = type(gradient).__name__ if shape is None else f"shape {tuple(shape)}"
+            raise ValueError(
+                f"{self.forward.name}(): backward gave {what} for grad_{name}, but {name} has "
+                f"shape {tuple(expected)}"
+            )
 
     def _match(self, name: str) -> _Feed:
         forward = self.forward

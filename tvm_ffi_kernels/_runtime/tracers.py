@@ -18,14 +18,20 @@ def traceable_call(native_call: Callable[..., Any]) -> Callable[..., Any]:
     return __call__
 
 
-def tracing_keys(read_keys: Callable[[], int]) -> int:
-    """The bits that `read_keys` may show while torch traces, or 0 if it fails this check."""
+def tracing_keys(read_keys: Callable[[], tuple[int, int]]) -> int:
+    """The bits that may be included while torch traces, or 0 if `read_keys` fails this check.
+
+    It gives the thread's included keys and its excluded ones.
+    """
     native = sys.modules["torch"]._C
     keys = [native._dispatch_key_parse(name) for name in ("Python", "PreDispatch", "Tracer")]
     bits = [native.DispatchKeySet(key).raw_repr() for key in keys]
     for key, bit in zip(keys, bits, strict=True):
         with native._IncludeDispatchKeyGuard(key):
-            if not read_keys() & bit:
+            if not read_keys()[0] & bit:
+                return 0
+        with native._ExcludeDispatchKeyGuard(native.DispatchKeySet(key)):
+            if not read_keys()[1] & bit:
                 return 0
     return sum(bits)
 

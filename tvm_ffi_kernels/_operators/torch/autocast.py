@@ -7,6 +7,7 @@ import torch
 from torch._C import _DisableAutocast, _is_any_autocast_enabled
 
 from ..kernel import Kernel
+from .registry import never_compiled
 
 _CAST = (torch.float16, torch.bfloat16, torch.float32)
 
@@ -24,21 +25,34 @@ def casting(
     """`call`, after a cast of the inputs that are only read. A write to a cast would be lost."""
     if dtype is None:
         return call
-    is_read = [each.role == "read" for each in kernel.inputs]
+    cast = caster(kernel, dtype)
 
     def cast_and_call(inputs: Sequence[Any]) -> Any:
         if not _is_any_autocast_enabled():
             return call(inputs)
-        inputs = [_cast(v, dtype) if read else v for v, read in zip(inputs, is_read, strict=True)]
+        inputs = cast(inputs)
         with _DisableAutocast():
             return call(inputs)
 
     return cast_and_call
 
 
+def caster(kernel: Kernel, dtype: torch.dtype) -> Callable[[Sequence[Any]], list[Any]]:
+    places = [i for i, each in enumerate(kernel.inputs) if each.role == "read"]
+
+    def cast(inputs: Sequence[Any]) -> list[Any]:
+        inputs = [*inputs]
+        for i in places:
+            inputs[i] = _cast(inputs[i], dtype)
+        return inputs
+
+    return never_compiled(cast)
+
+
 def _cast(value: Any, dtype: torch.dtype) -> Any:
-    if isinstance(value, list | tuple):
-        return [_cast(item, dtype) for item in value]
-    if not isinstance(value, torch.Tensor) or value.dtype not in _CAST or value.is_meta:
+    if not isinstance(value, torch.Tensor):
+        return [_cast(item, dtype) for item in value] if isinstance(value, list | tuple) else value
+    if value.dtype is dtype or value.dtype not in _CAST or value.is_meta:
         return value
-    return value.to(dtype) if torch.is_autocast_enabled(value.device.type) else value
+    kind = "cuda" if value.is_cuda else "cpu" if value.is_cpu else value.device.type  # It is slow.
+    return value.to(dtype=dtype) if torch.is_autocast_enabled(kind) else value

@@ -25,30 +25,16 @@ from torch.autograd.function import _SingleLevelFunction
 from torch.autograd.graph import increment_version
 
 from ..._core import OMITTED
-from ..backward import Backward, no_backward, not_given, not_taken
+from ..backward import Backward
 from ..defaults import plain, varying
 from ..kernel import Kernel
+from .gradients import Record, Rule, propagate
 from .launch import Launcher, pack, unpack
 from .schema import Schema
 
 Named = list[tuple[str, torch.Tensor]]
 
 _DEVICES = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
-
-
-@torch.library.custom_op("tfk::refuse_gradient", mutates_args=())
-def _refuse_when_run(gradient: torch.Tensor, reason: str) -> torch.Tensor:
-    """Raises if the gradient is not zero.
-
-    A compiler traces the backward before anyone asks for it, and feeds it zeros for the outputs
-    that nobody differentiates. So the error must wait until the graph runs.
-    """
-    if gradient.any():
-        raise RuntimeError(reason)
-    return torch.zeros((), device=gradient.device)
-
-
-_refuse_when_run.register_fake(lambda gradient, reason: torch.empty((), device=gradient.device))
 
 
 class Recorder:
@@ -68,10 +54,9 @@ class Recorder:
         self._launcher = launcher
         self._overload = overload
         self._encode = schema.encode
-        self.backward = backward
-        self.backward_operator = backward_operator
         # A compiler traces the backward under the forward's autocast, which would undo the cast.
-        self.backward_context: Any = torch._C._DisableAutocast if casts else nullcontext
+        context = torch._C._DisableAutocast if casts else nullcontext
+        self.rule = Rule(kernel, backward, backward_operator, context)
         # A written tensor that the backward ignores is state, like a batch norm's statistics.
         self.tracked = [
             each.name for each in kernel.written if not backward or each.name in backward.follows
@@ -80,8 +65,8 @@ class Recorder:
         self._read = [each.name for each in kernel.tensors if each.role == "read"]
         self.named = backward.named if backward else set()
         self.taken = backward.taken if backward else []
-        self.template_arguments = partial(launcher.template_arguments, names=self.taken)
-        self._named_scalars = [
+        self.template_arguments = partial(launcher.template_arguments, names=tuple(self.taken))
+        self.named_scalars = [
             each for each in kernel.inputs if each.role == "scalar" and each.name in self.named
         ]
         self._varying = [kernel.inputs.index(each) for each in varying(kernel)]
@@ -128,9 +113,9 @@ class Recorder:
         state = [(name, tensor) for name, tensor in written if name not in self.tracked]
         if tracked:
             self._check_views(tracked)
-        if self._named_scalars:
+        if self.named_scalars:
             # The forward and the backward must get the same value, as with a dropout's seed.
-            inputs = self._launcher.with_defaults(inputs, self._named_scalars, keys is not None)
+            inputs = self._launcher.with_defaults(inputs, self.named_scalars, keys is not None)
         if written:  # The backward needs these as they were before the write.
             read = [
                 (n, t.clone() if n in self.named and _aliases(t, written) else t) for n, t in read
@@ -209,12 +194,12 @@ class _Call(NamedTuple):
         return tensor.detach() if _is_among(tensor, self.relayed) else tensor
 
 
-class _Function(_SingleLevelFunction):
+class Function(_SingleLevelFunction):
     apply: Callable[..., Any]
     _compiled_autograd_key = vars(torch.autograd.Function)["_compiled_autograd_key"]
 
 
-class _WriteView(_Function):
+class _WriteView(Function):
     """Tells autograd that a view now holds `new_value`. The kernel has already put it there."""
 
     @staticmethod
@@ -228,7 +213,7 @@ class _WriteView(_Function):
         return torch.zeros_like(incoming[0]), incoming[0]
 
 
-class _Node(_Function):
+class _Node(Function):
     @staticmethod
     def forward(ctx: Any, call: _Call, *_: Any) -> Any:
         recorder, kernel = call.recorder, call.recorder.kernel
@@ -249,89 +234,25 @@ class _Node(_Function):
         if call.tracked:
             ctx.mark_dirty(*(t for _, t in call.tracked if not _is_among(t, call.relayed)))
         ctx.save_for_backward(*(tensor for _, tensor in saved))
-        ctx.recorder = recorder
-        ctx.saved_names = [name for name, _ in saved]
-        ctx.input_names = [name for name, _ in call.tensors]
-        ctx.result_names = [name for name, _ in results]
-        ctx.scalars = {e.name: plain(given[e.name]) for e in kernel.inputs if e.role == "scalar"}
+        scalars = {e.name: plain(given[e.name]) for e in kernel.inputs if e.role == "scalar"}
         if recorder.taken:
-            ctx.scalars |= recorder.template_arguments(call.inputs)
-        ctx.input_forms = [_form(tensor) for _, tensor in call.tensors]
-        ctx.made_forms = {name: _form(tensor) for name, tensor in made}
-        ctx.writes_view = not call.relayed and any(t._is_view() for _, t in call.tracked)
+            scalars |= recorder.template_arguments(call.inputs)
+        ctx.record = Record(
+            recorder.rule,
+            saved_names=[name for name, _ in saved],
+            input_names=[name for name, _ in call.tensors],
+            result_names=[name for name, _ in results],
+            scalars=scalars,
+            made_forms={name: (t.shape, t.dtype, t.device) for name, t in made},
+            input_forms=[(t.shape, t.dtype, t.device) for _, t in call.tensors],
+            writes_view=not call.relayed and any(t._is_view() for _, t in call.tracked),
+        )
         return tuple(tensor for _, tensor in results)
 
     @staticmethod
     def backward(ctx: Any, *incoming: torch.Tensor | None) -> Any:
-        kernel, backward = ctx.recorder.kernel, ctx.recorder.backward
-        arrived = [(n, g) for n, g in zip(ctx.result_names, incoming, strict=True) if g is not None]
-        needs = list(zip(ctx.input_names, ctx.needs_input_grad[1:], strict=True))
-        needed = [name for name, is_needed in needs if is_needed]
-        gradients: dict[str, Any] = {}
-        if backward is None:
-            refusals = [_refuse(gradient, no_backward(kernel)) for _, gradient in arrived]
-        else:
-            followed = {name: gradient for name, gradient in arrived if name in backward.follows}
-            refusals = [_refuse(g, not_taken(kernel, n)) for n, g in arrived if n not in followed]
-            if followed:
-                with ctx.recorder.backward_context():
-                    gradients = backward.run(_Tape(ctx, followed), needed)
-                refusals += [
-                    _refuse(gradient, not_given(kernel, name))
-                    for name in needed
-                    if name not in gradients
-                    for gradient in followed.values()
-                ]
-
-        results: list[Any] = [gradients.get(name) for name in ctx.input_names]
-        if ctx.writes_view and arrived and results[0] is None:  # See `_WriteView.backward`.
-            results[0] = torch.zeros_like(arrived[0][1])
-        # Each refusal is a zero. It is added to the gradients, or a compiler would drop it.
-        for zero in refusals:
-            for i, (shape, options) in enumerate(ctx.input_forms):
-                if needs[i][1]:
-                    known = torch.zeros(shape, **options) if results[i] is None else results[i]
-                    results[i] = known + zero.to(**options)
-        return None, *results
-
-
-class _Tape:
-    def __init__(self, ctx: Any, gradients: Mapping[str, torch.Tensor]) -> None:
-        self._recorder: Recorder = ctx.recorder
-        self._values = ctx.scalars | dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True))
-        self._forms = ctx.made_forms | dict(zip(ctx.input_names, ctx.input_forms, strict=True))
-        self._gradients = gradients
-        self._model = next(iter(gradients.values()))
-
-    def value(self, name: str) -> Any:
-        return self._values.get(name)
-
-    def gradient(self, name: str) -> Any:
-        return self._gradients[name] if name in self._gradients else self.blank(name, True)
-
-    def blank(self, name: str, zeroed: bool) -> Any:
-        if name not in self._forms:
-            return None
-        shape, options = self._forms[name]
-        # Made from a gradient, so that under vmap each example has its own.
-        return (self._model.new_zeros if zeroed else self._model.new_empty)(shape, **options)
-
-    def copy(self, tensor: Any) -> Any:
-        return None if tensor is None else tensor.clone(memory_format=torch.contiguous_format)
-
-    def shape(self, name: str) -> tuple[Any, ...]:
-        return tuple(self._forms[name][0])
-
-    def launch(self, inputs: list[Any], keywords: Mapping[str, Any]) -> Mapping[str, Any]:
-        backward, operator = self._recorder.backward, self._recorder.backward_operator
-        assert backward and backward.kernel and operator
-        made = zip(backward.kernel.made, unpack(operator(*inputs, **keywords)), strict=True)
-        values = backward.kernel.by_name(inputs) | {each.name: tensor for each, tensor in made}
-        return {each.name: values[each.name] for each in backward.kernel.results}
-
-
-def _form(tensor: torch.Tensor) -> tuple[torch.Size, dict[str, Any]]:
-    return tensor.shape, {"dtype": tensor.dtype, "device": tensor.device}
+        needs = ctx.needs_input_grad[1:]
+        return None, *propagate(ctx.record, lambda: ctx.saved_tensors, needs, incoming)
 
 
 def _flatten(given: Mapping[str, Any], names: Sequence[str]) -> Named:
@@ -345,10 +266,3 @@ def _is_among(tensor: torch.Tensor, others: Named) -> bool:
 def _aliases(tensor: torch.Tensor, others: Named) -> bool:
     unwrap = torch.func.debug_unwrap  # A torch.func wrapper has no storage to compare.
     return any(_is_alias_of(unwrap(tensor), unwrap(other)) for _, other in others)
-
-
-def _refuse(gradient: torch.Tensor, reason: str) -> torch.Tensor:
-    if torch._guards.detect_fake_mode([gradient]) is None:
-        raise RuntimeError(reason)
-    zero: torch.Tensor = _refuse_when_run(gradient.detach(), reason)
-    return zero

@@ -1,7 +1,7 @@
 """Runs a kernel on torch tensors, real or fake, below autograd."""
 
-from collections.abc import Collection, Sequence
-from functools import partial
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache, partial
 from operator import is_
 from typing import Any
 
@@ -10,7 +10,7 @@ from torch._C import _is_alias_of  # type: ignore[attr-defined]
 from torch.autograd.graph import increment_version
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
-from ..._core import OMITTED
+from ..._core import OMITTED, is_torch_unobserved
 from .. import defaults, instances, overloads, results, shapes
 from ..defaults import Assumed
 from ..instances import Choice
@@ -19,6 +19,9 @@ from . import outputs
 from .inductor import protect_offsets
 from .layouts import Memory, aligned_like, extra_alignment, fitted, tensor_type
 from .schema import as_dtype
+
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_MAX_CHOICES = 1024
 
 
 class Launcher:
@@ -33,10 +36,15 @@ class Launcher:
         if kernel.keywords:
             self._function = partial(kernel.function, **kernel.keywords)
         self._arrange = kernel.arrange
+        self._choices: dict[object, Choice] = {}
+        is_settled = len(kernel.signatures) == 1 and not kernel.template
+        self._only_choice = Choice(kernel, 0) if is_settled else None
         self.has_rivals = overloads.has_rivals(kernel)
         places = self._places = {each: i for i, each in enumerate(kernel.inputs)}
         read = [each for each in kernel.tensors if each.role == "read"]
-        self._reads = [(places[each], extra_alignment(kernel, each.position)) for each in read]
+        self.reads = [(places[each], extra_alignment(kernel, each.position)) for each in read]
+        self._tensors = [places[each] for each in kernel.tensors]
+        self._sizes = [places[each] for each in kernel.size_inputs]
         self._takes_lists = kernel.takes_lists
         self._pairs = [(places[one], places[other]) for one in read for other in kernel.written]
         # The library bumps the version of a typed tensor that it writes, but not of a plain one.
@@ -45,7 +53,7 @@ class Launcher:
         outs = [each for each in kernel.parameters if each.access == "out"]
         self._has_outs = bool(outs)
         self._is_unseen = results.are_unseen(kernel.function)
-        self._returns_the_same = (
+        self.returns_the_same = (
             not self._is_unseen
             and all(each.role == "made" and not each.optional for each in outs)
             and (not outs or any(not (each.optional or each.is_list) for each in kernel.tensors))
@@ -56,7 +64,7 @@ class Launcher:
             if not self._are_laid_out(inputs):
                 inputs = self._laid_out(inputs)
         else:
-            for i, alignment in self._reads:
+            for i, alignment in self.reads:
                 tensor = inputs[i]
                 if tensor is not None and (
                     not tensor.is_contiguous() or (alignment and tensor.data_ptr() % alignment)
@@ -72,7 +80,7 @@ class Launcher:
             if inputs[i] is not None:
                 increment_version(inputs[i])
         try:
-            if self._returns_the_same:
+            if self.returns_the_same:
                 return self._function(*self._arrange(*inputs))
             return self._run_with_outputs(inputs)
         except ValueError as error:
@@ -140,14 +148,11 @@ class Launcher:
         (kernel, overload), given = self._choose(inputs)
         return overload if overloads.is_contested(kernel, given, _device(inputs)) else None
 
-    def template_arguments(self, inputs: Sequence[Any], names: Collection[str]) -> dict[str, Any]:
+    def template_arguments(
+        self, inputs: Sequence[Any], names: tuple[str, ...]
+    ) -> Mapping[str, Any]:
         """Those of the instance that the call runs, with a type as a torch dtype if it is one."""
-        arguments = self._choose(inputs, names)[0].export.arguments
-        return {
-            name: as_dtype(value) if isinstance(value, str) and not is_generic(value) else value
-            for name, value in arguments.items()
-            if name in names
-        }
+        return _arguments_of(self._choice(inputs, names), names)
 
     def check(self, traced: int, result: Any, inputs: Sequence[Any]) -> None:
         """Raises unless `result` has the dtypes and shapes of that overload's outputs."""
@@ -174,20 +179,48 @@ class Launcher:
 
         With `for_graph`, a value is `Assumed` if this call is going into a graph.
         """
-        left_out = [each for each in wanted if inputs[self._places[each]] is OMITTED]
-        if not left_out:
-            return inputs
-        kernel = self._kernel
-        is_settled = len(kernel.signatures) == 1 and not kernel.template
-        choice = Choice(kernel, 0) if is_settled else self._choose(inputs)[0]
-        inputs, assumed = list(inputs), for_graph and _is_recorded(inputs)
-        for each in left_out:
-            value = _default(choice, each)
-            inputs[self._places[each]] = Assumed(value) if assumed else value
-        return inputs
+        filled, choice = [*inputs], self._only_choice
+        for each in wanted:
+            i = self._places[each]
+            if inputs[i] is OMITTED:
+                choice = choice or self._choice(inputs)
+                value = _default(choice, each)
+                filled[i] = Assumed(value) if for_graph and _is_recorded(inputs) else value
+        return filled
 
     def _given(self, inputs: Sequence[Any]) -> dict[str, Any]:
         return self._kernel.by_name([tensor_type(value) for value in inputs])
+
+    def _choice(self, inputs: Sequence[Any], taken: Collection[str] = ()) -> Choice:
+        """Kept if only kinds and sizes decide it, as eager training asks at each step."""
+        key = self._kinds_and_sizes(inputs)
+        if choice := self._choices.get(key):
+            return choice
+        choice = self._choose(inputs, taken)[0]
+        if key and self._kernel.outputs and not overloads.has_rivals(choice.kernel):
+            if len(self._choices) >= _MAX_CHOICES:
+                self._choices.clear()
+            self._choices[key] = choice
+        return choice
+
+    def _kinds_and_sizes(self, inputs: Sequence[Any]) -> tuple[Any, ...] | None:
+        """None unless they are plain values, and a tensor settles the device."""
+        if not self._tensors or not is_torch_unobserved():
+            return None
+        key: tuple[Any, ...] = ()
+        for i in self._tensors:
+            tensor = inputs[i]
+            if type(tensor) in PLAIN_TYPES and not (tensor.is_meta or tensor.is_nested):
+                key += tensor.dtype, tensor.device, tensor.shape
+            elif tensor is None and key:
+                key += (None,)
+            else:
+                return None
+        for i in self._sizes:
+            if type(inputs[i]) is not int and inputs[i] is not OMITTED:
+                return None
+            key += (inputs[i],)
+        return key
 
     def _choose(
         self, inputs: Sequence[Any], taken: Collection[str] = ()
@@ -213,7 +246,7 @@ class Launcher:
             tensor.is_contiguous()
             and not (alignment and tensor.data_ptr() % alignment)
             and not written.meets(tensor)
-            for i, alignment in self._reads
+            for i, alignment in self.reads
             for tensor in unpack(inputs[i])
         )
 
@@ -234,9 +267,20 @@ class Launcher:
         return [tensor for each in self._kernel.written for tensor in unpack(given[each.name])]
 
 
+@cache
+def _arguments_of(choice: Choice, names: tuple[str, ...]) -> Mapping[str, Any]:
+    return {
+        name: as_dtype(value) if isinstance(value, str) and not is_generic(value) else value
+        for name, value in choice.export.arguments.items()
+        if name in names
+    }
+
+
 def _default(choice: Choice, argument: Argument) -> Any:
-    value = defaults.evaluate(*choice, argument)
-    if argument.type.startswith("device") and value is not None:
+    value = defaults.evaluate(choice.kernel, choice.overload, argument)
+    if not isinstance(value, str):  # A device and a dtype come as text.
+        return value
+    if argument.type.startswith("device"):
         return torch.device(value)
     return as_dtype(value) if argument.type.startswith("dtype") else value
 

@@ -26,15 +26,15 @@ from ..backward import Backward
 from ..base import Operator
 from ..kernel import Kernel
 from ..naming import name_of
-from . import registry
+from . import direct, registry
 from .autocast import casting
 from .autograd import Recorder
-from .launch import Launcher, pack, unpack
+from .launch import PLAIN_TYPES, Launcher, pack, unpack
 from .outputs import check_in_graph
 from .schema import Schema, template_note
 from .vmap import map_examples
 
-_PLAIN_TYPES = frozenset([torch.Tensor, torch.nn.Parameter])
+_PLAIN_TYPES = frozenset(PLAIN_TYPES)
 
 _entries: dict[str, registry.Entry] = {}
 _operators: dict[tuple[str, int, int], TorchOperator] = {}
@@ -121,12 +121,14 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
             f"{kernel.name}(): {e.name}" for e in kernel.outputs if launcher.has_rivals
         ]
         call = partial(self._dispatch, overload)
+        recorder = Recorder(
+            kernel, launcher, overload, schema, self._backward, self._gradients, bool(autocast)
+        )
+        self._direct = direct.call_for(launcher, recorder, autocast, self._variants)
         self._rules: registry.Rules = registry.Rules(
             launcher.run_dispatched,
             launcher.fake,
-            Recorder(
-                kernel, launcher, overload, schema, self._backward, self._gradients, bool(autocast)
-            ),
+            recorder,
             partial(map_examples, kernel, call, self._batched),
             launcher.check,
             casting(kernel, autocast, call),
@@ -134,6 +136,7 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Dynamo traces this. Python itself comes here only if `_direct` declines the call."""
         if kwargs and not self._keywords.isdisjoint(kwargs):
             if is_dynamo_compiling():
                 return self._trace_with_keywords(args, kwargs)
@@ -223,3 +226,6 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
     # A call that skips the dispatcher would also skip whatever these registered.
     register_autocast = register_autograd = register_fake = register_kernel = _refuse_change
     register_torch_dispatch = register_vmap = set_kernel_enabled = _refuse_change
+
+
+direct.install(TorchOperator)

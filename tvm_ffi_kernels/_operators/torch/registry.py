@@ -20,6 +20,15 @@ registering = threading.RLock()
 _library = torch.library.Library(NAMESPACE, "FRAGMENT")
 
 
+def never_compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """After a graph break at an operator, dynamo would compile the function and all that it calls.
+
+    torch.compiler.disable would import dynamo, slowly, and cost time at each call.
+    """
+    set_code_exec_strategy(function.__code__, _NEVER_COMPILED)
+    return function
+
+
 class Rules(NamedTuple):
     """What one operator does at each level of the dispatcher. Each rule takes the inputs last."""
 
@@ -70,10 +79,7 @@ class Entry:
                 rules.check(traced, result, inputs)
             return result
 
-        # After a graph break at the call, dynamo would compile the rule and all that it calls.
-        # torch.compiler.disable would import dynamo, slowly, and cost time at each call.
-        set_code_exec_strategy(rule.__code__, _NEVER_COMPILED)
-        return rule
+        return never_compiled(rule)
 
 
 class _OldName(NamedTuple):

@@ -41,6 +41,7 @@ class _Tensors(Adapter):
         """What csrc/python/torch.cc calls and reads."""
         return (
             torch.Tensor,
+            torch.nn.Parameter,
             torch.is_grad_enabled,
             vars(forward_ad),
             torch.empty_like,
