@@ -9,6 +9,7 @@ from functools import cache
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers import ROOT
 from tests.stand_in import made_up_address
 from tests.stand_in.producers import CPU, framework
 
@@ -250,3 +251,19 @@ def test_thread_with_no_context_and_no_tensor_launches_on_the_first_gpu(cuda, by
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(lambda: (by_driver.pointers(), cuda.device)).result() == (None, None)
     assert cuda.launches[0].device == 0
+
+
+def test_library_loads_with_no_driver_and_says_why_it_cannot_launch(run_python):
+    script = """
+        import sys
+        sys.path.insert(0, sys.argv[1])
+        from tests.over_stand_in.test_launchers import Tensor, load
+
+        for arguments in (), (Tensor(),):
+            try:
+                load("driver").pointers(*arguments)
+            except RuntimeError as error:
+                print(error)
+        """
+    lines = run_python(script, ROOT, env={"CUDA_VISIBLE_DEVICES": ""}).splitlines()
+    assert lines == ["pointers(): this needs an NVIDIA GPU and its driver, and none was found"] * 2

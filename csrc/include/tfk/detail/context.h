@@ -9,8 +9,9 @@ namespace tfk::detail {
 
 // As SwitchContext. The driver numbers its errors as the runtime does.
 TFK_ALWAYS_INLINE cudaError_t SwitchDevice(int device, int& switched, void*& previous) {
-  if (!Contexts().get) return cudaSetDevice(device);  // It says what is wrong with the driver.
-  return static_cast<cudaError_t>(SwitchContext(device, switched, previous));
+  int status = SwitchContext(device, switched, previous);
+  if (status == kNoDriver) return cudaSetDevice(device);  // It says what is wrong with the driver.
+  return static_cast<cudaError_t>(status);
 }
 
 }  // namespace tfk::detail

@@ -10,7 +10,7 @@
 
 namespace tfk::detail {
 
-inline constexpr int kInvalidDevice = 101;
+inline constexpr int kNoDriver = -1, kInvalidDevice = 101;
 
 // Found and not linked, so that a library loads with no driver. All are null then.
 struct ContextFunctions {
@@ -36,9 +36,10 @@ TFK_WARM inline const ContextFunctions& Contexts() {
 }
 
 // If the thread must switch to be on `device`, this sets `switched`, and `previous` to its context.
-// There must be a driver, and this gives its status.
+// Gives the driver's status, or kNoDriver.
 TFK_WARM inline int SwitchContext(int device, int& switched, void*& previous) {
   const ContextFunctions& driver = Contexts();
+  if (!driver.get) return kNoDriver;
   void* found = nullptr;
   int current = -1;
   if (driver.get(&found) == 0 && found) driver.get_device(&current);

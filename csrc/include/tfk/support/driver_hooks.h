@@ -21,7 +21,7 @@ TFK_ALWAYS_INLINE int AsHook(const TFKCall* call, Body body) {
 
 TFK_WARM inline int SwitchByDriver(TFKCall* call, int device) {
   return AsHook(call, [&] {
-    cu::Driver();
+    cu::Driver();  // It throws if there is none.
     cu::Check("cannot switch to the tensors' device",
               SwitchContext(device, call->switched, call->previous_context));
   });
