@@ -165,10 +165,6 @@ bool Picker::Ask(Call& call, const TVMFFIAny* args, int32_t num_args, PyObject* 
     }
   }
   bool captured = false;
-  for (const Lane* lane = call.lanes; lane; lane = lane->next) {
-    if (!NoteCapture(lane->device, lane->stream, captured)) return false;
-    if (!NoteCurrentCaptures(lane->device, captured)) return false;
-  }
   // Each round builds the pattern that fitted best, whose instance may then fit less well.
   for (Ref wanted = Py_NewRef(Py_None);;) {
     Ref found = PyObject_CallMethod(owner_, "candidates", "OOOO", facts.get(), keywords.get(),
@@ -180,6 +176,10 @@ bool Picker::Ask(Call& call, const TVMFFIAny* args, int32_t num_args, PyObject* 
     picked = BestFitting(candidates, count, args, num_args);
     if (picked.is_built) return Remember(key, candidates, count);
     if (picked.library->fit(picked.entry, args, num_args) == kTFKKindsOnly) return true;
+    for (const Lane* lane = call.lanes; lane; lane = lane->next) {
+      if (!NoteCapture(lane->device, lane->stream, captured)) return false;
+      if (!NoteCurrentCaptures(lane->device, captured)) return false;
+    }
     while (candidates[index].entry != picked.entry) ++index;
     wanted = Py_NewRef(PyTuple_GET_ITEM(PyTuple_GET_ITEM(found.get(), index), 1));
   }
