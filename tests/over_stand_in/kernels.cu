@@ -141,3 +141,10 @@ auto cleared(In<float, "n"> x, int64_t rows, int device) {
   tvm::ffi::CUDADeviceGuard guard(device);
   return tfk::zeros<float>(x, {rows, x.size(0)});
 }
+
+// A source that names no launch option may have names like theirs.
+constexpr int cluster = 1, dependent = 2;
+inline int OwnNames() {
+  using namespace tfk;
+  return cluster + dependent;
+}
