@@ -27,9 +27,8 @@
 #include <tfk/parallel.h>
 #include <tfk/span.h>
 #include <tfk/tile.h>
+#include <tvm/ffi/container/array.h>  // For std::vector too, whichever parts are skipped.
 #include <tvm/ffi/tvm_ffi.h>
-
-#include <initializer_list>  // A loop over {1, 2} needs it, whichever parts are skipped.
 
 #if __cplusplus >= 202002L
 #include <tfk/typed.h>
