@@ -136,3 +136,16 @@ def test_misuse_is_a_compile_error_that_says_why():
     assert "the first argument of empty and zeros gives the device" in stderr
     assert "no matching function for call to" in stderr
     assert "an Owned is only a result; a parameter is an In, Out or InOut" in stderr
+
+
+@pytest.mark.parametrize(
+    "opening", ["#include <tfk/owned.h>", "using namespace tfk;"], ids=["included", "opened"]
+)
+def test_a_sources_own_empty_and_zeros_are_the_ones_called(opening):
+    source = f"""{opening}
+    struct Size {{ Size(int64_t) {{}} }};
+    template <class T> T empty(tfk::Span<const float, 1>, Size) {{ return 7; }}
+    template <class T, class Like> T zeros(const Like&, Size) {{ return 30; }}
+    int f(tfk::cpu::In<float, "n"> x) {{ return empty<int>(x, {{1}}) + zeros<int>(x, {{1}}); }}
+    """
+    assert tfk.load_inline("own_makers", source, functions="f").f(X) == 37

@@ -62,7 +62,10 @@ _BARE_WORD = (
     rb"|(c(?:out|err|in)|endl|nullopt|string|string_view|\w*stream|\w+_error)\b)"
 )
 _SHARED_POINTER = re.compile(rb"shared_ptr|make_shared")
-_OWNED = re.compile(rb"(?:empty|zeros|Owned)(?<!\w{6})(?:\s*<|(?<=tfk::\w{5})\b)")
+_OWNED = rb"(empty|zeros|Owned)(?<!\w{6})"
+_OWNED_QUALIFIED = re.compile(rb"tfk\s*::\s*" + _OWNED + rb"\b")
+_OWNED_AS_TEMPLATE = re.compile(_OWNED + rb"\s*<[^;]*?>")
+_OWNED_DECLARED = rb"\btemplate\s*<[^;{}]*?(?<![\w.])(?<!->)%s\s*[({=:;]"
 
 
 def leaned_on(source: UserText) -> list[str]:
@@ -87,6 +90,14 @@ def _left_out_of_the_prelude(source: UserText) -> list[str]:
     # A system header may have given the pointer another name.
     if _SHARED_POINTER.search(source.code) or b"shared_ptr.h" in source.other_files:
         headers.append("tfk/handle.h")
-    if _OWNED.search(source.code):
+    if _may_use_owned(source.code):
         headers.append("tfk/owned.h")
     return headers
+
+
+def _may_use_owned(code: bytes) -> bool:
+    """After `using namespace tfk;`, our names would clash with the source's own templates."""
+    return bool(_OWNED_QUALIFIED.search(code)) or any(
+        not re.search(_OWNED_DECLARED % name, code)
+        for name in set(_OWNED_AS_TEMPLATE.findall(code))
+    )

@@ -132,27 +132,33 @@ struct Codec<Owned<T, Rank, Device>> {
   }
 };
 
-}  // namespace detail
+// Argument-dependent lookup does not reach these, so a user's own `zeros` never meets ours.
+namespace makers {
 
 /// Uninitialised memory on the device of `like`, for use on the call's stream.
 template <class T, class Like, int Rank>
-auto empty(const Like& /*like*/, const detail::Size (&sizes)[Rank]) {
-  return detail::MakeOwned<T, Rank, Like>(sizes, false);
+auto empty(const Like& /*like*/, const Size (&sizes)[Rank]) {
+  return MakeOwned<T, Rank, Like>(sizes, false);
 }
 template <class T, class Like>
-auto empty(const Like& /*like*/, detail::NoSizes) {
-  return detail::MakeOwned<T, 0, Like>(nullptr, false);
+auto empty(const Like& /*like*/, NoSizes) {
+  return MakeOwned<T, 0, Like>(nullptr, false);
 }
 
 /// The same with every byte cleared, which on a GPU is queued on the call's stream.
 template <class T, class Like, int Rank>
-auto zeros(const Like& /*like*/, const detail::Size (&sizes)[Rank]) {
-  return detail::MakeOwned<T, Rank, Like>(sizes, true);
+auto zeros(const Like& /*like*/, const Size (&sizes)[Rank]) {
+  return MakeOwned<T, Rank, Like>(sizes, true);
 }
 template <class T, class Like>
-auto zeros(const Like& /*like*/, detail::NoSizes) {
-  return detail::MakeOwned<T, 0, Like>(nullptr, true);
+auto zeros(const Like& /*like*/, NoSizes) {
+  return MakeOwned<T, 0, Like>(nullptr, true);
 }
+
+}  // namespace makers
+}  // namespace detail
+
+using namespace detail::makers;
 
 }  // namespace tfk
 
