@@ -172,6 +172,30 @@ void positives_backward(In<float, "n"> x, In<float, "k"> grad_result, Out<float,
   for (int64_t i = 0, at = 0; i < x.size(0); ++i) grad_x(i) = x(i) > 0 ? grad_result(at++) : 0;
 }
 
+auto kept_table(In<float, "n"> x) {
+  static auto table = positives(x);
+  return table;
+}
+
+auto kept_pair(In<float, "n"> x, Out<float, "0">) {
+  static auto pair = tvm::ffi::Tuple(positives(x), positives(x));
+  return pair;
+}
+
+auto same_twice(In<float, "n"> x) {
+  auto result = positives(x);
+  return tvm::ffi::Tuple(result, result);
+}
+
+auto own_address(In<float, "n"> x) {
+  auto result = tfk::empty<int64_t>(x, {});
+  result() = reinterpret_cast<int64_t>(result.data());
+  return result;
+}
+
+auto null_result(In<float, "n"> x) { return decltype(positives(x))(); }
+auto null_item(In<float, "n"> x) { return tvm::ffi::Tuple(positives(x), null_result(x)); }
+
 // The places and values of the positive items, and x without them.
 auto split_signs(In<float, "n"> x, Out<float, "n"> rest) {
   auto values = positives(x);
@@ -200,6 +224,11 @@ void negate_each(Array<In<float, "n">> xs, Array<Out<float, "n">> ys, Out<float,
   for (size_t k = 0; k < xs.size(); ++k) {
     for (int64_t i = 0; i < xs[k].size(0); ++i) ys[k](i) = -xs[k](i);
   }
+}
+
+void count_more(Array<In<float, "n">> xs, Out<float, ""> count, Array<In<float, "n">> more = {},
+                int scale = 1) {
+  count() = scale * (xs.size() + more.size());
 }
 
 void nibbles(In<tfk::f4_e2m1fn_x2, "n"> x, Out<tfk::f4_e2m1fn_x2, "n"> y) {

@@ -9,7 +9,8 @@ _FUNCTIONS = """scale_accumulating total total_backward count_rows square_and_cu
     axpy_backward counted_copy gather resize iota fill widen strides_of on_pages echo plain_double
     plain_double_backward add_each keep whereabouts length takes_pointer count_and_throw
     rotate positives positives_backward split_signs by_layout plain_result
-    step negate_each nibbles make_plan use_plan"""
+    step negate_each nibbles make_plan use_plan count_more
+    kept_table kept_pair same_twice own_address null_result null_item"""
 
 
 def load_kernels():

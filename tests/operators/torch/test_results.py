@@ -74,6 +74,34 @@ def test_an_out_that_is_passed_is_not_returned(mod):
     assert (places.tolist(), values.tolist(), rest.tolist()) == ([1], [2], [-1, 0])
 
 
+def test_a_result_that_the_kernel_keeps_is_copied(mod):
+    table, pair = op(mod.kept_table), op(mod.kept_pair)
+    for _ in range(3):  # The first call allocates it, and the others find it.
+        assert table(torch.ones(2)).add_(1).tolist() == [2, 2]
+        assert [each.add_(1).item() for each in pair(torch.ones(1))[0]] == [2, 2]
+    reusing = torch.compile(lambda x: table(x) * 2 + 1, fullgraph=True)
+    assert [reusing(torch.ones(2)).tolist() for _ in range(2)] == [[3, 3]] * 2
+
+
+@pytest.mark.parametrize("prepare", [lambda f: f, compiled(fullgraph=True)])
+def test_a_result_that_is_returned_twice_is_two_tensors(mod, prepare):
+    first, second = prepare(op(mod.same_twice))(torch.ones(1))
+    assert (first.add_(1).item(), second.item()) == (2, 1)
+
+
+@pytest.mark.parametrize("prepare", [lambda f: f, compiled(fullgraph=True)])
+def test_a_fresh_result_is_not_copied(mod, prepare):
+    result = prepare(op(mod.own_address))(torch.ones(1))
+    assert result.item() == result.data_ptr()
+
+
+@pytest.mark.parametrize("prepare", [lambda f: f, compiled(fullgraph=True)])
+@pytest.mark.parametrize(("name", "result"), [("null_result", "result"), ("null_item", "result1")])
+def test_a_null_result_is_refused_by_name(mod, prepare, name, result):
+    with pytest.raises(ValueError, match=rf"{name}\(\): {result} is a tfk::Owned with no memory"):
+        prepare(op(mod[name]))(torch.ones(1))
+
+
 def test_opcheck_passes(positives):
     x = torch.tensor([1.0, -2, 3], requires_grad=True)
     assert set(torch.library.opcheck(positives, (x,)).values()) == {"SUCCESS"}

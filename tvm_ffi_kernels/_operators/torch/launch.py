@@ -18,6 +18,7 @@ from ..kernel import Argument, Kernel, is_generic
 from . import outputs
 from .inductor import protect_offsets
 from .layouts import Memory, aligned_like, extra_alignment, fitted, tensor_type
+from .returned import refuse_null, unshared
 from .schema import as_dtype
 
 
@@ -32,6 +33,8 @@ class Launcher:
         self._function: Any = kernel.function
         if kernel.keywords:
             self._function = partial(kernel.function, **kernel.keywords)
+        if kernel.returned:
+            self._function = unshared(kernel, self._function)
         self._arrange = kernel.arrange
         self.has_rivals = overloads.has_rivals(kernel)
         places = self._places = {each: i for i, each in enumerate(kernel.inputs)}
@@ -100,6 +103,7 @@ class Launcher:
             and not self._kernel.returns_tuple
         ):
             self._choose(inputs)  # It says what is wrong with this instance.
+            refuse_null(self._kernel, returned)
         return pack([returned, *made])
 
     def run_dispatched(self, inputs: list[Any]) -> Any:
