@@ -175,6 +175,7 @@ def parameters_of(function: object) -> list[Argument]:
     parameters = []
     for i, keyword in enumerate(keywords):
         kind, access = _shared_type(function, i)
+        kind += " | None" * (kind == "list[Tensor]" and _defaults_to_none(signatures, i))
         if _TENSOR.fullmatch(kind):
             parameters.append(Argument(keyword, i, kind, "read", access))
         elif _SCALAR.fullmatch(kind) or _NUMBER.fullmatch(kind):
@@ -185,6 +186,14 @@ def parameters_of(function: object) -> list[Argument]:
                 "operator takes tensors, numbers, lists of either, strings, dtypes and devices"
             )
     return parameters
+
+
+def _defaults_to_none(signatures: Sequence[Signature], index: int) -> bool:
+    """A typed list or optional can only default to empty, even if a template does not show it."""
+    return all(
+        one.access and (one.optional or one.type.startswith("list")) and one.default is not _EMPTY
+        for one in (each.parameters[index] for each in signatures)
+    )
 
 
 def _shared_type(function: _core.Function, index: int) -> tuple[str, str | None]:
@@ -254,7 +263,9 @@ def _trailing_defaults(
         found = [signature.parameters[each.position].default for signature in signatures]
         if each.role == "scalar" and any(default is not _EMPTY for default in found):
             defaults.insert(0, _core.OMITTED)
-        elif each.access == "out" and each.optional:
+        elif each.optional and (
+            each.access == "out" or _defaults_to_none(signatures, each.position)
+        ):
             defaults.insert(0, None)
         elif set(map(repr, found)) in ({"None"}, {"()"}, {"[]"}):
             defaults.insert(0, found[0])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels.jax import op
 
 from ..support import load_times
@@ -366,3 +367,19 @@ def test_a_written_list_comes_back_with_its_new_values(mod):
         step(params, [params[0], jnp.ones(1, int)])
     ys, count = op(mod.negate_each)([jnp.ones(2)], [jnp.zeros(2)])
     assert (values(ys), count.item()) == ([[-1, -1]], 1)
+
+
+def test_a_list_with_a_default_may_be_left_out(mod):
+    count, xs = op(mod.count_more), [jnp.ones(1), jnp.ones(2)]
+    assert [count(xs), count(xs, scale=3), jax.jit(count)(xs), count(xs, xs)] == [2, 6, 2, 4]
+
+
+def test_a_bad_item_of_a_list_is_named(mod):
+    with pytest.raises(TypeError, match=r"^count_more\(\): xs\[1\] must be an array, got NoneType"):
+        op(mod.count_more)([W, None])
+
+
+def test_an_out_of_a_dtype_that_jax_lacks_is_named():
+    source = 'void pack(tfk::cpu::In<float, "n">, tfk::cpu::Out<tfk::f4_e2m1fn_x2, "n"> y) {}'
+    with pytest.raises(TypeError, match=r"^pack\(\): y is float4_e2m1fnx2, which jax does not"):
+        op(tfk.load_inline("pack", source, functions="pack").pack)(W)

@@ -1,8 +1,10 @@
 """Operators that take lists of typed tensors."""
 
+import numpy as np
 import pytest
 import torch
 
+import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels.torch import op
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated:DeprecationWarning")
@@ -63,3 +65,40 @@ def test_vmap_takes_each_example_of_each_item(mod):
         return param
 
     assert torch.vmap(update, (0, None))(torch.ones(2, 1), torch.ones(1)).tolist() == [[0], [0]]
+
+
+def test_a_list_with_a_default_may_be_left_out(mod, prepare):
+    count, xs = prepare(op(mod.count_more)), [torch.ones(1), torch.ones(2)]
+    assert values([count(xs), count(xs, scale=3), count(xs, None), count(xs, xs)]) == [2, 6, 2, 4]
+    assert mod.count_more(xs, more=None).item() == 2
+
+
+@pytest.mark.parametrize(
+    ("grads", "message"),
+    [
+        (torch.ones(2, 1), "grads must be a list of tensors, got Tensor"),
+        (None, "grads must be a list of tensors, got None"),
+        (np.ones((2, 1)), "grads must be a list of tensors, got ndarray"),
+        ([torch.ones(1), None], r"grads\[1\] must be a torch tensor, got None"),
+        ([np.ones(1)], r"grads\[0\] must be a torch tensor, got ndarray"),
+    ],
+)
+def test_what_is_no_list_of_tensors_is_refused_by_name(mod, grads, message):
+    with pytest.raises(TypeError, match=rf"step\(\): {message}"):
+        op(mod.step)([torch.ones(1)] * 2, grads, 1.0)
+
+
+def test_a_bad_item_is_named_while_compiling_too(mod, prepare):
+    with pytest.raises(Exception, match=r"step\(\): grads\[0\] must be a torch tensor, got None"):
+        prepare(op(mod.step))([torch.ones(1)], [None], 1.0)
+
+
+def test_an_open_templates_list_and_optional_may_be_left_out():
+    source = """using namespace tfk::cpu;
+    template <class T>
+    void count(In<T, "n"> x, Out<T, ""> y, tvm::ffi::Array<In<T, "n">> more = {},
+               Optional<In<T, "n">> bias = {}) {
+      y() = more.size() + (bias ? 10 : 0);
+    }"""
+    count, x = op(tfk.load_inline("count", source, functions="count").count), torch.ones(1)
+    assert values([count(x), count(x, [x, x]), count(x, bias=x)]) == [0, 2, 10]

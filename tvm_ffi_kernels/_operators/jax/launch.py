@@ -168,7 +168,14 @@ class Launcher:
 def _outputs(choice: Choice, given: Mapping[str, Any]) -> list[shapes.TensorType]:
     types = shapes.outputs(*choice, given)
     for each, made in zip(choice.kernel.made, types, strict=True):
-        if (narrowed := jax.dtypes.canonicalize_dtype(made.dtype)) != made.dtype:
+        try:
+            narrowed = jax.dtypes.canonicalize_dtype(made.dtype)
+        except TypeError:
+            raise TypeError(
+                f"{choice.kernel.name}(): {each.name} is {made.dtype}, which jax does not have; "
+                "declare it as an unsigned integer of that size"
+            ) from None
+        if narrowed != made.dtype:
             raise TypeError(
                 f"{choice.kernel.name}(): {each.name} is {made.dtype}, which jax would narrow to "
                 f'{narrowed}; call jax.config.update("jax_enable_x64", True)'

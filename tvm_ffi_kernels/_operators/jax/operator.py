@@ -166,16 +166,20 @@ class _Tape:
 def _as_arrays(kernel: Kernel, argument: Argument, value: Any) -> Any:
     if value is None and argument.optional:
         return None
-    items = value if argument.is_list and isinstance(value, list | tuple) else [value]
-    if (argument.is_list and items is not value) or not all(
-        isinstance(item, jax.Array | np.ndarray | np.generic) for item in items
-    ):
-        wanted = "a list of arrays" if argument.is_list else "an array"
-        raise TypeError(
-            f"{kernel.name}(): {argument.name} must be {wanted}, got {type(value).__name__}"
-        )
-    arrays = [item if isinstance(item, jax.Array) else jnp.asarray(item) for item in items]
-    return arrays if argument.is_list else arrays[0]
+    subject = f"{kernel.name}(): {argument.name}"
+    if not argument.is_list:
+        return _as_array(subject, value)
+    if not isinstance(value, list | tuple):
+        raise TypeError(f"{subject} must be a list of arrays, got {type(value).__name__}")
+    return [_as_array(f"{subject}[{i}]", item) for i, item in enumerate(value)]
+
+
+def _as_array(subject: str, value: Any) -> Any:
+    if isinstance(value, jax.Array):
+        return value
+    if not isinstance(value, np.ndarray | np.generic):
+        raise TypeError(f"{subject} must be an array, got {type(value).__name__}")
+    return jnp.asarray(value)
 
 
 def _leaves(cotangent: Any) -> list[Any]:

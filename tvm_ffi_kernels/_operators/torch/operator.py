@@ -17,6 +17,7 @@ from torch._C import (
 )
 from torch.autograd import forward_ad, profiler
 from torch.compiler import is_compiling, is_dynamo_compiling
+from torch.overrides import is_tensor_like
 
 from ... import _core
 from ..._runtime.exports import Value
@@ -62,6 +63,15 @@ def _constant(value: Any) -> Any:
     return index(value) if type(value) in (int, torch.SymInt) else value
 
 
+def _is_one_value(value: Any) -> bool:
+    """An array or a number. fx's stand-in for a list has every attribute, but its type has not."""
+    return isinstance(value, (int, float)) or hasattr(type(value), "__dlpack__")
+
+
+def _kind(value: Any) -> str:
+    return "None" if value is None else type(value).__name__
+
+
 def _is_plain_list(value: Any) -> bool:
     """Whether it is a list of ordinary tensors that autograd need not follow."""
     return (
@@ -91,6 +101,9 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         self._bind = kernel.bind
         self._tensors = [
             (i, e.optional, e.is_list) for i, e in enumerate(kernel.inputs) if e.role != "scalar"
+        ]
+        self._lists = [
+            (i, e) for i, e in enumerate(kernel.inputs) if e.is_list and e.role != "scalar"
         ]
         self._floats = [(i, e.name) for i, e in enumerate(kernel.inputs) if "float" in e.type]
         self._default_sizes = [kernel.inputs.index(each) for each in kernel.default_sizes]
@@ -153,7 +166,7 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         for i, optional, is_list in self._tensors:
             tensor = inputs[i]
             if type(tensor) in _PLAIN_TYPES:
-                if tensor.requires_grad and is_grad_enabled():
+                if is_list or (tensor.requires_grad and is_grad_enabled()):
                     return self._dispatch_eagerly(inputs)
             elif not (optional if tensor is None else is_list and _is_plain_list(tensor)):
                 return self._dispatch_eagerly(inputs)
@@ -176,6 +189,7 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         return self._dispatch_in_dynamo(self._bind(*args, **others), self._traced_note(**given))
 
     def _dispatch_in_dynamo(self, inputs: Sequence[Any], note: str = "") -> Any:
+        self._check_lists(inputs)
         inputs = list(inputs)
         for i in self._default_sizes:
             if inputs[i] is _core.OMITTED:
@@ -185,9 +199,22 @@ class TorchOperator(Operator, torch.library.CustomOpDef):
         return self._nested(self._dispatch(overload, inputs, note))
 
     def _dispatch_eagerly(self, inputs: Sequence[Any]) -> Any:
+        if self._lists:
+            self._check_lists(inputs)
         if self._default_sizes:
             inputs = self._with_default_sizes(inputs)
         return self._nested(self._dispatch(self._opoverload, inputs))
+
+    def _check_lists(self, inputs: Sequence[Any]) -> None:
+        """The dispatcher takes any iterable, even a tensor, and does not say which item is bad."""
+        for place, each in self._lists:
+            value, subject = inputs[place], f"{self.__name__}(): {each.name}"
+            if isinstance(value, (list, tuple)):
+                for i, item in enumerate(value):
+                    if not isinstance(item, torch.Tensor) and not is_tensor_like(item):
+                        raise TypeError(f"{subject}[{i}] must be a torch tensor, got {_kind(item)}")
+            elif not each.optional if value is None else _is_one_value(value):
+                raise TypeError(f"{subject} must be a list of tensors, got {_kind(value)}")
 
     def _nested(self, result: Any) -> Any:
         """A schema's results are flat, but a tuple that the kernel returns is one of the call's."""

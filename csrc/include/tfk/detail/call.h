@@ -6,6 +6,10 @@
 
 namespace tfk::detail {
 
+constexpr bool IsTypedList(const TFKParameter& parameter) {
+  return parameter.access && parameter.type[0] == 'l';
+}
+
 struct Export;
 struct Frame;
 struct Dims;

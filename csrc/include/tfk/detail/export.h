@@ -63,10 +63,6 @@ inline constexpr bool kIsTypedParameter = false;
 template <class HasLists>
 struct Typed;
 
-constexpr bool IsTypedList(const TFKParameter& parameter) {
-  return parameter.access && parameter.type[0] == 'l';
-}
-
 template <class Result>
 constexpr const char* ResultName() {
   if constexpr (kSame<Result, void>) {

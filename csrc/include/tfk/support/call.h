@@ -12,6 +12,14 @@ TFK_ALWAYS_INLINE bool IsOmitted(const TVMFFIAny* args, int32_t num_args, int in
          (args[index].type_index == kTVMFFINone && args[index].zero_padding == kTFKOmitted);
 }
 
+// The default of a typed list is None in the export table, so a caller may pass that.
+TFK_ALWAYS_INLINE bool Takes(const Export& target, int index, const TVMFFIAny& value,
+                             Mismatch& why) {
+  return (value.type_index == kTVMFFINone && index >= target.first_default &&
+          IsTypedList(target.parameters[index])) ||
+         target.rules[index].fits(value, why);
+}
+
 // Its declared name, or else "argument 2".
 TFK_COLD inline Text ParameterName(const Export& target, int index) {
   const char* name = target.parameter_names ? target.parameter_names : "";
@@ -95,7 +103,7 @@ TFK_WARM inline void BindArguments(Frame& frame, const TVMFFIAny* args, int32_t 
     if (IsOmitted(args, num_args, i)) {
       frame.copies[i] = Tagged(kTVMFFINone);
       if (i < passed) SupplyOmitted(frame, i);  // A default fits by nature, even a null pointer.
-    } else if (Mismatch why; target.rules[i].fits(args[i], why)) {
+    } else if (Mismatch why; Takes(target, i, args[i], why)) {
       frame.copies[i] = args[i];
     } else {
       FailArgument(target, i, why);

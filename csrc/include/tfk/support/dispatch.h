@@ -3,6 +3,7 @@
 #define TFK_SUPPORT_DISPATCH_H_
 
 #include <tfk/detail/export.h>
+#include <tfk/support/call.h>
 #include <tfk/support/layout.h>
 
 namespace tfk::detail {
@@ -79,7 +80,7 @@ TFK_WARM inline Fit FitInDetail(const Export& target, const TVMFFIAny* args, int
       continue;
     }
     Mismatch why;
-    if (!rule.fits(args[i], why)) return Fit::kKindsOnly;
+    if (!Takes(target, i, args[i], why)) return Fit::kKindsOnly;
     const char* number = args[i].type_index == kTVMFFIBool ? "bool" : "int";
     if (IsWhole(args[i]) && strncmp(parameter.type, number, 3) != 0) fit = Fit::kByConversion;
     if (!parameter.access) continue;
