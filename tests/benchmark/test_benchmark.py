@@ -13,6 +13,7 @@ from tvm_ffi_kernels._benchmark.report import Report, Row, time_text
 
 SOURCE = r"""
 using namespace tfk::cpu;
+using tvm::ffi::Array;
 using tvm::ffi::TensorView;
 
 template <class T>
@@ -39,6 +40,22 @@ float split(In<float, "n"> x, Out<float, "n"> same, Out<float, "n"> negated) {
 void halve(InOut<float, "n"> x) {
   for (int64_t i = 0; i < x.size(0); ++i) x(i) /= 2;
 }
+void copies(Array<In<float, "n">> xs, Array<Out<float, "n">> ys, int skip = -1) {
+  for (int k = 0; k < int(xs.size()); ++k) {
+    for (int64_t i = 0; i < ys[k].size(0); ++i) if (k != skip) ys[k](i) = xs[k](i);
+  }
+}
+int heads(Array<In<float, "n">> xs, Array<Out<float, "_">> ys, Out<float, ""> first) {
+  for (size_t k = 0; k < xs.size(); ++k) ys[k](0) = xs[k](0);
+  first() = xs[0](0);
+  return 5;
+}
+void pack(In<float, "n*2"> x, Out<tfk::f4_e2m1fn_x2, "n"> y, int skip) {
+  for (int64_t i = 0; i < y.size(0); ++i) if (i != skip) y(i) = {x(2 * i), x(2 * i + 1)};
+}
+void swap_pairs(InOut<tfk::f4_e2m1fn_x2, "n"> x) {
+  for (int64_t i = 0; i < x.size(0); ++i) x(i) = {x(i)[1], x(i)[0]};
+}
 void plain(TensorView x, TensorView y, int skip, bool accumulate) {
   auto *from = static_cast<float*>(x.data_ptr()), *to = static_cast<float*>(y.data_ptr());
   for (int64_t i = 0; i < x.size(0); ++i) if (i != skip) to[i] = from[i] + (accumulate ? to[i] : 0);
@@ -50,6 +67,7 @@ INSTANCES = [f"scale<{name}>" for name in ("float", "tfk::bf16", "int64_t")]
 @pytest.fixture(scope="module")
 def mod():
     functions = [*INSTANCES, "positive", "add", "late", "head", "split", "halve", "plain"]
+    functions += ["copies", "heads", "pack", "swap_pairs"]
     return tfk.load_inline("benchmarked", SOURCE, functions=functions)
 
 
@@ -78,6 +96,40 @@ def test_a_row_for_each_size_counts_inputs_and_results(mod):
     report = tfk.benchmark(mod.scale, lambda x: x * 2, ramp, (n for n in (10, 0, 1000)))
     assert [(row.size, row.bytes) for row in report.rows] == [(10, 80), (0, 0), (1000, 8000)]
     assert all(row.seconds > 0 and row.reference_seconds > 0 for row in report.rows)
+
+
+def test_each_item_of_an_out_list_is_checked_and_poisoned(mod):
+    xs = [ramp(2), ramp(3)]
+    assert passes(mod.copies, lambda xs: [x.copy() for x in xs], xs).bytes == 40
+    assert passes(mod.copies, lambda xs: [xs[0].copy()], xs[:1]).bytes == 16
+    assert "ys[1] differs" in fault(mod.copies, lambda xs: [+xs[0], -xs[1]], xs)
+    assert "ys[1] is not written in 3 of 3" in fault(mod.copies, lambda xs, skip: xs, xs, 1)
+
+
+def test_an_out_list_may_be_passed(mod):
+    xs, ys = [ramp(2), ramp(3)], [ramp(2), ramp(3)]
+    assert passes(mod.copies, lambda xs, ys: xs, xs, ys).bytes == 40
+    assert "ys[0] is not written" in fault(mod.copies, lambda xs, ys, skip: xs, xs, ys, 0)
+
+
+def test_the_reference_shapes_an_out_list_among_other_results(mod):
+    xs = [ramp(2), -ramp(3)]
+    passes(mod.heads, lambda xs: (5, [x[:1] for x in xs], xs[0][0, ...]), xs)
+    assert "ys[1] differs" in fault(mod.heads, lambda xs: (5, [xs[0][:1]] * 2, xs[0][0, ...]), xs)
+
+
+def test_packed_fp4_is_compared_by_its_values(mod):
+    torch = pytest.importorskip("torch")
+
+    def packed(*pairs):
+        return torch.tensor(pairs, dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
+
+    x = torch.tensor([0.5, -6, 4, 4])
+    assert passes(mod.pack, lambda x, skip: packed(0xF1, 0x66), x, -1).bytes == 18
+    passes(mod.pack, lambda x, skip: x, x, -1)
+    assert "first at [1]: -6.0, not 6.0" in fault(mod.pack, lambda x, _: packed(0x71, 0x66), x, -1)
+    assert "y is not written in 2 of 4" in fault(mod.pack, lambda x, skip: x, x, 1)
+    passes(mod.swap_pairs, lambda x: packed(0x1F), packed(0xF1))
 
 
 def test_a_wrong_result_says_where_and_by_how_much(mod):

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _FRAMEWORKS = (("numpy", "ndarray"), ("torch", "Tensor"), ("cupy", "ndarray"), ("jax", "Array"))
+PACKED_FP4 = "float4_e2m1fn_x2"  # Only torch has it, and can neither convert nor fill it.
+_FP4_VALUES = [sign * each for sign in (1.0, -1.0) for each in (0, 0.5, 1, 1.5, 2, 3, 4, 6)]
 
 
 def framework_of(value: object) -> str | None:
@@ -48,6 +50,10 @@ def gpu_of(array: Any) -> Any:
 def to_host(value: Any) -> NDArray[Any]:
     """A copy of the values, in a dtype that numpy can calculate with."""
     match framework_of(value):
+        case "torch" if dtype_of(value) == PACKED_FP4:
+            packed = np.atleast_1d(to_host(_as_bytes(value)))
+            pairs = np.array(_FP4_VALUES, np.float32)[np.stack([packed & 15, packed >> 4], -1)]
+            value = pairs.reshape(*packed.shape[:-1], 2 * packed.shape[-1])
         case "torch":
             value = value.detach().cpu()
             is_narrow = value.is_floating_point() and value.itemsize < 4
@@ -66,6 +72,16 @@ def assign(array: Any, value: Any) -> None:
     (array.detach() if framework_of(array) == "torch" else array)[...] = value
 
 
+def fill(array: Any, value: float) -> None:
+    if dtype_of(array) == PACKED_FP4:
+        array, value = _as_bytes(array), 0x11 * _FP4_VALUES.index(value)
+    assign(array, value)
+
+
+def _as_bytes(tensor: Any) -> Any:
+    return tensor.detach().view(sys.modules["torch"].uint8)
+
+
 def writable_like(array: Any) -> Any:
     """An array that a kernel may write, or None: jax has no writable array on a GPU."""
     if framework_of(array) != "jax":
@@ -75,6 +91,7 @@ def writable_like(array: Any) -> Any:
 
 def empty_like(array: Any, dtype: str) -> Any:
     if framework_of(array) == "torch":
+        dtype = PACKED_FP4 if dtype.startswith("float4") else dtype
         return array.new_empty(array.shape, dtype=getattr(sys.modules["torch"], dtype))
     return np.empty_like(array, dtype=dtype, order="C")  # cupy answers this for its own
 

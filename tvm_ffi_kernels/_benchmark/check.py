@@ -6,6 +6,7 @@ arrays that `make_args` made, with their strides and aliases, and they are put b
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ class _Run(NamedTuple):
     returned: list[Any]  # less the arguments that it wrote
     values: list[_Value | None]  # of those
     written: dict[int, _Value]  # the arrays that it changed, by their index in `Trial._arrays`
+    lengths: dict[int, int]  # of the lists that stand for `Out` parameters, by their position
 
 
 class Trial:
@@ -51,11 +53,12 @@ class Trial:
         self._parameters = max((each.parameters for each in self._signatures), key=len, default=())
         self._outs = _outputs_left_out(self._parameters, arguments)
         passed = [each for i, each in enumerate(self._parameters) if i not in self._outs]
+        indices = {id(each): i for i, each in enumerate(self._arrays)}
         self._declared = {
-            i: parameter
+            indices[id(item)]: replace(parameter, name=name)
             for parameter, argument in zip(passed, arguments, strict=False)
-            for i, array in enumerate(self._arrays)
-            if array is argument
+            for name, item in _named_items(parameter.name, argument)
+            if id(item) in indices
         }
 
     @property
@@ -98,7 +101,7 @@ class Trial:
         if not any(wanted):
             return "neither it nor the reference returns or writes anything that can be compared"
         order = returned_instead + in_place
-        labels = self._result_labels(len(first.values)) + [self._label(i) for i in order]
+        labels = self._result_labels(first) + [self._label(i) for i in order]
 
         # Outputs are filled with two different values, since either could be the right answer.
         runs = [self._results(self._poisoned(turn, first), order) for turn in (0, 1)]
@@ -147,15 +150,12 @@ class Trial:
 
     def _make_required_outputs(self, expected: _Run) -> None:
         """Where the inputs do not give an output's shape, the reference's result does."""
-        for position, model in zip(self._outs[::-1], expected.returned[::-1], strict=False):
+        for position, model in self._by_output(expected, expected.returned).items():
             having = [each for each in self._signatures if position < len(each.parameters)]
             sizes = template.names if (template := template_of(self._fn)) else ()
-            if arrays.framework_of(model) and is_required_output(having[0], position, sizes):
+            if _is_all_arrays(model) and is_required_output(having[0], position, sizes):
                 dtypes = [str(each.parameters[position].dtype) for each in having]
-                is_open = any(_core.parse_dtype(each) is None for each in dtypes)  # such as "T"
-                dtype = arrays.dtype_of(model)
-                dtype = dtype if is_open or dtype in dtypes else dtypes[0]
-                self._required[position] = arrays.empty_like(model, dtype)
+                self._required[position] = _output_like(model, dtypes)
 
     def _run(self, call: Callable[[], object]) -> _Run:
         result = call()
@@ -166,7 +166,29 @@ class Trial:
         returned = [each for each in returned if not any(each is other for other in skipped)]
         values = [None if each is None else _value_of(each) for each in returned]
         self._restore(list(written))
-        return _Run(returned, values, written)
+        return _Run(returned, values, written, self._list_lengths(result))
+
+    def _list_lengths(self, result: object) -> dict[int, int]:
+        if not isinstance(result, tuple | list):
+            return {}
+        is_one_list = len(self._outs) == 1 and all(map(arrays.framework_of, result))
+        pairs = zip(self._outs[::-1], [result] if is_one_list else result[::-1], strict=False)
+        return {
+            position: len(item)
+            for position, item in pairs
+            if self._parameters[position].type.startswith("list") and isinstance(item, tuple | list)
+        }
+
+    def _by_output(self, run: _Run, items: Sequence[Any]) -> dict[int, Any]:
+        """Shares out the last of `items`, which match `run.returned`, among the `Out`s."""
+        found, end = {}, len(items)
+        for position in reversed(self._outs):
+            start = end - run.lengths.get(position, 1)
+            if start < 0:
+                break
+            found[position] = list(items[start:end]) if position in run.lengths else items[start]
+            end = start
+        return found
 
     def _changed(self) -> dict[int, _Value]:
         now = enumerate(map(_value_of, self._arrays))
@@ -216,13 +238,16 @@ class Trial:
         for twin in twins:
             if twin is not None:
                 _fill(twin, turn)
-        pairs = zip(self._outs[::-1], twins[::-1], strict=False)
-        return {position: twin for position, twin in pairs if twin is not None}
+        outputs = self._by_output(first, twins)
+        return {position: each for position, each in outputs.items() if _is_all_arrays(each)}
 
-    def _result_labels(self, count: int) -> list[str]:
-        names = [None] * (count - len(self._outs)) + [self._parameters[i].name for i in self._outs]
-        unnamed = ["the result"] if count == 1 else [f"result {i + 1}" for i in range(count)]
-        return [name or fallback for name, fallback in zip(names, unnamed, strict=False)]
+    def _result_labels(self, run: _Run) -> list[str]:
+        count = len(run.values)
+        labels = ["the result"] if count == 1 else [f"result {i + 1}" for i in range(count)]
+        for position, indices in self._by_output(run, range(count)).items():
+            for name, i in _named_items(self._parameters[position].name, indices):
+                labels[i] = name or labels[i]
+        return labels
 
     def _label(self, index: int) -> str:
         if index in self._declared and (name := self._declared[index].name):
@@ -238,10 +263,28 @@ class Trial:
 def _outputs_left_out(parameters: Sequence[Parameter], arguments: Sequence[Any]) -> list[int]:
     """The positions of the `Out` parameters, unless the arguments include the outputs."""
     outs = [i for i, each in enumerate(parameters) if each.access == "out"]
-    if not outs or len(arguments) <= outs[0] or not arrays.framework_of(arguments[outs[0]]):
+    if not outs or len(arguments) <= outs[0] or not _is_all_arrays(arguments[outs[0]]):
         return outs
     inputs = [each for each in parameters if each.access != "out"]
     return outs if len(arguments) <= len(inputs) and "Tensor" in inputs[outs[0]].type else []
+
+
+def _is_all_arrays(value: object) -> bool:
+    return all(map(arrays.framework_of, arrays.leaves(value)))
+
+
+def _named_items(name: str | None, value: Any) -> list[tuple[str | None, Any]]:
+    if not isinstance(value, tuple | list):
+        return [(name, value)]
+    return [(name and f"{name}[{i}]", item) for i, item in enumerate(value)]
+
+
+def _output_like(model: Any, dtypes: list[str]) -> Any:
+    if isinstance(model, list):
+        return [_output_like(each, dtypes) for each in model]
+    is_open = any(_core.parse_dtype(each) is None for each in dtypes)  # such as "T"
+    dtype = arrays.dtype_of(model)
+    return arrays.empty_like(model, dtype if is_open or dtype in dtypes else dtypes[0])
 
 
 def _summary(run: _Run) -> str:
@@ -264,8 +307,10 @@ def _poison(dtype: str, turn: int) -> float:
     """Values that every dtype of the kind holds exactly."""
     if dtype == "bool":
         return (True, False)[turn]
+    if dtype == arrays.PACKED_FP4:
+        return (-6, 4)[turn]
     return (math.nan if default_rtol([dtype]) else 113, 64)[turn]
 
 
 def _fill(array: Any, turn: int) -> None:
-    arrays.assign(array, _poison(arrays.dtype_of(array), turn))
+    arrays.fill(array, _poison(arrays.dtype_of(array), turn))
