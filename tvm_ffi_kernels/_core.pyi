@@ -56,7 +56,9 @@ def from_dlpack(source: object, /) -> Tensor: ...
 def open_library(path: bytes, /) -> tuple[object, list[str], list[tuple[Any, ...]]]:
     """A handle, every exported name, and the fields of each `Export`. Raises OSError."""
 
-def function_of(handle: object, name: str, keywords: tuple[str | None, ...] | None, /) -> Function:
+def function_of(
+    handle: object, module: str, name: str, keywords: tuple[str | None, ...] | None, /
+) -> Function:
     """`keywords` is None for a hand-written export."""
 
 def default_of(export_handle: object, index: int, /) -> object:

@@ -1,7 +1,5 @@
 #include "handle.h"
 
-#include <dlfcn.h>
-
 #include "owner.h"
 
 namespace tfk::python {
@@ -17,17 +15,19 @@ struct Handle {
 
 Handle& Self(PyObject* object) { return *reinterpret_cast<Handle*>(object); }
 
-struct ModuleName {
-  char text[80];
+// Libraries are never unloaded, so these are never freed.
+struct Named {
+  const TFKLibrary* library;
+  const char* name;
+  const Named* next;
 };
+const Named* named_libraries;
 
-// A library's file is named after its module.
-ModuleName NameOf(const TFKLibrary* library) {
-  Dl_info found;
-  const char* file = dladdr(library, &found) ? basename(found.dli_fname) : "";
-  ModuleName name;
-  snprintf(name.text, sizeof name.text, "%.*s", int(strcspn(file, ".")), file);
-  return name;
+const char* NameOf(const TFKLibrary* library) {
+  for (const Named* each = named_libraries; each; each = each->next) {
+    if (each->library == library) return each->name;
+  }
+  return "";
 }
 
 void Deallocate(PyObject* self) {
@@ -43,8 +43,7 @@ void Deallocate(PyObject* self) {
 
 PyObject* Repr(PyObject* self) {
   const TFKHandle& handle = *Self(self).handle;
-  return PyUnicode_FromFormat("<%s of %s at %p>", handle.annotation, NameOf(handle.module).text,
-                              self);
+  return PyUnicode_FromFormat("<%s of %s at %p>", handle.annotation, NameOf(handle.module), self);
 }
 
 PyObject* RefuseToCopy(PyObject* self, PyObject*) {
@@ -57,6 +56,15 @@ PyObject* RefuseToCopy(PyObject* self, PyObject*) {
 PyMethodDef methods[] = {{"__reduce__", RefuseToCopy, METH_NOARGS, nullptr}, {}};
 
 }  // namespace
+
+bool NameLibrary(const TFKLibrary* library, const char* name) {
+  if (*NameOf(library)) return true;
+  auto* named = static_cast<Named*>(malloc(sizeof(Named) + strlen(name) + 1));
+  if (!named) return PyErr_NoMemory();
+  *named = {library, strcpy(reinterpret_cast<char*>(named + 1), name), named_libraries};
+  named_libraries = named;
+  return true;
+}
 
 PyObject* NewHandle(const Call& call, TFKHandle& handle) {
   Handle* self = PyObject_New(Handle, &handle_type);
@@ -71,13 +79,12 @@ PyObject* NewHandle(const Call& call, TFKHandle& handle) {
 bool ConvertHandle(const Call& call, PyObject* object, TVMFFIAny& value) {
   TFKHandle& handle = *Self(object).handle;
   if (TFK_UNLIKELY(handle.module != call.library)) {
-    ModuleName maker = NameOf(handle.module), taker = NameOf(call.library);
-    return Refuse(PyExc_TypeError,
-                  "is a %.150s of %s %s, but this function is in %s; make the handle again with "
-                  "this module",
-                  handle.annotation,
-                  strcmp(maker.text, taker.text) ? "the module" : "another build of", maker.text,
-                  taker.text);
+    const char *maker = NameOf(handle.module), *taker = NameOf(call.library);
+    return Refuse(
+        PyExc_TypeError,
+        "is a %.150s of %s %.80s, but this function is in %.80s; make the handle again with "
+        "this module",
+        handle.annotation, strcmp(maker, taker) ? "the module" : "another build of", maker, taker);
   }
   tfk_object_retain(value.v_obj = &handle.header);
   value.type_index = handle.header.type_index;

@@ -8,6 +8,9 @@ namespace tfk::python {
 extern PyTypeObject handle_type;
 bool ReadyHandleType();
 
+// Notes the module's name for messages. Gives false, with an exception, on failure.
+bool NameLibrary(const TFKLibrary* library, const char* name);
+
 // Null, with an exception, on failure.
 PyObject* NewHandle(const Call& call, TFKHandle& handle);
 

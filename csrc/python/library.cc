@@ -6,6 +6,7 @@
 #include <tfk/detail/template_abi.h>
 
 #include "function.h"
+#include "handle.h"
 #include "results.h"
 
 namespace tfk::python {
@@ -168,13 +169,15 @@ PyObject* OpenLibrary(PyObject*, PyObject* path) {
 
 PyObject* FunctionOf(PyObject*, PyObject* args) {
   PyObject *capsule, *name, *keywords;
-  if (!PyArg_ParseTuple(args, "OUO", &capsule, &name, &keywords)) return nullptr;
+  const char* module;
+  if (!PyArg_ParseTuple(args, "OsUO", &capsule, &module, &name, &keywords)) return nullptr;
   void* handle = PyCapsule_GetPointer(capsule, "tfk_library");
   Ref symbol = handle ? PyUnicode_FromFormat("%s%U", kPrefix, name) : nullptr;
   const char* text = symbol ? PyUnicode_AsUTF8(symbol) : nullptr;
   if (!text) return nullptr;
   void* entry = dlsym(handle, text);
   if (!entry) return PyErr_Format(PyExc_OSError, "it lacks the symbol %s", text);
+  if (!NameLibrary(TableOf(handle), module)) return nullptr;
   return NewFunction(TableOf(handle), reinterpret_cast<TVMFFISafeCallType>(entry), name, keywords);
 }
 

@@ -11,6 +11,7 @@ import pytest
 
 import tvm_ffi_kernels as tfk
 from tests.helpers.files import write
+from tvm_ffi_kernels._runtime.module import load_library
 
 from .conftest import STRICT
 
@@ -99,6 +100,13 @@ def test_handle_of_another_module_is_refused(mod, tmp_path, name, maker):
     with pytest.raises(TypeError, match=message):
         other.grow(mod.make(1))
     assert tfk.load_module(mod.__file__).size_of(mod.make(1)) == 1
+
+
+def test_module_is_not_named_after_its_file_as_in_a_wheel(mod, tmp_path):
+    other = load_library(str(shutil.copy(mod.__file__, tmp_path / "library.tfk.so")), "pack.fast")
+    assert repr(other.make(1)).startswith("<Handle[Plan] of pack.fast at")
+    with pytest.raises(TypeError, match=r"but this function is in pack\.fast;"):
+        other.grow(mod.make(1))
 
 
 def test_object_is_destroyed_with_its_last_reference(mod):

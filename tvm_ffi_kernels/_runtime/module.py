@@ -93,7 +93,7 @@ def load_library(path: str, name: str) -> Module:
         for function_name, implementations in exports.items():
             _check_dispatch(function_name, implementations)
             keywords = shared_keywords(implementations) if implementations else None
-            function = _core.function_of(handle, function_name, keywords)
+            function = _core.function_of(handle, name, function_name, keywords)
             vars(function).update(__module__=name, _module=module, _exports=(*implementations,))
             setattr(module, function_name, function)
     except OSError as error:
