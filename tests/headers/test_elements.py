@@ -197,3 +197,20 @@ def test_cudas_types_are_elements_and_its_fp4_has_our_bits():
     assert dtypes == ["complex64", "float4_e2m1fnx2", "float8_e8m0fnu"]
     pairs = [(value / 8, -1) for value in range(-60, 60)] + [(np.nan, -np.inf), (-np.nan, -0.0)]
     assert [mod.our_pair(*each) for each in pairs] == [mod.cudas_pair(*each) for each in pairs]
+
+
+@pytest.mark.parametrize(
+    ("definition", "bits"),
+    [
+        ("float2 { float x, y; }", 64),
+        ("double2 { double x, y; }", 128),
+        ("float2 { int x, y; }", 0),
+        ("float2 { int a, b; }", 0),
+        ("double2 { long x, y; }", 0),
+        ("float2", 0),
+    ],
+)
+def test_a_float2_is_complex_only_if_its_members_are_cudas(definition, bits):
+    name = definition.split()[0]
+    source = f"struct {definition}; static_assert(tfk::detail::DTypeOf<{name}>().bits == {bits});"
+    assert compile_only(f"#include <tfk/detail/elements.h>\n{source}", "-std=c++20").stderr == ""

@@ -8,6 +8,12 @@
 
 namespace tfk::detail {
 
+template <class T, class Part>
+inline constexpr bool kIsPairOf = requires {
+  requires sizeof(T) == 2 * sizeof(Part);
+  requires kSame<decltype(T::x), Part> && kSame<decltype(T::y), Part>;
+};
+
 // By name, because declaring these would clash with a user's own `float2` or alias `cutlass`.
 template <class T>
 constexpr DLDataType DTypeByName() {
@@ -22,8 +28,8 @@ constexpr DLDataType DTypeByName() {
     return {kDLFloat4_e2m1fn, 4, 2};
   }
   // These are cuComplex and cuDoubleComplex.
-  if (name.Is("float2") && requires { requires sizeof(T) == 8; }) return {kDLComplex, 64, 1};
-  if (name.Is("double2") && requires { requires sizeof(T) == 16; }) return {kDLComplex, 128, 1};
+  if (name.Is("float2") && kIsPairOf<T, float>) return {kDLComplex, 64, 1};
+  if (name.Is("double2") && kIsPairOf<T, double>) return {kDLComplex, 128, 1};
   return {};
 }
 
