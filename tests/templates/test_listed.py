@@ -115,6 +115,12 @@ def test_loading_warns_of_a_fast_overload_behind_a_generic_one():
     assert hidden(fast, generic, *others, 'In<float, "n d">, float') == []
 
 
+@pytest.mark.parametrize("dims", [("n*8", "n"), ("n", "n*8"), ("n n", "n k")])
+def test_the_warning_does_not_blame_the_order_where_only_named_sizes_differ(dims):
+    (warning,) = hidden(*(f'In<float, "{each}">' for each in dims))
+    assert "; a size picks an overload only if it is a number or a template argument" in warning
+
+
 def test_loading_warns_of_a_hidden_template():
     assert len(hidden('In<T, "... d">', 'In<T, "n 8">', template="template <class T>")) == 1
     assert hidden('In<T, "n D">', 'In<T, "n 8">', template="template <class T, int D = 1>") == []

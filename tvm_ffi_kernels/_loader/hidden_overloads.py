@@ -20,9 +20,15 @@ def hidden_overloads(function: _core.Function) -> Iterator[str]:
         earlier = alike[(*map(_kind, export.parameters),), names, *export.arguments.items()]
         fixed = names or export.sizes
         if general := next((one for one in earlier if _takes_all_of(one, export, fixed)), None):
+            remedy = "put the more special one first"
+            if _takes_all_of(export, general, fixed):  # The other order would hide the other one.
+                remedy = (
+                    "a size picks an overload only if it is a number or a template argument, so "
+                    "make them one function that tests the size"
+                )
             yield (
                 f"{_shown(export)} can never be picked: {_shown(general)} comes first, and takes "
-                "all that it does; put the more special one first"
+                f"all that it does; {remedy}"
             )
         if export.is_typed and (not each or each.is_exact):
             earlier.append(export)
