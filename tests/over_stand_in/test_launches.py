@@ -212,8 +212,8 @@ def test_cpu_and_gpu_in_one_call_are_refused(cuda, mod):
 
 
 def test_dtype_that_no_implementation_takes_lists_them(cuda, mod):
-    with pytest.raises(TypeError, match=r"x is int32 on cuda.*float32 on cpu.*bfloat16 on cuda"):
-        mod.copy(Tensor(dtype="int32"))
+    with pytest.raises(TypeError, match=r"x is int32 on cpu.*float32 on cpu.*bfloat16 on cuda"):
+        mod.copy(np.ones(2, np.int32))
 
 
 def test_cuda_function_reads_lengths_on_the_host(cuda, mod):

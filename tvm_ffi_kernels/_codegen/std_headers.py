@@ -2,7 +2,7 @@
 
 The bundled headers leave them out, since each costs more to compile than a small kernel does. A
 name missing from this table costs time, not a failure: the builder then retries with all of them.
-Two of our own headers are left out of tfk.h likewise, and two parts of it can be skipped.
+Three of our own headers are left out of tfk.h likewise, and two parts of it can be skipped.
 """
 
 import re
@@ -61,8 +61,10 @@ _BARE_WORD = (
     rb"(?<![\w.>:])(?:([a-z_]++)\s*[<(]"
     rb"|(c(?:out|err|in)|endl|nullopt|string|string_view|\w*stream|\w+_error)\b)"
 )
+_LAUNCH_OPTION = re.compile(
+    rb"tfk\s*::\s*(?:cooperative|cluster|dependent|resident_grid|sm_count)\b"
+)
 _SHARED_POINTER = re.compile(rb"shared_ptr|make_shared")
-_OWNED = re.compile(rb"(?:empty|zeros|Owned)(?<!\w{6})(?:\s*<|(?<=tfk::\w{5})\b)")
 # What our check and export macros expand to.
 _FROM_MACROS = rb"::detail::(?:Thrower|Message|Unless\w\w|NotNull|Exported|Call)\b"
 # For each part of tfk.h: the words by which code can reach it, and those for which the compiler
@@ -71,6 +73,10 @@ _PARTS = {
     "TFK_WITHOUT_TYPED": (b"tfk", b"In Out InOut Span f16 bf16"),
     "TFK_WITHOUT_TENSOR": (b"tvm DLTensor", b"ffi Tensor TensorView"),
 }
+_OWNED = rb"(empty|zeros|Owned)(?<!\w{6})"
+_OWNED_QUALIFIED = re.compile(rb"tfk\s*::\s*" + _OWNED + rb"\b")
+_OWNED_AS_TEMPLATE = re.compile(_OWNED + rb"\s*<[^;]*?>")
+_OWNED_DECLARED = rb"\btemplate\s*<[^;{}]*?(?<![\w.])(?<!->)%s\s*[({=:;]"
 
 
 def leaned_on(source: UserText) -> list[str]:
@@ -114,6 +120,16 @@ def _left_out_of_the_prelude(source: UserText) -> list[str]:
     # A system header may have given the pointer another name.
     if _SHARED_POINTER.search(source.code) or b"shared_ptr.h" in source.other_files:
         headers.append("tfk/handle.h")
-    if _OWNED.search(source.code):
+    if _may_use_owned(source.code):
         headers.append("tfk/owned.h")
+    if _LAUNCH_OPTION.search(source.code):
+        headers.append("tfk/launch_options.h")
     return headers
+
+
+def _may_use_owned(code: bytes) -> bool:
+    """After `using namespace tfk;`, our names would clash with the source's own templates."""
+    return bool(_OWNED_QUALIFIED.search(code)) or any(
+        not re.search(_OWNED_DECLARED % name, code)
+        for name in set(_OWNED_AS_TEMPLATE.findall(code))
+    )

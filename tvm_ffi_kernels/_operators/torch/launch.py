@@ -18,6 +18,7 @@ from ..kernel import Argument, Kernel, is_generic
 from . import outputs
 from .inductor import protect_offsets
 from .layouts import Memory, aligned_like, extra_alignment, fitted, tensor_type
+from .returned import refuse_null, unshared
 from .schema import as_dtype
 
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
@@ -35,6 +36,8 @@ class Launcher:
         self._function: Any = kernel.function
         if kernel.keywords:
             self._function = partial(kernel.function, **kernel.keywords)
+        if kernel.returned:
+            self._function = unshared(kernel, self._function)
         self._arrange = kernel.arrange
         self._choices: dict[object, Choice] = {}
         is_settled = len(kernel.signatures) == 1 and not kernel.template
@@ -108,6 +111,7 @@ class Launcher:
             and not self._kernel.returns_tuple
         ):
             self._choose(inputs)  # It says what is wrong with this instance.
+            refuse_null(self._kernel, returned)
         return pack([returned, *made])
 
     def run_dispatched(self, inputs: list[Any]) -> Any:

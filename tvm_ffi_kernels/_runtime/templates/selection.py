@@ -229,9 +229,9 @@ def _other_kinds(implementations: Sequence[Implementation], facts: Facts) -> Typ
     closest = [(given, each) for given, each in misfits if given and given.position == last]
 
     def kind(given: deduction.Given, each: Implementation) -> str:
-        dtype = str(given.parameter.dtype)
+        dtype = given.parameter.dtype or "any dtype"
         dtype = deduction.types_shown(each, facts[:last]).get(dtype, dtype)
-        if dtype == UNKNOWN_DTYPE or (each.is_pattern and dtype not in CPP_TYPES):
+        if dtype == UNKNOWN_DTYPE or dtype in (p.name for p in each.parameters if each.is_pattern):
             dtype = "any dtype" if given.tensor.dtype in CPP_TYPES else "dtypes with a C++ type"
         return f"{dtype} on {given.parameter.device}"
 

@@ -65,10 +65,6 @@ struct Typed;
 
 void ClearOutputs(Frame& frame);
 
-constexpr bool IsTypedList(const TFKParameter& parameter) {
-  return parameter.access && parameter.type[0] == 'l';
-}
-
 template <class Result>
 constexpr const char* ResultName() {
   if constexpr (kSame<Result, void>) {

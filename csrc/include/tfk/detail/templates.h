@@ -157,7 +157,7 @@ TFK_COLD static bool Pattern([[maybe_unused]] const char* name) {
     pattern.parameters = S::kParameters, pattern.rules = S::kRules;
     pattern.num_parameters = pattern.first_default = S::kCount;
     pattern.result_type = S::kResult;
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(TFK_DRIVER_LAUNCH)
     pattern.device_type = S::kOnCuda || !S::kTyped ? kDLCUDA : kDLCPU;
 #else
     pattern.device_type = S::kOnCuda ? kDLCUDA : kDLCPU;
