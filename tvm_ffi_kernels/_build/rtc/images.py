@@ -17,6 +17,8 @@ from ..dependencies.watch import Watch
 from ..workspace import Workspace
 
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
+_MINIMAL = "--minimal"
+_NOT_MINIMAL = re.compile(rb"tex(?:\dD|Cube|ture)|surf(?:\dD|Cube|ace)|cuda[A-Z]")
 _LAYOUTS = "".join(
     f"#ifdef {guard}\nTFK_DETAIL_CUDA_{table}_LAYOUTS(TFK_DETAIL_ASSERT_LAYOUT)\n#endif\n"
     for table, guard in [
@@ -43,18 +45,31 @@ def compile_each(
 ) -> Generator[Result, None, None]:
     """For each architecture and its text."""
     expressions = [each for pair in code.names for each in pair]
-    for start in range(0, len(texts), workspace.jobs):
-        with ExitStack() as stack:
+    with ExitStack() as stack:
+
+        def begin(options: list[str], text: bytes) -> nvrtc_jobs.Job:
+            job = nvrtc_jobs.start(nvrtc.installation, text, label, options, expressions)
+            stack.callback(job.cancel)
+            return job
+
+        for start in range(0, len(texts), workspace.jobs):
             jobs = []
             for architecture, text in texts[start : start + workspace.jobs]:
-                options = nvrtc.options(architecture)
-                job = nvrtc_jobs.start(nvrtc.installation, text, label, options, expressions)
-                stack.callback(job.cancel)
-                jobs.append((["nvrtc", *options, label], job))
-            for done, (command, job) in enumerate(jobs, start):
-                result = job.wait(partial(workspace.tick, "compiling", done, len(texts)))
-                workspace.note(command, result.log)
+                options = [*nvrtc.options(architecture), *[_MINIMAL] * _needs_little(nvrtc, text)]
+                jobs.append((options, text, begin(options, text)))
+            for done, (options, text, job) in enumerate(jobs, start):
+                tick = partial(workspace.tick, "compiling", done, len(texts))
+                result = job.wait(tick)
+                if _MINIMAL in options and not result.succeeded and "undefined" in result.log:
+                    options.remove(_MINIMAL)
+                    result = begin(options, text).wait(tick)
+                workspace.note(["nvrtc", *options, label], result.log)
                 yield result
+
+
+def _needs_little(nvrtc: Nvrtc, text: bytes) -> bool:
+    """Declaring textures, surfaces and the runtime takes a quarter of a small compile."""
+    return nvrtc.installation.version >= (12, 4) and not _NOT_MINIMAL.search(text)
 
 
 def headers_read(watch: Watch, nvrtc: Nvrtc, text: bytes) -> Inputs:
