@@ -17,7 +17,7 @@ from timing import Row
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._machine.toolkit import probe
 
-SECTIONS = ("calls", "builds", "templates", "kernels", "operators", "gpu")
+SECTIONS = ("calls", "builds", "templates", "bare", "kernels", "operators", "gpu")
 
 
 def main() -> None:
@@ -49,7 +49,8 @@ def main() -> None:
             section = import_module(name)
             arguments = [options.torch_extension] if name in ("calls", "builds") else []
             rows = section.rows(*arguments)
-            print(f"## {name}\n\n{table(rows, getattr(section, 'BYTES', {}))}\n", flush=True)
+            if rows:
+                print(f"## {name}\n\n{table(rows, getattr(section, 'BYTES', {}))}\n", flush=True)
             everything += rows
     if options.chart:
         draw_chart(everything, options.chart)
