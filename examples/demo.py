@@ -14,7 +14,19 @@ import tvm_ffi_kernels as tfk
 HERE = Path(__file__).parent
 VALUES = [0.0, 1.0, 2.0, 3.0]
 
-# Copies to and from the GPU, so that the demo can use one with no GPU framework installed.
+# A bare kernel, which builds with no nvcc. add_one.cu is a faster one, with a launcher of its own.
+KERNEL = r"""
+using namespace tfk::cuda;
+
+/// Adds one to each element.
+[[tfk::launch((x.size(0) + 255) / 256, 256)]]
+__global__ void add_one(In<float, "..."> x, Out<float, "...", tfk::inplace> y) {
+  int64_t i = blockIdx.x * int64_t{256} + threadIdx.x;
+  if (i < x.size(0)) y(i) = x(i) + 1;
+}
+"""
+
+# Copies to and from the GPU, so that with nvcc the demo needs no GPU framework.
 TRANSFERS = r"""
 #include <tvm/ffi/extra/cuda/base.h>
 
@@ -45,10 +57,10 @@ def installed(name: str) -> Any:
         return None
 
 
-def load(*files: str) -> Any:
+def load(title: str, cuda_source: str | None = None) -> Any:
     start = time.perf_counter()
-    module = tfk.load("demo", [HERE / file for file in files], functions="add_one")
-    print(f"{' and '.join(files)} ready in {time.perf_counter() - start:.2f} s: {module.add_one}")
+    module = tfk.load_inline("demo", (HERE / "add_one.cc").read_text(), cuda_source, "add_one")
+    print(f"{title} ready in {time.perf_counter() - start:.2f} s: {module.add_one}")
     return module.add_one
 
 
@@ -59,7 +71,7 @@ def show(title: str, result: Any) -> None:
 
 
 def on_cpu() -> None:
-    add_one = load("add_one.cc")
+    add_one = load("C++")
     show("numpy on cpu", add_one(np.array(VALUES, np.float32)))
     if torch := installed("torch"):
         show("torch on cpu", add_one(torch.tensor(VALUES)))
@@ -67,11 +79,14 @@ def on_cpu() -> None:
         show("jax on cpu", add_one(jax.numpy.array(VALUES, device=jax.devices("cpu")[0])))
 
 
-def on_gpu() -> None:
-    add_one = load("add_one.cc", "add_one.cu")  # One function, which runs where its tensors are.
-    transfers = tfk.load_inline("copies", cuda_sources=TRANSFERS, functions=["upload", "download"])
-    result = add_one(transfers.upload(np.array(VALUES, np.float32)))
-    show("tfk.Tensor on cuda", transfers.download(result, np.empty(len(VALUES), np.float32)))
+def on_gpu(add_one: Any) -> None:
+    try:
+        copies = tfk.load_inline("copies", cuda_sources=TRANSFERS, functions=["upload", "download"])
+    except tfk.ToolchainError:
+        print("There is no nvcc, so only a framework's tensors can be put on the GPU.")
+    else:
+        result = add_one(copies.upload(np.array(VALUES, np.float32)))
+        show("tfk.Tensor on cuda", copies.download(result, np.empty(len(VALUES), np.float32)))
     if (torch := installed("torch")) and torch.cuda.is_available():
         show("torch on cuda", add_one(torch.tensor(VALUES, device="cuda")))
     if cupy := installed("cupy"):
@@ -83,10 +98,12 @@ def on_gpu() -> None:
 if __name__ == "__main__":
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Leave the others some memory.
     on_cpu()
-    if has_gpu():
-        try:
-            on_gpu()
-        except tfk.ToolchainError as error:
-            print(f"There is a GPU, but CUDA cannot be built: {error}")
+    try:
+        both = load("C++ and CUDA", KERNEL)  # One function, which runs where its tensors are.
+    except tfk.ToolchainError as error:
+        print(f"CUDA cannot be built: {error}")
     else:
-        print("There is no GPU, so add_one.cu was not run.")
+        if has_gpu():
+            on_gpu(both)
+        else:
+            print("There is no GPU, so the CUDA kernel was not run.")

@@ -34,7 +34,7 @@ def test_a_sound_machine_with_no_gpu_passes(cli, monkeypatch):
     found = by_name(result)
     assert (result.status, result.err, result.json["ok"]) == (0, "", True)
     passed = ("C++ compiler", "ninja", "cache", "C++ probe", "CUDA toolkit", "CUDA probe", "numpy")
-    assert {found[name]["status"] for name in (*passed, "NVRTC")} == {"ok"}
+    assert {found[name]["status"] for name in (*passed, "NVRTC", "NVRTC probe")} == {"ok"}
     assert found["GPUs"]["status"] == found["torch"]["status"] == "absent"
     assert "not run" in found["CUDA probe"]["detail"] and "on cpu" in found["numpy"]["detail"]
 
@@ -43,6 +43,27 @@ def test_no_toolkit_is_no_failure_and_says_how_to_get_one(cli, no_toolkit):
     status, out, _ = cli("doctor")
     assert status == 0 and 'mend: run pip install "tvm-ffi-kernels[cuda]"' in out
     assert "absent  CUDA toolkit  no nvcc was found; bare kernels need none" in out
+    assert "ok      NVRTC probe   built for " in out and "CUDA probe" not in out
+
+
+def test_with_no_nvcc_the_bare_probe_is_launched_and_given_to_the_frameworks(
+    no_toolkit, monkeypatch
+):
+    module = Mock(add_one=Mock(signatures=[Mock(cuda_archs=("8.0",))]), twice=lambda x: 2 * x)
+    monkeypatch.setattr(checks, "load_inline", Mock(return_value=module))
+    monkeypatch.setattr(checks, "read_driver", lambda: checks.Driver((99, 0), ["A"], archs=["8.0"]))
+    monkeypatch.setattr(checks, "_framework", framework := Mock())
+    found = {each.name: each for each in checks.examine()}
+    assert found["NVRTC probe"][1:3] == ("ok", "built for 8.0 and launched on GPU 0")
+    assert found["CUDA toolkit"].status == "absent"
+    module.fill.assert_called_once()
+    framework.assert_called_with("cupy", module, [(module, 0)])
+
+
+def test_a_cuda_home_with_no_nvcc_is_no_failure_beside_nvrtc(monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    assert checks.toolkit_finding(None, has_nvrtc=True).status == "absent"
+    assert checks.toolkit_finding(None, has_nvrtc=False).status == "failed"
 
 
 def test_nvrtc_may_be_absent_but_not_broken_or_too_new(monkeypatch):
@@ -84,7 +105,7 @@ def test_a_framework_that_does_not_import_fails(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(checks, "find_spec", bool)
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    finding = checks._framework("broken", None, None)
+    finding = checks._framework("broken", None, [])
     assert finding[1:3] == ("failed", "OSError: libfoo.so is missing")
 
 
@@ -130,12 +151,11 @@ def test_a_gpu_that_is_too_old_for_nvcc_fails_if_it_is_the_only_one(cli, monkeyp
     assert found["detail"].endswith("not run; it has no code for GPU 0 (3.5)")
 
 
-@pytest.mark.nvcc
 def test_the_probe_runs_on_the_first_gpu_that_it_has_code_for(monkeypatch, tmp_path):
     twice = Mock(return_value=42, signatures=[Mock(cuda_archs=("8.0",))])
-    monkeypatch.setattr(checks, "load_inline", Mock(return_value=Mock(twice=twice)))
+    monkeypatch.setattr(checks, "load_inline", Mock(return_value=Mock(twice=twice, add_one=twice)))
     driver = checks.Driver((99, 0), ["Old", "New"], archs=["3.5", "8.0"])
-    _, finding = checks._cuda_probe(str(tmp_path), driver)
+    (finding,) = checks._cuda_probe(str(tmp_path), driver, "nvcc")
     twice.assert_called_once_with(21, 1)
     detail = "built for 8.0 and run on GPU 1; it has no code for GPU 0 (3.5)"
     assert (finding.status, finding.detail) == ("warning", detail)

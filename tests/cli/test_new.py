@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import sys
@@ -7,12 +8,14 @@ import pytest
 
 from tests.helpers.files import unpack
 from tests.helpers.processes import run
+from tvm_ffi_kernels._installed.project import read_project
 
 PROJECTS_TESTS = ["test_scale_matches_numpy", "test_another_dtype_is_refused"]
 
 
-@pytest.fixture(params=[False, pytest.param(True, marks=pytest.mark.nvcc)], ids=["cpu", "cuda"])
-def cuda(request):
+@pytest.fixture(params=[False, True], ids=["cpu", "cuda"])
+def cuda(request, monkeypatch):
+    monkeypatch.setenv("CUDA_HOME", "/no/nvcc/here")
     return request.param
 
 
@@ -42,6 +45,26 @@ def test_the_project_passes_its_own_test(wheel, tmp_path, name):
     path = os.pathsep.join([str(unpack(wheel, tmp_path / "site")), *sys.path])
     command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-k", name]
     assert "1 passed" in run(*command, cwd=wheel.parents[1], env={"PYTHONPATH": path})
+
+
+def test_the_editors_commands_need_no_nvcc(cli, monkeypatch):
+    monkeypatch.setenv("CUDA_HOME", "/no/nvcc/here")
+    assert cli("new", "project", "--cuda").status == 0
+    monkeypatch.chdir("project")
+    source = Path("ops.cu").read_text().replace("256", "THREADS")
+    Path("ops.cu").write_text(f"#include <cuda_fp16.h>\n{source}")
+    flags = ["--compile-commands", "--extra-cuda-cflags", "--use_fast_math -DTHREADS=64"]
+    assert cli("build", "ops.cc", "ops.cu", "-f", "scale", *flags).status == 0
+    cpu, gpu = json.loads(Path("compile_commands.json").read_text())
+    for each in cpu, gpu:
+        run(*each["arguments"], "-fsyntax-only", "-Werror")
+
+
+def test_a_projects_table_can_choose_the_cuda_compiler(cli):
+    assert cli("new", "project", "--cuda").status == 0
+    with open("project/pyproject.toml", "a") as file:
+        file.write('cuda_compiler = "nvcc"\n')
+    assert read_project("project")["project.ops"].spec().cuda_compiler == "nvcc"
 
 
 def test_nothing_is_overwritten(cli):

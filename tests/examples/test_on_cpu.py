@@ -51,7 +51,7 @@ def test_transpose_of_negative_strides(examples):
     assert np.array_equal(examples.transpose(x), x.T)
 
 
-NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}  # With one, the demo needs nvcc.
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 DEMO = """
     import runpy, sys
     sys.modules.update(dict.fromkeys(sys.argv[2:]))
@@ -69,4 +69,4 @@ def test_demo_runs_on_each_framework(run_python):
 def test_demo_needs_only_numpy(run_python):
     output = run_python(DEMO, EXAMPLES / "demo.py", "torch", "jax", "cupy", env=NO_GPU)
     assert "numpy on cpu: [0.0, 1.0, 2.0, 3.0] -> [1.0, 2.0, 3.0, 4.0]" in output
-    assert "torch is not installed" in output
+    assert "torch is not installed" in output and "C++ and CUDA ready" in output

@@ -30,6 +30,22 @@ def test_what_cannot_be_called_is_skipped_with_a_note_also_when_cached(run):
     assert run("{'hidden', 'same', 'first', 'shown'} & set(globals())").value == "{'shown'}"
 
 
+def test_a_cuda_cell_exports_the_kernels_that_say_how_they_are_launched(run):
+    outputs = run("""%%kernel cuda --cuda-compiler nvrtc -f raw -f gain -f 'gain<float>'
+        using namespace tfk::cuda;
+        static constexpr int64_t blocks(int64_t n, int block) { return (n + block - 1) / block; }
+        template <class T, int BLOCK = 256>
+        [[tfk::launch(blocks(x.size(0), BLOCK), BLOCK)]]
+        __global__ void gain(In<T, "n"> x, Out<T, "n"> y, float by = 2) { y(0) = float(x(0)) * by; }
+        __global__ void raw(float* x) {}
+        __global__ void unlaunched(float* x) {}""")
+    assert outputs.error is None and outputs.stdout == ""
+    assert "Registers" in outputs.value and "gain<float, 256>" in outputs.value
+    assert "raw(x: InOut[float32" in outputs.value and "grid: " in outputs.value
+    assert run("gain.specialize(T='float16', BLOCK=128)").error is None
+    assert run("unlaunched").error.ename == "NameError"
+
+
 def test_a_function_that_is_now_skipped_does_not_linger(run):
     run("%%kernel\nint changing(int x) { return x; }")
     assert run("changing(1)").value == "1"

@@ -1,17 +1,15 @@
-import pytest
-
 from .support import run_tour
 
 
-@pytest.mark.nvcc
-def test_the_tour_runs_in_jupyter(tmp_path):
+def test_the_tour_runs_in_jupyter_with_no_nvcc(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_HOME", "/no/nvcc/here")
     cells = run_tour(tmp_path)
     errors = {name: cell.error.evalue for name, cell in cells.items() if cell.error}
     assert list(errors) == ["compile-error"], errors
     assert errors["compile-error"].startswith("cell.cpp:5:")
     assert "tensor([[0.8485, 1.1314]," in cells["call"].value
     assert '"cols" is 2' in cells["refusal"].stdout
-    assert "normalize_row" in cells["cuda"].data["text/html"]
+    assert "Registers" in cells["cuda"].data["text/html"]
     assert "Speed-up" in cells["benchmark"].data["text/html"]
     assert "image/png" in cells["plot"].data
     assert cells["compile"].value == "True"

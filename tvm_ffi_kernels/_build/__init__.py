@@ -67,12 +67,18 @@ def may_compile() -> bool:
 
 def editor_commands(spec: BuildSpec) -> dict[str, list[str]]:
     """For each source file, a command by which clangd reads it as the build does."""
-    request = Request(spec, Snapshot())
+    # With a toolkit, clangd knows all of CUDA, so nvcc goes first even if NVRTC builds the source.
+    requests = [
+        Request(spec, Snapshot(), route) for route in sorted({"nvcc", *routes_for(spec)[0]})
+    ]
+    request = next((each for each in requests if not each.missing), requests[0])
     if request.missing:
         raise request.missing
+    from .editor import arguments
+
     return {
         unit.source.path: [
-            *request.compiler_of[unit.source].editor_arguments(unit),
+            *arguments(request, unit),
             *(["-include", "tfk/tfk.h"] if spec.has_prelude(unit.source) else []),
             *("-c", unit.source.path),
         ]

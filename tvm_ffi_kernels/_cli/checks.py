@@ -50,6 +50,13 @@ void add_one(tfk::cuda::In<float, "n"> x, tfk::cuda::Out<float, "n"> y) {
   tfk::launch(AddOne, 1, x.size(0))(x.data(), y.data());
 }
 """
+_BARE_PROBE = """
+using namespace tfk::cuda;
+[[tfk::launch(1, n)]] __global__ void fill(int n, Out<float, "n"> y) { y(threadIdx.x) = 1; }
+[[tfk::launch(1, x.size(0))]] __global__ void add_one(In<float, "n"> x, Out<float, "n"> y) {
+  y(threadIdx.x) = x(threadIdx.x) + 1;
+}
+"""
 _NVRTC_PROBE = b"""
 #include <tfk/device/rtc.h>
 __global__ void fill(tfk::cuda::Out<tfk::f16, "n"> y) { y(threadIdx.x) = 1; }
@@ -65,7 +72,7 @@ class Finding(NamedTuple):
 
 class CudaProbe(NamedTuple):
     module: Module
-    gpu: int  # on which it has run
+    gpu: int  # the first that it has code for
 
 
 def examine() -> Iterator[Finding]:
@@ -80,15 +87,21 @@ def examine() -> Iterator[Finding]:
     driver = read_driver()
     yield from driver_findings(driver)
     yield (nvrtc := nvrtc_finding(driver))
-    cpu = cuda = None
+    cpu, cuda = None, []
     if all(each.status == "ok" for each in tools):
         # A folder of its own, so that the compilers do run, and nothing is left behind.
         with tempfile.TemporaryDirectory(dir=work) as folder:
             cpu = yield from _cpu_probe(folder)
+            # With only a warning, NVRTC still builds all that does not include cuda_fp16.h.
+            has_nvrtc = nvrtc.status in ("ok", "warning")
+            if cpu and has_nvrtc:
+                cuda.append((yield from _cuda_probe(folder, driver, "nvrtc")))
             if cpu:
-                cuda = yield from _cuda_probe(folder, driver, has_nvrtc=nvrtc.status == "ok")
+                yield (toolkit := toolkit_finding(driver, has_nvrtc))
+                if toolkit.status == "ok":
+                    cuda.append((yield from _cuda_probe(folder, driver, "nvcc")))
     for name in ("numpy", "torch", "jax", "cupy"):
-        yield _framework(name, cpu, cuda)
+        yield _framework(name, cpu, [each for each in cuda if each])
 
 
 def _attempt(name: str, check: Callable[[], str]) -> Finding:
@@ -176,38 +189,45 @@ def _cpu_probe(folder: str) -> Generator[Finding, None, Module | None]:
 
 
 def _cuda_probe(
-    folder: str, driver: Driver | None, has_nvrtc: bool = False
+    folder: str, driver: Driver | None, compiler: Literal["nvcc", "nvrtc"]
 ) -> Generator[Finding, None, CudaProbe | None]:
-    """Gives the probe if it runs on a GPU."""
+    """Gives the probe if it has code for a GPU."""
     gpus = driver.archs if driver else ()
-    toolkit = toolkit_finding(driver, has_nvrtc)
-    yield toolkit
-    if toolkit.status != "ok":
-        return None
+    name, source, tool = {
+        "nvcc": ("CUDA probe", _CUDA_PROBE, "a toolkit that knows this GPU and this compiler"),
+        "nvrtc": ("NVRTC probe", _BARE_PROBE, "an NVRTC that knows this GPU"),
+    }[compiler]
     remedy = (
-        "use a toolkit that knows this GPU and this compiler (CUDA_HOME, CXX), and see that "
+        f"use {tool} ({'CUDA_HOME, CXX' if compiler == 'nvcc' else INSTALL_NVRTC}), and see that "
         "TFK_CUDA_ARCHS or TORCH_CUDA_ARCH_LIST, if set, names this GPU"
     )
+    outcome = "loaded, but not run"
     try:
-        archs = None if gpus else arch.from_environment() or arch.FALLBACK
-        functions = ["twice", "add_one"]
         module = load_inline(
-            "probe", None, _CUDA_PROBE, functions, cuda_archs=archs, build_directory=folder
+            "probe",
+            cuda_sources=source,
+            functions=["twice" if compiler == "nvcc" else "fill", "add_one"],
+            cuda_archs=None if gpus else arch.from_environment() or arch.FALLBACK,
+            cuda_compiler=compiler,
+            build_directory=folder,
         )
-        held = module.twice.signatures[0].cuda_archs
+        held = module.add_one.signatures[0].cuda_archs
         served = [i for i, gpu in enumerate(gpus) if has_code_for(held, gpu)]
-        if served:
+        if served and compiler == "nvcc":
             _expect(module.twice(21, served[0]), 42)
+            outcome = f"run on GPU {served[0]}"
+        elif 0 in served:  # Only a framework's array can choose another GPU, or show the values.
+            module.fill(2)
+            outcome = "launched on GPU 0"
     except (RuntimeError, OSError, ValueError) as error:
-        yield _probe_failure("CUDA probe", error, remedy)
+        yield _probe_failure(name, error, remedy)
         return None
-    outcome = f"run on GPU {served[0]}" if served else "loaded, but not run"
     detail = f"built for {', '.join(held)} and {outcome}"
     if others := [f"GPU {i} ({gpu})" for i, gpu in enumerate(gpus) if i not in served]:
         detail += f"; it has no code for {', '.join(others)}"
-        yield Finding("CUDA probe", "warning" if served else "failed", detail, remedy)
+        yield Finding(name, "warning" if served else "failed", detail, remedy)
     else:
-        yield Finding("CUDA probe", "ok", detail if gpus else f"{detail}, as there is no GPU")
+        yield Finding(name, "ok", detail if gpus else f"{detail}, as there is no GPU")
     return CudaProbe(module, served[0]) if served else None
 
 
@@ -241,7 +261,9 @@ def toolkit_finding(driver: Driver | None, has_nvrtc: bool = False) -> Finding:
     try:
         nvcc = programs.find_nvcc()
     except ToolchainError as error:
-        if os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
+        # CUDA's runtime images name a real folder that has no nvcc.
+        home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
+        if home and not (has_nvrtc and os.path.isdir(home)):
             return _failure(name, error)
         if has_nvrtc:
             detail = "no nvcc was found; bare kernels need none, but CUDA with host code does"
@@ -277,14 +299,14 @@ def _expect(got: object, expected: object) -> None:
         raise RuntimeError(f"the probe gave {got}, not {expected}")
 
 
-def _framework(name: str, cpu: Module | None, cuda: CudaProbe | None) -> Finding:
+def _framework(name: str, cpu: Module | None, cuda: Sequence[CudaProbe]) -> Finding:
     if find_spec(name) is None:
         return Finding(name, "absent", "not installed")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     try:
         package = importlib.import_module(name)
         passed = []
-        on_gpu = [("cuda", cuda.module, cuda.gpu)] if cuda else []
+        on_gpu = [("cuda", each.module, each.gpu) for each in cuda]
         for device, module, index in [("cpu", cpu, 0), *on_gpu]:
             if module and (ones := _ones(package, device, index)) is not None:
                 _expect(module.add_one(ones).tolist(), [2, 2])
@@ -295,7 +317,7 @@ def _framework(name: str, cpu: Module | None, cuda: CudaProbe | None) -> Finding
     if cuda and "cuda" not in passed and name != "numpy":
         remedy = f"install a CUDA build of {name} that suits the driver"
         return Finding(name, "warning", f"{package.__version__}, which sees no GPU", remedy)
-    tried = f"its arrays pass on {' and '.join(passed)}" if passed else "not tried"
+    tried = f"its arrays pass on {' and '.join(dict.fromkeys(passed))}" if passed else "not tried"
     return Finding(name, "ok", f"{package.__version__}; {tried}")
 
 

@@ -4,7 +4,7 @@ FIRST_STEPS = ("pip install --no-build-isolation -e '.[test]'", "pytest")
 
 _PYPROJECT = """\
 [build-system]
-requires = ["tvm-ffi-kernels[wheel]"]
+requires = ["tvm-ffi-kernels[{extras}]"]
 build-backend = "tvm_ffi_kernels.backend"
 
 [project]
@@ -36,7 +36,7 @@ scale(np.ones(3, np.float32), factor=3)  # array([3., 3., 3.], dtype=float32)
 
 ## Develop
 
-With `tvm-ffi-kernels[wheel]` installed:
+With `tvm-ffi-kernels[{extras}]` installed:
 
 ```sh
 {steps}
@@ -70,14 +70,11 @@ using namespace tfk::cuda;
 
 constexpr int kThreads = 256;
 
-__global__ void Scale(tfk::Span<const float, 1> x, tfk::Span<float, 1> y, float factor) {
+/// Multiplies each element by `factor`.
+[[tfk::launch((x.size(0) + kThreads - 1) / kThreads, kThreads)]]
+__global__ void scale(In<float, "..."> x, Out<float, "..."> y, float factor = 2) {
   int64_t i = int64_t{blockIdx.x} * kThreads + threadIdx.x;
   if (i < x.size(0)) y(i) = x(i) * factor;
-}
-
-/// Multiplies each element by `factor`.
-void scale(In<float, "..."> x, Out<float, "..."> y, float factor = 2) {
-  tfk::launch(Scale, (x.size(0) + kThreads - 1) / kThreads, kThreads)(x, y, factor);
 }
 """
 
@@ -114,6 +111,7 @@ def files(name: str, package: str, with_cuda: bool) -> dict[str, str]:
     fields = {
         "name": name,
         "package": package,
+        "extras": "wheel,nvrtc" if with_cuda else "wheel",
         "sources": ", ".join(f'"{file}"' for file in sources),
         "files": " or ".join(f"`{file}`" for file in sources),
         "plain_files": " ".join(sources),

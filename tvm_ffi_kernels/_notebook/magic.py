@@ -25,7 +25,8 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> _Parser:
     parser = _Parser(
         prog="%%kernel",
-        description="Builds the cell, and defines each of its non-static host functions in Python.",
+        description="Builds the cell, and defines in Python its non-static host functions and its "
+        "kernels that have [[tfk::launch(...)]].",
         add_help=False,
         allow_abbrev=False,
     )

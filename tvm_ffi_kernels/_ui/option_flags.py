@@ -7,7 +7,7 @@ from typing import Any
 
 _PASSED_ON = {
     "--extra-cflags": "arguments for the C and C++ compiler, such as '-O2 -Wall'",
-    "--extra-cuda-cflags": "arguments for nvcc",
+    "--extra-cuda-cflags": "arguments for the CUDA compiler, spelled as for nvcc",
     "--extra-ldflags": "arguments for the linker",
 }
 
