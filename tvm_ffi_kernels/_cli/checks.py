@@ -266,7 +266,8 @@ def toolkit_finding(driver: Driver | None, has_nvrtc: bool = False) -> Finding:
         if home and not (has_nvrtc and os.path.isdir(home)):
             return _failure(name, error)
         if has_nvrtc:
-            detail = "no nvcc was found; bare kernels need none, but CUDA with host code does"
+            problem = problem_and_remedy(error)[0] if home else "no nvcc was found"
+            detail = f"{problem}; bare kernels need none, but CUDA with host code does"
             return _failure(name, error)._replace(status="absent", detail=detail)
         return _failure(name, error)._replace(status="warning" if has_gpu else "absent")
     try:
