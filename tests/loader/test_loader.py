@@ -122,3 +122,15 @@ def test_module_keeps_the_text_that_was_built(tmp_path):
     source.unlink()
     kept = [module.__tfk__.library.files[str(source)].content for module in modules]
     assert kept == [text.encode()] * 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#define T float\n#include <tvm/ffi/container/tensor.h>\n#include <tfk/typed.h>\n"
+        "int f() { T sum = 0; for (int i : {1, 2}) sum += i; TVM_FFI_ICHECK(sum); return sum; }",
+        "#define VIEW(space) space##vm::ffi::ShapeView\nint f() { return VIEW(t){1, 3}[1]; }",
+    ],
+)
+def test_source_builds_whichever_parts_of_the_prelude_it_needs(text):
+    assert tfk.load_inline("m", text, None, "f").f() == 3

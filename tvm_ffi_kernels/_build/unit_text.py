@@ -24,6 +24,7 @@ class Generated(NamedTuple):
     headers: tuple[str, ...] = ()  # standard ones that the source uses without including them
     export_code: str = ""
     exports_by_hand: bool = False  # the source defines a __tvm_ffi_ function itself
+    unused_parts: tuple[str, ...] = ()  # the macros that skip them in tfk.h
 
 
 def generated_for(scan: "Scan", export_code: str, has_our_headers: bool) -> Generated:
@@ -32,6 +33,7 @@ def generated_for(scan: "Scan", export_code: str, has_our_headers: bool) -> Gene
         headers=tuple(scan["std_headers"]) if has_our_headers else (),
         export_code=export_code,
         exports_by_hand=not by_macro.issuperset(scan["own_exports"]),
+        unused_parts=tuple(scan["unused_parts"]),
     )
 
 
@@ -54,8 +56,9 @@ def prelude_text(request: Request, unit: Unit, headers: Sequence[str]) -> bytes:
 
 def unit_text(request: Request, unit: Unit, generated: Generated) -> bytes:
     source = unit.source
-    headers, export_code, exports_by_hand = generated
-    parts = [prelude_text(request, unit, headers)]
+    headers, export_code, exports_by_hand, unused = generated
+    parts = [_encode(f"#define {macro}") for macro in unused if request.spec.has_prelude(source)]
+    parts.append(prelude_text(request, unit, headers))
     if exports_by_hand:  # such a function need not ask to be visible
         parts.append(b"#pragma GCC visibility push(default)")
     if request.spec.late:

@@ -83,6 +83,7 @@ class MacroExport(TypedDict):
 class Scan(TypedDict):
     well_formed: bool  # brackets and quotes pair up, and the last statement ends
     std_headers: list[str]
+    unused_parts: list[str]  # the macros that skip them in tfk.h
     declarations: list[Declaration]  # those of the names asked for, or exported by macro
     argument_counts: dict[str, int]  # of each list of template arguments that could be read
     own_exports: list[str]  # each name for which the source itself defines __tvm_ffi_<name>

@@ -11,7 +11,7 @@ from .exports import EVERY_FUNCTION, Requested, split_entry
 from .outline import Outline
 from .parsing import count_template_arguments
 from .records import Declaration, MacroExport, Scan
-from .std_headers import leaned_on
+from .std_headers import leaned_on, unused_parts
 from .templates.patterns import TYPED_NAMES, elements_of
 from .text import UserText
 
@@ -57,10 +57,15 @@ def scan_unit(
     code = source.code if templates else b""
     labels = _ASM_LABEL.findall(source.text) if b"asm" in code else []
     _mark_concepts(templates, code)
+    headers = [] if is_c else leaned_on(source) + our_headers
+    # The code for anything but a plain host function may need any of tfk.h, as may our headers.
+    is_plain = all(each["kind"] == "host" and not each["template"] for each in declarations)
+    may_skip = is_plain and not is_c and not any(each.startswith("tfk/") for each in headers)
     return Scan(
         # An old-style C definition is no statement that the outline knows, and C gets no code.
         well_formed=outline.well_formed or is_c,
-        std_headers=[] if is_c else leaned_on(source) + our_headers,
+        std_headers=headers,
+        unused_parts=unused_parts(source) if may_skip else [],
         declarations=declarations,
         argument_counts={
             arguments: count
