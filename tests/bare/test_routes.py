@@ -98,7 +98,7 @@ ON_ARCH = (
         (kernel(), {"extra_ldflags": "-lcublas"}, "it links libcublas"),
         (ON_ARCH + kernel("1, kN"), {}, "what its launch uses depends on __CUDA_ARCH__"),
         ("using W = long double;" + kernel("1, 1, sizeof(W)"), {}, "uses long double"),
-        ("const float a = 1, b = a * 2;" + kernel(body="y(0) = b;"), {}, "NVRTC could not build"),
+        ("const float a = 1, b = a * 2;" + kernel(body="y(0) = b;"), {}, "hint: declare the constant"),
     ],
 )
 def test_what_nvrtc_may_not_build_is_refused_with_the_reason(source, options, reason):
@@ -124,6 +124,11 @@ def test_host_code_goes_to_nvcc_and_verbose_says_why(cache, capsys):
     assert "m goes to nvcc: it has host code at m.cu:2\n" in capsys.readouterr().err
     load(source, ["f", "threads"], verbose=True)
     assert capsys.readouterr().err.startswith("m: cached at ")
+
+
+def test_star_exports_a_constexpr_helper_too():
+    source = "constexpr int twice(int n) { return 2 * n; }\n" + kernel("1, twice(16)")
+    assert load(source, "*").twice(4) == 8
 
 
 def test_each_architecture_gets_its_own_view_of_the_source():
@@ -152,7 +157,8 @@ def test_sides_that_disagree_do_not_link(launch, monkeypatch):
         (kernel(body="y(0) = 1"), r'm\.cu:3:\d+: error: expected a ";"'),
         (kernel(body="if (true) {"), r"m\.cu:3:\d+: error: expected a "),
         (kernel("1,\n  thraeds"), r"m\.cu:3:\d+: error: .*thraeds.*\n +3 \|   thraeds"),
-        (kernel("1"), r"m\.cu:2:\d+: error: "),
+        (kernel("1"), r"(?s)m\.cu:2:\d+: error: .*hint: a launch takes a grid and a block"),
+        (kernel("y(0), 1"), r"m\.cu:2:\d+: error: .* can read sizes but no element"),
         (kernel().replace("void f", "void g"), 'no function named "f" in m.cu; did you mean|m.cu;'),
         ('[[tfk::launch(1, 1)]] __global__ void f(tfk::cpu::In<float, "n"> x) {}', "tfk::cuda"),
     ],

@@ -177,10 +177,10 @@ def test_template_in_both_sources_is_built_for_both_devices():
 
 
 @pytest.mark.nvcc
-def test_kernel_is_refused_as_an_export():
+def test_kernel_with_no_attribute_is_exported_with_its_extents():
     source = "__global__ void __launch_bounds__(32) kernel(float* x) {}"
-    with pytest.raises(tfk.BuildError, match=r"kernel \(.*:1\) is a __global__ function"):
-        tfk.load_inline("kernel", cuda_sources=source, functions="kernel")
+    kernel = tfk.load_inline("kernel", cuda_sources=source, functions="kernel").kernel
+    assert list(kernel.__signature__.parameters) == ["x", "grid", "block", "shared_bytes"]
 
 
 def test_overloaded_plain_function_is_refused():

@@ -101,7 +101,7 @@ class SplitCode(NamedTuple):
 
     host: str
     device: str
-    names: list[list[str]]  # for each kernel's number, `emit.name_expressions`; none for a pattern
+    names: list[list[str]]  # by position, `emit.name_expressions`; none unless it is a kernel
 
 
 def split_code(
@@ -111,22 +111,23 @@ def split_code(
     instances: Sequence[Instance],
     unit: int,
 ) -> SplitCode | None:
-    """None unless all that the unit exports are kernels."""
+    """None if it is a module's unit, and exports no kernel."""
     from .emit import name_expressions, unit_code
 
     if not all(each["well_formed"] for each in scans):
         return SplitCode("", "", [])
     own = [each for each in _bindings(scans, labels, exports, instances) if each.unit == unit]
-    if not own or not all(each.is_kernel for each in own):
+    if exports is not None and not any(each.is_kernel for each in own):
         return None
     own = [each._replace(position=position) for position, each in enumerate(own)]
     # The library holds a digest of the device code, and the launcher must outlive an edit to it.
     scan: Scan = {**scans[unit], "checksum": 0}
+    kernels = [each for each in own if each.is_kernel and not each.is_pattern]
     host, device = (
-        unit_code([b._replace(side=side) for b in own], scan, labels[unit], len(labels))
-        for side in ("host", "device")
+        unit_code([b._replace(side=side) for b in group], scan, labels[unit], len(labels))
+        for side, group in (("host", own), ("device", kernels))
     )
-    return SplitCode(host, device, [[] if b.is_pattern else name_expressions(b) for b in own])
+    return SplitCode(host, device, [name_expressions(b) if b in kernels else [] for b in own])
 
 
 def _bindings(

@@ -34,8 +34,6 @@ def unit_code(bindings: list[Binding], scan: Scan, label: str, namesakes: int) -
         directive = _directive(declaration, label)
         opening, closing = reopened(declaration["scope"])
         struct = f"{prefix}_{index}"
-        if binding.is_pattern and binding.side == "device":
-            continue
         if binding.is_pattern:
             own = _pattern_lines(binding, scan, struct, label)
             own.append(f"TFK_DETAIL_PATTERN({binding.name}, {index}, {struct}, {_entry(binding)})")
@@ -61,7 +59,7 @@ def name_expressions(binding: Binding) -> list[str]:
     alias = "::".join(
         ["", *path_of(binding.declaration["scope"]), f"tfk_kernel_{binding.position}"]
     )
-    return [f"{alias}::tfk_global", f"{alias}::tfk_facts"]
+    return [f"{alias}::tfk_global()", f"{alias}::tfk_facts"]
 
 
 def docstring_code(exports: list[MacroExport], docs: dict[str, str]) -> str:

@@ -61,6 +61,14 @@ _HINTS = (
         'to call a device function of another file, pass extra_cuda_cflags="-rdc=true"',
     ),
     (
+        r"LaunchLoaded<.*>::LaunchLoaded|no (?:instance|matching).*tfk::launch",
+        "a launch takes a grid and a block, each a number or {x, y, z}, and then shared bytes",
+    ),
+    (
+        r"dynamic initialization is not supported",
+        "declare the constant, and those that it is made from, constexpr",
+    ),
+    (
         r"tfk_runs_on_the_gpu_only",
         "[[tfk::launch]] runs on the host; make what it calls constexpr or __host__ __device__",
     ),

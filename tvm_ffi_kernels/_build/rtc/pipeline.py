@@ -57,7 +57,7 @@ class NvrtcPipeline(Pipeline):
         exports = None if spec.late else spec.exports
         code = _codegen.split_code(all_scans, labels, exports, spec.instances, position)
         if code is None:
-            raise NeedsNvcc("it exports no bare kernel, or something else as well")
+            raise NeedsNvcc("it exports no kernel; give one [[tfk::launch(...)]], or name it")
         return code, view.sides.for_host(code.host)
 
     def _compile_kernels(
@@ -121,7 +121,7 @@ class NvrtcPipeline(Pipeline):
             is_unfit |= bool(re.search(_ONLY_NVRTC_REFUSES, first.text))
         if not is_unfit or (first and "static assert" in first.text and host_text):
             return error
-        return NeedsNvcc(f"{compiler} could not build it: {str(error).splitlines()[0]}")
+        return NeedsNvcc(f"{compiler} could not build it: {str(error).splitlines()[0]}", error)
 
 
 def _lines_of(text: bytes) -> set[tuple[str, int]]:

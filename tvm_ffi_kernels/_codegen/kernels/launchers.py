@@ -10,6 +10,8 @@ from ..records import Declaration, DeclaredParameter
 FACTS_FILE = "<facts>"
 _EXTENT = "::tfk::detail::GivenExtent"
 _AT_THE_CALL = {"grid": (_EXTENT, "{}"), "block": (_EXTENT, "{}"), "shared_bytes": ("size_t", "0")}
+_INDEXED = re.compile(r"(?<![\w.:])(?<!->)(\w+)\s*[([]")
+_READS_AN_ELEMENT = "a launch is worked out on the host, so it can read sizes but no element"
 _BRACKETS = r"\((?:[^()]|\([^()]*\))*\)"
 _ARGUMENTS = r"<(?:[\w\s:,*]|<[\w\s:,*]*>)*>"
 # A measure of a type, or a name that is neither a member nor called.
@@ -51,7 +53,8 @@ def launcher_lines(binding: Binding, reference: str, directive: str) -> list[str
         f"&::tfk_agreed<{', '.join(_facts(binding, kernel_type))}>;"
     )
     if binding.side == "device":
-        return [f"  static constexpr auto tfk_global = {pointer};", facts]
+        # A variable would hold the kernel's address, which makes ptxas give it more registers.
+        return [f"  static consteval auto tfk_global() {{ return {pointer}; }}", facts]
 
     parameters = launcher_parameters(declaration, own)
     names = [f"tfk_argument_{position}" for position in range(len(parameters))]
@@ -64,6 +67,8 @@ def launcher_lines(binding: Binding, reference: str, directive: str) -> list[str
     else:
         members = [f"  static auto tfk_global() {{ return {pointer}; }}"]
         start = "::tfk::launch(tfk_global(), "
+    if launch and set(_INDEXED.findall(plan)).intersection(names):
+        start = f'static_assert(false, "tfk: {_READS_AN_ELEMENT}"); {start}'
     declared = (f"{each['text']} {name}" for each, name in zip(parameters, names, strict=True))
     return [
         *members,

@@ -13,7 +13,7 @@ struct Selected : Is<Declaration> {};
 
 struct NoMatch {
   static constexpr auto tfk_facts = &tfk_agreed<>;
-  static constexpr auto tfk_global = tfk_facts;
+  static consteval auto tfk_global() { return tfk_facts; }
 };
 
 template <int64_t kNumber>
