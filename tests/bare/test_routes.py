@@ -37,6 +37,16 @@ DEVICE_CODE = r"""
 #include <cstdint>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_runtime.h>
+#ifndef __align__
+#define __align__(n)
+#endif
+#ifndef UNROLL
+#define UNROLL 2
+#endif
+struct __align__(16) Three { float a, b, c; };
+static_assert(sizeof(Three) == 16);
+__device__ float cudaSquare(float x) { return std::isnan(x) ? 0 : std::pow(x, 2.f); }
 #ifndef M_PI
 #error the macros of <cmath> must be there
 #endif
@@ -59,11 +69,13 @@ static __device__ __forceinline__ uint lane() {
   asm("mov.u32 %0, %%laneid;" : "=r"(value));
   return value;
 }
-[[tfk::launch(sizes::up(y.size(0), kThreads), std::min(kThreads, 32),
+[[tfk::launch(sizes::up(y.size(0), kThreads), std::min(kThreads, int(pow(2, 5))),
               sizes::Tile<__half>::kBytes + sizes::Tile<Pair>::kBytes + sizeof(Pair))]]
 __global__ void __launch_bounds__(kThreads) f(Out<float, "n"> y, Optional<In<__half, "n">> x,
                                               Mode mode = Mode::kSlow) {
   extern __shared__ float shared[];
+#pragma unroll UNROLL
+  for (int i = 0; i < 8; ++i) y(i) = cudaSquare(y(i));
   y(0) = std::exp(kTable[lane() & 1]) + std::max(1, atomicAdd(&counter, 1)) + M_PI + shared[0] +
          (x ? __half2float((*x)(0)) : __bfloat162float(__nv_bfloat16(INFINITY)));
 }
@@ -94,11 +106,17 @@ ON_ARCH = (
         ("#include <cub/cub.cuh>\n" + kernel(), {}, "NVRTC has no cub"),
         (kernel(body="std::array<int, 2> a;"), {}, "NVRTC has no std::array, at m.cu:3"),
         ("#ifdef __CUDA_FP16_H__\n#endif\n" + kernel(), {}, "it tests __CUDA_FP16_H__"),
+        ("#if BYTE_ORDER == 0\n#endif\n" + kernel(), {}, "it tests BYTE_ORDER"),
+        ("#if __has_include(<mma.h>)\n#endif\n" + kernel(), {}, "it asks for mma.h"),
         (kernel(), {"extra_cuda_cflags": "-rdc=true"}, "NVRTC does not take -rdc=true"),
         (kernel(), {"extra_ldflags": "-lcublas"}, "it links libcublas"),
         (ON_ARCH + kernel("1, kN"), {}, "what its launch uses depends on __CUDA_ARCH__"),
         ("using W = long double;" + kernel("1, 1, sizeof(W)"), {}, "uses long double"),
-        ("const float a = 1, b = a * 2;" + kernel(body="y(0) = b;"), {}, "hint: declare the constant"),
+        (
+            "const float a = 1, b = a * 2;" + kernel(body="y(0) = b;"),
+            {},
+            "hint: declare the",
+        ),
     ],
 )
 def test_what_nvrtc_may_not_build_is_refused_with_the_reason(source, options, reason):
@@ -131,6 +149,22 @@ def test_star_exports_a_constexpr_helper_too():
     assert load(source, "*").twice(4) == 8
 
 
+def test_launcher_sees_a_device_overload():
+    source = """template <class T> __host__ __device__ T widened(T x) { return x; }
+    __device__ double widened(float x) { return x; }
+    constexpr int bytes() { return sizeof(widened(1.f)); }
+    __host__ __device__ int size() { return bytes(); }
+    """
+    assert load(source + kernel("1, 1, bytes()"), ["f", "size"]).size() == 8
+
+
+@pytest.mark.nvcc
+def test_function_that_another_source_calls_goes_to_nvcc():
+    cuda = TYPED + "__host__ __device__ int twice(int x) { return 2 * x; }" + kernel()
+    cpp = "int twice(int); int g(int x) { return twice(x); }"
+    assert tfk.load_inline("m", cpp, cuda, ["f", "g"]).g(2) == 4
+
+
 def test_each_architecture_gets_its_own_view_of_the_source():
     body = '\n#if __CUDA_ARCH__ >= 900\nasm("griddepcontrol.wait;");\n#endif\n'
     assert load(ON_ARCH + kernel(body=body + "y(0) = kN;"), cuda_archs="8.0;9.0").f
@@ -158,6 +192,19 @@ def test_sides_that_disagree_do_not_link(launch, monkeypatch):
         (kernel(body="if (true) {"), r"m\.cu:3:\d+: error: expected a "),
         (kernel("1,\n  thraeds"), r"m\.cu:3:\d+: error: .*thraeds.*\n +3 \|   thraeds"),
         (kernel("1"), r"(?s)m\.cu:2:\d+: error: .*hint: a launch takes a grid and a block"),
+        (kernel().replace("launch", "lanch"), r"f \(.*2\) has .* did you mean tfk::launch"),
+        (kernel().replace("__global__", "__device__"), "but is not __global__"),
+        (kernel("1, 2").partition(" {")[0] + ";" + kernel(), "on an earlier declaration"),
+        (
+            "template <class T> __global__ void f(T*) {}\n"
+            "template <> [[tfk::launch(1, 1)]] __global__ void f<int>(int*) {}",
+            "is a specialization",
+        ),
+        (
+            f"constexpr int B = 1; namespace n {{ {kernel('1, B')} constexpr int B = 2; }}",
+            "is launched with B, which is declared again later",
+        ),
+        ("[[tfk::launch(1, 1)]] __global__ void f(float3 v) {}", "takes numbers, pointers"),
         (kernel("y(0), 1"), r"m\.cu:2:\d+: error: .* can read sizes but no element"),
         (kernel().replace("void f", "void g"), 'no function named "f" in m.cu; did you mean|m.cu;'),
         ('[[tfk::launch(1, 1)]] __global__ void f(tfk::cpu::In<float, "n"> x) {}', "tfk::cuda"),

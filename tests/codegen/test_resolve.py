@@ -144,16 +144,16 @@ def test_macro_export_is_described_only_when_certain(source, lines):
             "or CUDA source or a header of your own",
         ),
         (
-            "template <class T>\n__global__ void f(T* x) {}",
+            "template <class... T>\n__global__ void f(T... x) {}",
             "f<float>",
-            "f<float> (first.cc:2) is a __global__ function, which only runs on the GPU; export a "
-            "host function that takes the tensors and launches the kernel",
+            "f<float> (first.cc:2) is a kernel whose parameters are `auto` or `...`, or could not "
+            "be read; export a host function that launches it",
         ),
         (
             "static __device__ int f(int x) {}",
             "f",
-            "f (first.cc:1) is a __device__ function, which only runs on the GPU; export a host "
-            "function that takes the tensors and launches the kernel",
+            "f (first.cc:1) is a __device__ function, which only runs on the GPU; export a "
+            "__global__ function that calls it",
         ),
         (
             "template <typename... T> void f(T... x) {}",

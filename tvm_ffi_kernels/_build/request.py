@@ -24,7 +24,7 @@ _CHANGES_THE_ABI = ("-fsanitize", "-m32", "-mx32", "-mabi", "-fshort-", "-fpack-
 # The parts of this package whose code shapes a binary.
 _BUILDER = (
     *("_build", "_codegen", "_machine", "_package.py"),
-    *("_runtime/cuda_libraries.py", "_runtime/templates/values.py"),
+    *("_runtime/cuda_libraries.py", "_runtime/templates/cpp_types.py"),
 )
 _SUFFIXES = {"c": ".c", "c++": ".cc", "cuda": ".cu"}
 

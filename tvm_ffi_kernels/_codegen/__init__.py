@@ -123,10 +123,9 @@ def split_code(
     # The library holds a digest of the device code, and the launcher must outlive an edit to it.
     scan: Scan = {**scans[unit], "checksum": 0}
     kernels = [each for each in own if each.is_kernel and not each.is_pattern]
-    host, device = (
-        unit_code([b._replace(side=side) for b in group], scan, labels[unit], len(labels))
-        for side, group in (("host", own), ("device", kernels))
-    )
+    label, namesakes = labels[unit], len(labels)
+    host = unit_code([b._replace(side="host") for b in own], scan, label, namesakes)
+    device = unit_code([b._replace(side="device") for b in kernels], scan, label, namesakes)
     return SplitCode(host, device, [name_expressions(b) if b in kernels else [] for b in own])
 
 

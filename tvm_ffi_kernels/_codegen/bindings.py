@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from .._errors import BuildError
 from .._runtime.exports import Instance
 from .defaults import names_in
 from .outline import path_of
@@ -51,9 +52,27 @@ def overloaded_names(scan: Scan) -> set[str]:
 
 def launched(found: Sequence[Binding]) -> list[Binding]:
     """Every declaration of each kernel that has the attribute on one of them."""
-    kernels = [binding for binding in found if binding.is_kernel]
-    marked = {(qualified(b.declaration), _key(b)) for b in kernels if b.declaration["launch"]}
-    return [b for b in kernels if (qualified(b.declaration), _key(b)) in marked]
+    marked: dict[tuple[object, ...], str] = {}
+    for binding in found:
+        declaration = binding.declaration
+        if launch := declaration["launch"]:
+            text, problem = "".join(launch["arguments"].split()), launch["problem"]
+            if declaration["kind"] == "specialization":
+                problem = "is a specialization, which is launched as its template is"
+            elif not binding.is_kernel:
+                problem = "has [[tfk::launch]], but is not __global__"
+            elif marked.setdefault(_identity(binding), text) != text:
+                problem = "has another [[tfk::launch]] on an earlier declaration; keep one"
+            if problem:
+                place = f"{launch['file']}:" if launch["file"] else "line "
+                raise BuildError(f"{binding.name} ({place}{launch['line']}) {problem}")
+    kernels = {key[:2] for key in marked}
+    return [b for b in found if b.is_kernel and _identity(b)[:2] in kernels]
+
+
+def _identity(binding: Binding) -> tuple[object, ...]:
+    declaration = binding.declaration
+    return qualified(declaration), _key(binding), template_key(declaration), binding.unit
 
 
 def is_within(declaration: Declaration, namespaces: list[str]) -> bool:

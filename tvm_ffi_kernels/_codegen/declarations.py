@@ -9,7 +9,7 @@ from .defaults import LaterCode, names_in
 from .kernels.attribute import attributes_in
 from .outline import Outline, Statement, kind_of, path_of, split_attributes
 from .parsing import ParsedFunction, parse_functions
-from .records import Declaration, DeclaredParameter, Kind, Launch, Namespace
+from .records import Declaration, Kind, Launch, Namespace
 from .text import UserText
 
 _CALL_LIKE = re.compile(rb"\b([A-Za-z_]\w*+)\s*\(")
@@ -129,22 +129,35 @@ class Finder:
             prototype=function.prototype,
             template=function.template,
             arguments=function.arguments,
-            launch=self._launch(statement, parameters) if b"__" in self._head(statement) else None,
+            launch=self._launch(statement._replace(scope=scope), function, using_follows),
         )
 
-    def _launch(self, statement: Statement, parameters: list[DeclaredParameter]) -> Launch | None:
+    def _launch(
+        self, statement: Statement, function: ParsedFunction, using_follows: bool
+    ) -> Launch | None:
         found = next(attributes_in(self._source.code, statement.start, statement.head_end), None)
         if found is None:
             return None
         arguments = self._source.spelling(found.arguments, found.end - 1)
         inside = self._source.code[found.arguments : found.end]
         file, line = self._source.location(found.end - len(inside.lstrip()))
+        prototype, template = function.prototype, function.template
+        names = [each["name"] for each in prototype["parameters"]] if prototype else []
+        outer = names_in(arguments).difference(names, template["names"] if template else ())
+        problem = ""
+        if found.name != "launch":
+            problem = f"has the attribute tfk::{found.name}; did you mean tfk::launch?"
+        for name in sorted(outer):
+            if self._later.changes_meaning(statement, arguments, name, using_follows):
+                problem = f"is launched with {name}, which is declared again later; move that above"
+        constants = sorted(filter(self._is_own_constant, outer))
         return Launch(
             arguments=arguments,
-            names=[each["name"] for each in parameters],
-            constants=sorted(filter(self._is_own_constant, names_in(arguments))),
+            names=names,
+            constants=constants,
             file=file,
             line=line,
+            problem=problem,
         )
 
     def _is_own_constant(self, name: str) -> bool:

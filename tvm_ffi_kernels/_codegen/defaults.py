@@ -56,6 +56,13 @@ class LaterCode:
             or self._overloads_operator(statement, code, using_follows)
         )
 
+    def changes_meaning(
+        self, statement: Statement, code: str, name: str, using_follows: bool
+    ) -> bool:
+        """Whether a name that is declared ahead of the statement may find something else later."""
+        is_declared = any(each.start < statement.start for each in self.declarations(name))
+        return is_declared and self._redeclares(statement, code, name, using_follows)
+
     def _head(self, statement: Statement) -> bytes:
         return split_attributes(self._source.code[statement.start : statement.head_end])[0]
 

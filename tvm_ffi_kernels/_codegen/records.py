@@ -52,6 +52,7 @@ class Launch(TypedDict):
     constants: list[str]  # the other names in it that the source has outside any function
     file: str
     line: int
+    problem: str  # worded to follow the kernel's name; empty if there is none
 
 
 class Declaration(TypedDict):

@@ -90,7 +90,7 @@ def _drop_foreign_files(preprocessed: bytes) -> tuple[bytes, set[bytes], list[tu
     changes = list(_FILE_CHANGE.finditer(preprocessed))
     roots = {_BUNDLED_HEADERS}
     for change in changes:
-        if change[2].endswith(_TOOLKIT_LANDMARKS):
+        if change[2].startswith(b"/") and change[2].endswith(_TOOLKIT_LANDMARKS):
             root = change[2].removesuffix(_TOOLKIT_LANDMARKS[0]).removesuffix(_TOOLKIT_LANDMARKS[1])
             roots.add(os.path.realpath(_marker_path(root)))
     prefixes = tuple(root + os.sep for root in roots)

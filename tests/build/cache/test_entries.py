@@ -102,6 +102,6 @@ def test_key_covers_every_file_that_the_build_side_imports():
         graph.remove_import(importer=importer, imported="tvm_ffi_kernels")
     used = graph.find_upstream_modules("tvm_ffi_kernels._build", as_package=True)
     used |= graph.find_descendants("tvm_ffi_kernels._build")
-    shape_no_binary = ("_errors", "library_file", "progress")
+    shape_no_binary = ("_errors", "library_file", "progress", "_runtime.exports", "demangling")
     needed = [name for name in used if not name.endswith(shape_no_binary)]
     assert {find_spec(name).origin for name in needed} <= set(builder_files())

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 STAND_INS = "tfk_stand_ins"  # a folder of the system headers that NVRTC has something for
 IMAGES = "tfk_images.s"
+# A source may test these, which NVRTC expands.
+_BUILT_IN_MACROS = """assert NULL __align__ __cluster_dims__ __constant__ __device__ __forceinline__
+    __global__ __grid_constant__ __host__ __launch_bounds__ __managed__ __maxnreg__ __shared__"""
 _TAKES_A_VALUE = r"-[DUI]|-include|-Xptxas|--?(?:ptxas-options|maxrregcount|std|ftz|fmad|prec-\w+)"
 _FOR_THE_PREPROCESSOR = r"-[DUI].+|-include=.+"
 _FOR_NVRTC = (
@@ -94,7 +97,8 @@ class Nvrtc(HostCompiler):
         macros = [
             *("__CUDACC__", "__CUDACC_RTC__", "__NVCC__", *(["TFK_DEBUG"] * spec.debug)),
             *(f"__CUDACC_VER_MAJOR__={major}", f"__CUDACC_VER_MINOR__={minor}"),
-            *(f"{name}={major * 1000 + minor * 10}" for name in ("CUDART_VERSION", "CUDA_VERSION")),
+            f"CUDART_VERSION={major * 1000 + minor * 10}",
+            *(f"{name}={name}" for name in _BUILT_IN_MACROS.split()),
             *_arch_macros(unit.target.cuda_archs[:1]),
             *spec.defines,
         ]

@@ -15,9 +15,11 @@ from ..errors import error_of, warnings_of
 from ..ninja import Outcome
 from ..pipeline import Compiled, Pipeline, Scanned
 from . import images, launcher
+from .macros import lacking
 from .views import View, read_views
 
 _ONLY_NVRTC_REFUSES = r"disagree on|not open source file|dynamic initialization"
+_MATH = re.compile(rb"\b(?:ceil|floor|round|sqrt|cbrt|pow|exp2?|log(?:2|10)?|fabs|fm(?:in|ax))f?\b")
 _LEFT_TO_THE_TOOLKIT = r"No such file|file not found|undefined reference to .(?:__)?cu"
 
 
@@ -41,6 +43,9 @@ class NvrtcPipeline(Pipeline):
         except BuildError as error:
             if "tfk_agreed" in error.diagnostic:
                 raise NeedsNvcc("NVRTC and the host disagree on a layout or a constant") from None
+            lacked = re.search(r"undefined reference to .(?:\w+::)*(\w+)", error.diagnostic)
+            if lacked and views[0].sides.defines_function(lacked[1]):
+                raise NeedsNvcc(f"host code calls its function {lacked[1]}", error) from None
             if others and re.search(_LEFT_TO_THE_TOOLKIT, error.diagnostic):
                 reason = f"another source may need the toolkit: {error.diagnostic}"
                 raise NeedsNvcc(reason, error) from None
@@ -75,6 +80,9 @@ class NvrtcPipeline(Pipeline):
         texts = [images.device_text(view.sides, code) for view in views[: len(archs)]]
         pairs = list(zip(archs, texts * len(archs), strict=False))
 
+        if _MATH.search(host_text + code.host.encode(errors="replace")):
+            headers = [*scanned.scan["std_headers"], "math.h"]
+            scanned = scanned._replace(scan={**scanned.scan, "std_headers": headers})
         results, report = {}, ""
         with (
             launcher.compiling(workspace, self._watch, scanned, host_text, code.host) as finish,
@@ -119,6 +127,10 @@ class NvrtcPipeline(Pipeline):
             file, line, _ = first.places[0]
             is_unfit = file == FACTS_FILE or (file, line) in _lines_of(host_text)
             is_unfit |= bool(re.search(_ONLY_NVRTC_REFUSES, first.text))
+            unknown = re.match(r'identifier "(\w+)" is undefined', first.text)
+            if unknown and not host_text:
+                macros, declared = lacking(self._workspace, self._watch, unit)
+                is_unfit |= unknown[1].encode() in macros | declared
         if not is_unfit or (first and "static assert" in first.text and host_text):
             return error
         return NeedsNvcc(f"{compiler} could not build it: {str(error).splitlines()[0]}", error)

@@ -19,13 +19,10 @@ from ..errors import error_of
 from ..pipeline import Scanned
 from ..unit_text import Generated, unit_text
 from ..workspace import Workspace
+from .macros import check_conditions, numbers_defined
 
-_CONDITION = re.compile(rb"^[ \t]*#[ \t]*(?:el)?if(?:\\\r?\n|.)*", re.MULTILINE)
-_CUDA_MACRO = re.compile(rb"\b_*(?:CUDA|NV_|NVCC|NVRTC)\w*")
-_KNOWN_MACRO = re.compile(
-    rb"__(?:CUDACC|NVCC|CUDACC_RTC|CUDACC_VER_M(?:AJ|IN)OR|CUDA_ARCH(?:_FAMILY)?(?:_SPECIFIC)?)__"
-    rb"|__CUDA_ARCH_FEAT_SM\d+_ALL|CUDA(?:RT)?_VERSION|(?:CUDA|NV_)(?!RT_|_HAS_|_FORCE).*"
-)
+# Our prelude has been read by now, and the source means what it does to nvcc.
+_ONLY_FOR_NVRTC = "__CUDACC_RTC__ pow isfinite isinf isnan signbit"
 
 
 class View(NamedTuple):
@@ -42,11 +39,13 @@ def read_views(workspace: Workspace, watch: Watch, unit: Unit) -> list[View]:
     archs = unit.target.cuda_archs
     (first,) = _read(workspace, watch, unit, [archs[:1]])
     texts = _own_texts(watch, first.scanned)
-    if b"__CUDA_ARCH" not in texts:
-        _check_macros(texts)
-        return [first]
-    views = [first, *_read(workspace, watch, unit, [*([each] for each in archs[1:]), []])]
-    _check_macros(b"\n".join(_own_texts(watch, view.scanned) for view in views))
+    views = [first]
+    if b"__CUDA_ARCH" in texts:
+        views += _read(workspace, watch, unit, [*([each] for each in archs[1:]), []])
+        texts = b"\n".join(_own_texts(watch, view.scanned) for view in views)
+    check_conditions(workspace, watch, first.scanned, texts)
+    for view in views:
+        view.sides.numbers = numbers_defined(texts)
     return views
 
 
@@ -57,9 +56,8 @@ def _read(
     files, commands = [], []
     for each in archs:
         files.append(f"bare_{''.join(each)}_{unit.file}")
-        # Our prelude has been read by now, and the source means what it does to nvcc.
-        text = b"#undef __CUDACC_RTC__\n" + unit_text(request, unit, Generated())
-        workspace.write(files[-1], text)
+        undone = "".join(f"#undef {name}\n" for name in _ONLY_FOR_NVRTC.split())
+        workspace.write(files[-1], undone.encode() + unit_text(request, unit, Generated()))
         target = unit.target._replace(cuda_archs=each)
         commands.append(compiler.preprocess(unit._replace(target=target), files[-1]))
     with workspace.start("reading", commands) as wait:
@@ -91,18 +89,8 @@ def _reason_to_doubt(error: Exception) -> tuple[str, Exception | None]:
 
 def _own_texts(watch: Watch, scanned: Scanned) -> bytes:
     spec, files = watch.request.spec, scanned.inputs["own"]["files"]
-    flags = [*spec.defines, *spec.cuda_cflags, *watch.outside]
+    defines = (f"#define {each.replace('=', ' ', 1)}" for each in spec.defines)
+    flags = [*defines, *spec.cuda_cflags, *watch.outside]
     inline = [*(text for _, text in scanned.unit.source.pieces), *flags]
     texts = [watch.text(path) for path in files if not is_inside(path, INCLUDE_FOLDER)]
     return b"\n".join([*texts, *(each.encode(errors="surrogateescape") for each in inline)])
-
-
-def _check_macros(texts: bytes) -> None:
-    """The preprocessor had none of the toolkit's headers, and NVRTC will have no user's macro."""
-    defined = set(re.findall(rb"#[ \t]*(?:define|undef)[ \t]+(\w+)", texts))
-    if b"NDEBUG" in defined:
-        raise NeedsNvcc("it sets NDEBUG itself")
-    tested = (word for line in _CONDITION.findall(texts) for word in _CUDA_MACRO.findall(line))
-    for word in tested:
-        if not _KNOWN_MACRO.fullmatch(word) and (word.startswith(b"__") or word not in defined):
-            raise NeedsNvcc(f"it tests {word.decode()}, which only the toolkit may define")

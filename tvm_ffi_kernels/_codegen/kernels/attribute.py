@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_LAUNCH = re.compile(rb"\[\[(?:[^][]*?,)??\s*(tfk\s*::\s*launch\s*\()")
+_LAUNCH = re.compile(rb"\[\[(?:[^][]*?,)??\s*(tfk\s*::\s*(\w+)\s*\()")
 _BRACKET = re.compile(rb"[()]")
 
 
 class Attribute(NamedTuple):
-    """Offsets in the code."""
-
-    start: int
+    name: str
+    start: int  # an offset in the code
     arguments: int
     end: int  # past the closing parenthesis
 
@@ -22,5 +21,5 @@ def attributes_in(code: bytes, start: int, end: int) -> Iterator[Attribute]:
         for bracket in _BRACKET.finditer(code, found.end(), end):
             depth += 1 if bracket[0] == b"(" else -1
             if not depth:
-                yield Attribute(found.start(1), found.end(), bracket.end())
+                yield Attribute(found[2].decode(), found.start(1), found.end(), bracket.end())
                 break

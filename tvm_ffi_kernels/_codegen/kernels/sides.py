@@ -28,6 +28,7 @@ _TYPE = re.compile(rb"(?:struct|class|union|enum)\b[^(=]*$")
 _MAY_RUN_ON_A_GPU = re.compile(rb"\b(?:__(?:device|global|shared|constant)__|const(?:expr|eval))\b")
 _BRACKETED = re.compile(rb"\([^()]*\)|\btemplate\s*<[^<>]*>|(?<!template)(?<!template )<[^<>]*>")
 _DEVICE_MEMBER = re.compile(rb"[^;{}]*?\b__device__\b[^;{}]*\)[^;{}]*(?=\{)")
+_NO_BODY = b"{ tfk_runs_on_the_gpu_only(); }"
 # The two compilers may lay these out differently.
 _UNPROVEN = re.compile(
     rb"long\s+double|\b(?:wchar_t|virtual|no_unique_address|_*packed_*|__int128|__float128)\b"
@@ -42,14 +43,16 @@ class Sides:
     def __init__(self, preprocessed: bytes) -> None:
         self._source = UserText(preprocessed)
         self._outline = Outline(self._source.code)
+        self.numbers: dict[bytes, bytes] = {}  # macros for a pragma, which nothing has expanded
         self._attributes = list(attributes_in(self._source.code, 0, len(self._source.code)))
 
     def why_not_nvrtc(self) -> str | None:
         for statement in self._outline.statements:
             if self._is_host_code(statement):
                 return f"it has host code at {self._place(statement.start)}"
-        if found := _HOST_ONLY.search(self._device_code):
-            return f"it has host code, {found[0].decode()}, at {self._place(found.start())}"
+        for found in _HOST_ONLY.finditer(self._device_code):
+            if not self.defines_function(found[0].decode()):
+                return f"it has host code, {found[0].decode()}, at {self._place(found.start())}"
         for found in _QUALIFIED.finditer(self._device_code):
             if found[2].decode() not in (STD_NAMES if found[1] == b"std" else TFK_NAMES):
                 return f"NVRTC has no {found[0].decode()}, at {self._place(found.start())}"
@@ -68,10 +71,12 @@ class Sides:
 
     def for_device(self) -> bytes:
         text = bytearray(self._source.text)
-        for start, _, end in self._attributes:
+        for _, start, _, end in self._attributes:
             text[start:end] = re.sub(
                 rb"(?m)(^#.*)|.", lambda m: m[1] or b" ", bytes(text[start:end])
             )
+        for name, number in self.numbers.items() if b"#pragma unroll" in text else ():
+            text[:] = re.sub(rb"(#pragma unroll\b.*)\b%b\b" % name, rb"\g<1>" + number, text)
         return _with_line_directives(text.replace(INCLUDE_PRAGMA.encode(), b"#include"))
 
     def for_host(self, export_code: str) -> bytes:
@@ -83,13 +88,21 @@ class Sides:
             # After a type's body come its declarators, or only a semicolon.
             end = self._end_of(statement)
             lines.append(b'#line %d "%s"' % (max(line, 1), os.fsencode(_escaped(path))))
-            lines.append(opening + self._without_device_bodies(statement.start, end) + closing)
+            text = self._without_device_bodies(statement.start, end)
+            if self._kind(statement) == "__device__" and text.rstrip().endswith(_NO_BODY):
+                text = text.rstrip().removesuffix(_NO_BODY) + b";"  # It is still an overload.
+            lines.append(opening + text + closing)
         return _with_line_directives(b"\n".join(lines))
 
     def unproven(self, host_text: bytes) -> str | None:
         """What the launcher would use, and whose layout we cannot vouch for."""
         found = re.search(rb"#\s*pragma\s+pack", self._source.text) or _UNPROVEN.search(host_text)
         return found[0].decode(errors="replace") if found else None
+
+    def defines_function(self, name: str) -> bool:
+        declarator = re.compile(rb"\b%b\s*\(" % re.escape(os.fsencode(name)))
+        heads = (self._bare_head(each) for each in self._outline.mentions(name) if each.has_body)
+        return any(map(declarator.search, heads))
 
     def declares_constant(self, name: str) -> bool:
         word = re.escape(os.fsencode(name))
@@ -102,7 +115,7 @@ class Sides:
     @cached_property
     def _device_code(self) -> bytes:
         code = bytearray(self._source.code)
-        for start, _, end in self._attributes:
+        for _, start, _, end in self._attributes:
             code[start:end] = b" " * (end - start)
         return bytes(code)
 
@@ -149,7 +162,10 @@ class Sides:
             if statement.start < end or head.startswith(b"static_assert"):
                 continue
             end = self._end_of(statement)
-            if self._kind(statement) != "host" and not is_constant:
+            is_declarable = b"(" in head and not re.search(rb"::\s*~?\w+\s*\(|=[^(]*\(", head)
+            if (kind := self._kind(statement)) == "__global__" or not (
+                kind == "host" or is_constant or is_declarable
+            ):
                 continue
             if re.match(rb"using\s+(?:namespace|enum)\b", head):
                 pending.append(statement)
@@ -177,11 +193,11 @@ class Sides:
             member := _DEVICE_MEMBER.search(code, position, end)
         ):
             position = block_end(code, member.end())
-            if not re.search(rb"__host__|\bconst(?:expr|eval)\b", member[0]):
+            if not re.search(rb"__host__|\b(?:constexpr|consteval|auto)\b", member[0]):
                 initialisers = re.search(rb"\)\s*(:)(?!:)", member[0])
                 body = member.start() + initialisers.start(1) if initialisers else member.end()
                 lines = b"\n" * text.count(b"\n", body, position)
-                pieces += [text[start:body], b"{ tfk_runs_on_the_gpu_only(); }" + lines]
+                pieces += [text[start:body], _NO_BODY + lines]
                 start = position
         return b"".join([*pieces, text[start:end]])
 

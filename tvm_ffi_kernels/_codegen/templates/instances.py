@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..._errors import BuildError
 from ..._runtime.exports import Instance, Value
-from ..._runtime.templates.values import CPP_TYPES
+from ..._runtime.templates.cpp_types import CPP_TYPES
 from ..bindings import Binding, merge_redeclarations, overloaded_names, qualified
 from ..records import Scan, TemplateParameter
 

@@ -12,8 +12,8 @@ from ... import _core
 from ..dims import BATCH, is_pointer, parse_dims, pointer_takes
 from ..exports import OUT, Export, ExportedParameter, Value
 from ..sizes import TEMPLATE_ARGUMENT, Sizes
+from .cpp_types import CPP_TYPES
 from .records import UNKNOWN_DTYPE, Implementation
-from .values import CPP_TYPES
 
 Facts = Sequence[Any]
 """For each argument: a TensorFacts, which stands for a list too, a number, None or OMITTED."""

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from ..exports import Instance, Value
 from . import deduction
+from .cpp_types import CPP_TYPES
 from .deduction import Facts
 from .records import UNKNOWN_DTYPE, Argument, Form, Implementation
-from .values import CPP_TYPES, shown, simple_default
+from .values import shown, simple_default
 
 Arguments = Mapping[str, Value]
 

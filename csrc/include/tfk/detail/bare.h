@@ -111,7 +111,7 @@ constexpr bool MeansTheSameOnAGpu() {
   } else if constexpr (kIsOptionalLike<T>) {
     return MeansTheSameOnAGpu<typename T::value_type>();
   } else {
-    return true;
+    return kReadable<T>;
   }
 }
 

@@ -20,7 +20,7 @@
 
 namespace tfk::detail {
 
-// The types that dtypes deduce. Keep in step with _runtime/templates/values.py.
+// The types that dtypes deduce. Keep in step with _runtime/templates/cpp_types.py.
 template <class T>
 inline constexpr bool kIsOwnElement =
     kIsOneOf<T, bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
