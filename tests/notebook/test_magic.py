@@ -23,8 +23,8 @@ def test_what_cannot_be_called_is_skipped_with_a_note_also_when_cached(run):
         int shown() { return same(hidden()); }"""
     for _ in range(2):
         assert run(cell).stdout.splitlines() == [
-            "note: same is skipped: it is a template; export an instance, such as same<float>, "
-            "with -f",
+            "note: same is skipped: it is a template with no In, Out or InOut parameter; export "
+            "same, or an instance such as same<float>, with -f",
             "note: first is skipped: it has a parameter or a result that cannot cross the ABI",
         ]
     assert run("{'hidden', 'same', 'first', 'shown'} & set(globals())").value == "{'shown'}"

@@ -30,11 +30,12 @@ def write_recipe(library: Library) -> tuple[Recipe | str, list[bytes]]:
         ldflags=[*spec.ldflags, *shared],
         include_paths=list(spec.include_paths),
         defines=list(spec.defines),
-        cuda_compiler=spec.cuda_compiler,
         openmp=spec.openmp,
         debug=spec.debug,
         files=list(bundle.files),
     )
+    if spec.cuda_compiler:
+        recipe["cuda_compiler"] = spec.cuda_compiler
     return recipe, list(bundle.files.values())
 
 

@@ -1,4 +1,4 @@
-"""A new compiler is one class and one entry in the list."""
+"""A new compiler is one class and one route."""
 
 import tvm_ffi_kernels as tfk
 from tests.helpers.projects import call, returning
@@ -8,10 +8,6 @@ from tvm_ffi_kernels._build.compilers.host import HostCompiler
 
 class CudaAsCpp(HostCompiler):
     version = 1
-
-    @staticmethod
-    def takes(source, spec):
-        return source.language == "cuda"
 
     def identity(self):
         return [f"CUDA as C++ {self.version}"]
@@ -24,7 +20,7 @@ class CudaAsCpp(HostCompiler):
 
 
 def test_listed_compiler_builds_its_sources_and_is_part_of_their_identity(monkeypatch):
-    monkeypatch.setattr(compilers, "_KINDS", (CudaAsCpp, *compilers._KINDS))
+    monkeypatch.setattr(compilers, "Nvcc", CudaAsCpp)
     source = returning("VERSION", before="__global__ void kernel() {}")
     for version in (1, 2):
         monkeypatch.setattr(CudaAsCpp, "version", version)

@@ -102,7 +102,7 @@ def call_for(
             tuple(kernel.keywords.values()),
             variants,
             len(kernel.parameters),
-            launcher.returns_the_same,
+            launcher.returns_the_same and not kernel.returned,  # which may have to be copied
             autocast,
             caster(kernel, autocast) if autocast else None,
             never_compiled(complete),

@@ -30,7 +30,8 @@ class EagerNode:
         self._scalars = [each.name for each in recorder.named_scalars]
         self._pick_saved = _picker(self._inputs + self._results, self._saved)
         self._pick_scalars = _picker([each.name for each in kernel.inputs], self._scalars)
-        self._is_direct = bool(backward and backward.kernel and self._plan_backward(backward))
+        has_outs_only = backward and backward.kernel and not backward.kernel.returned
+        self._is_direct = bool(backward and has_outs_only and self._plan_backward(backward))
         methods = {
             "forward": never_compiled(self._forward),
             # Compiled autograd calls it as a function, and would not pass `self`.
