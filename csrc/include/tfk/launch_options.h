@@ -11,6 +11,10 @@
 
 #ifdef __CUDACC__
 #include <tfk/launch.h>
+#elif defined(TFK_DRIVER_LAUNCH)
+#include <tfk/tfk.h>
+
+#include <tfk/detail/cuda_types.h>
 #endif
 
 #include <tfk/detail/driver_calls.h>

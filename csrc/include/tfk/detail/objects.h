@@ -141,8 +141,6 @@ static inline int64_t tfk_dense_bytes(const DLTensor* tensor) {
   return empty ? 0 : overflow ? -1 : bits / 8 + (bits % 8 != 0);
 }
 
-#ifndef TFK_PREBUILT_SUPPORT  // Only tfk/support and hosts use the rest.
-
 static inline TFKHandle* tfk_handle_of(const TVMFFIAny* value) {
   int is_handle =
       value->type_index == kTVMFFIStaticObjectBegin && value->v_obj->__padding == kTFKHandleMark;
@@ -171,5 +169,4 @@ static inline TVMFFIObject* tfk_new_host_tensor(const DLTensor* prototype, size_
   return object;
 }
 
-#endif
 #endif  // TFK_DETAIL_OBJECTS_H_
