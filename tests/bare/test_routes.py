@@ -249,7 +249,7 @@ def test_flags_and_defines_reach_the_kernel():
 
 def test_ctrl_c_stops_a_compile_and_the_next_one_works(cache, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(nvrtc_jobs.Job, "wait", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(nvrtc_jobs.Job, "wait", lambda *_: signal.default_int_handler(2, None))
         load(kernel())
     assert not list(cache.glob("**/tfk_stand_ins"))
     assert load(kernel()).f
