@@ -33,7 +33,7 @@ assert core.__file__.startswith(os.getcwd()), "the sanitized extension is not th
 # Python ends a daemon thread with pthread_exit, after which ASan trips over its own stack marks.
 LD_PRELOAD=$preload "$python" -m pytest --quiet --capture=sys -p no:cacheprovider \
   tests/extension tests/headers/test_{headers,lists,owned,sizes,spans,typed}.py \
-  tests/templates/test_listed.py \
+  tests/templates/test_listed.py tests/operators/torch/test_direct.py \
   tests/runtime/test_{producers,signatures}.py \
   -m "not (nvcc or network or gpu)" \
   -k "not (clang or stands_alone or torch_of_another_kind or with_daemon_threads)"
