@@ -2,7 +2,7 @@
 
 from .compilers.host import HostCompiler
 from .compilers.interface import Unit
-from .flags import values_of
+from .flags import preprocessor_flags
 from .request import Request
 from .spec import Source
 
@@ -12,12 +12,7 @@ def arguments(request: Request, unit: Unit) -> list[str]:
     if request.route != "nvrtc" or unit.source.language != "cuda":
         return request.compiler_of[unit.source].editor_arguments(unit)
     spec = request.spec
-    flags = [
-        word
-        for option in ("-D", "-U", "-I", "-include")
-        for value in values_of(spec.cuda_cflags, option)
-        for word in (option, value)
-    ]
+    flags = preprocessor_flags(spec.cuda_cflags)
     host = HostCompiler(
         spec._replace(cflags=("-include", "tfk/detail/editor.h", *flags)), request.host.program
     )

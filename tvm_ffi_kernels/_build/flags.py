@@ -75,6 +75,12 @@ def values_of(flags: Sequence[str], option: str) -> list[str]:
     ]
 
 
+def preprocessor_flags(flags: Sequence[str]) -> list[str]:
+    """Those that define macros or find headers, with each value as an argument of its own."""
+    options = ("-D", "-U", "-I", "-isystem", "-include")
+    return [word for each in options for value in values_of(flags, each) for word in (each, value)]
+
+
 def has_flag(flags: Sequence[str], *prefixes: str) -> bool:
     return any(flag.startswith(prefixes) for flag in flags)
 

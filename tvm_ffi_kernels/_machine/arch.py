@@ -71,6 +71,11 @@ def number(arch: str) -> tuple[int, int]:
     return int(major), int(minor)
 
 
+def digits(arch: str) -> str:
+    """As compilers spell it after `sm_`, such as "90a"."""
+    return arch.removesuffix("+PTX").replace(".", "")
+
+
 def for_gpu(gpu: str, known: Sequence[str]) -> str | None:
     """What to build for a GPU, of the sorted architectures that nvcc knows; None if too old."""
     earlier = [arch for arch in known if number(arch) <= number(gpu)]
@@ -99,7 +104,7 @@ def split_flags(flags: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
 def nvcc_flags(archs: Sequence[str], lto: bool = False) -> list[str]:
     flags = []
     for arch in archs:
-        number = arch.removesuffix("+PTX").replace(".", "")
+        number = digits(arch)
         code = f"[sm_{number},compute_{number}]" if arch.endswith("+PTX") else f"sm_{number}"
         flags.append(f"-gencode=arch=compute_{number},code={f'lto_{number}' if lto else code}")
     return flags

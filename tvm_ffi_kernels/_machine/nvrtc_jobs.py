@@ -149,10 +149,6 @@ def warm_up(installation: Installation) -> None:
     _idle.append(_take(installation))
 
 
-def version(installation: Installation) -> tuple[int, int]:
-    return installation.version
-
-
 @cache
 def known_archs(installation: Installation) -> tuple[str, ...]:
     """The architectures that it can build for, oldest first."""

@@ -13,7 +13,7 @@ from ..._machine.programs import HostProgram, find_nvcc, which
 from ..._package import STANDARD, WRAPPED_LAUNCHES
 from ..cache.inputs import read
 from ..flag_spellings import plain_flags
-from ..flags import has_flag, paths_in, values_of, without_dependency_flags
+from ..flags import has_flag, paths_in, preprocessor_flags, values_of, without_dependency_flags
 from ..spec import BuildSpec
 from ..target import Target
 from . import cuda_links
@@ -151,19 +151,14 @@ class Nvcc(HostCompiler):
         """clangd does not know nvcc's flags, so it gets clang's for those that change meaning."""
         flags = self.spec.cuda_cflags
         ptxas = next(path for path in self._toolkit.programs if path.endswith("/ptxas"))
-        gpu = unit.target.cuda_archs[0].removesuffix("+PTX").replace(".", "")
+        gpu = arch.digits(unit.target.cuda_archs[0])
         return [
             *("clang++", "-x", "cuda", "--cuda-host-only", f"--cuda-gpu-arch=sm_{gpu}"),
             f"--cuda-path={os.path.dirname(os.path.dirname(ptxas))}",
             *("--no-cuda-version-check", "-Wno-unknown-cuda-version", STANDARD),
             *self._preprocessor_flags(),
             *(flag for flag in flags if flag.startswith("-std=")),
-            *(
-                word
-                for option in ("-D", "-U", "-I", "-isystem", "-include")
-                for value in values_of(flags, option)
-                for word in (option, value)
-            ),
+            *preprocessor_flags(flags),
             *(f"-isystem{folder}" for folder in unit.runtime.include_folders),
         ]
 
@@ -240,7 +235,7 @@ def _with_plain_ptx(command: Sequence[str], target: Target) -> list[str]:
     if any(word in _LTO for word in words):  # it keeps the PTX, and refuses -gencode
         return ["-no-compress"]
     numbers = re.findall(r"(?:arch|architecture)[= ]compute_(\w+)", " ".join(words))
-    numbers = numbers or [each.removesuffix("+PTX").replace(".", "") for each in target.held_archs]
+    numbers = numbers or [arch.digits(each) for each in target.held_archs]
     return ["-no-compress", *(f"-gencode=arch=compute_{n},code=compute_{n}" for n in numbers)]
 
 

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 STAND_INS = "tfk_stand_ins"  # a folder of the system headers that NVRTC has something for
 IMAGES = "tfk_images.s"
+# Both compilers are told, so that each asserts the same of its `char`.
+_CHAR_SIGN = ["-DTFK_DETAIL_CHAR_IS_SIGNED=0"] if os.uname().machine == "aarch64" else []
 # A source may test these, which NVRTC expands.
 _BUILT_IN_MACROS = """assert NULL __align__ __cluster_dims__ __constant__ __device__ __forceinline__
     __global__ __grid_constant__ __host__ __launch_bounds__ __managed__ __maxnreg__ __shared__"""
@@ -117,11 +119,11 @@ class Nvrtc(HostCompiler):
         # The others have done their work. These configure `assert` and CUDA's own headers.
         defines = [*(f"-D{each}" for each in spec.defines), *self._flags.preprocessor]
         return [
-            f"-arch=sm_{architecture.removesuffix('+PTX').replace('.', '')}",
+            f"-arch=sm_{arch.digits(architecture)}",
             *(STANDARD, "-default-device", "-device-int128", "--ptxas-options=-v"),
             *(f"-I{folder}" for folder in (INCLUDE_FOLDER, *self.homes().values())),
             *(["-lineinfo", "-DTFK_DEBUG"] if spec.debug else []),
-            *(["-DTFK_DETAIL_CHAR_IS_SIGNED=0"] if os.uname().machine == "aarch64" else []),
+            *_CHAR_SIGN,
             *(flag for flag in defines if re.match(r"-[DU](NDEBUG\b|__CUDA_NO_|CUDA_NO_)", flag)),
             # What only a template uses, or only the module's own exports, would be called unused.
             *([ALLOW_UNUSED] if has_patterns or spec.late else []),
@@ -137,8 +139,7 @@ class Nvrtc(HostCompiler):
     def _arguments(self, unit: Unit) -> list[str]:
         """For the launcher."""
         as_cpp = unit._replace(source=Source("c++"))
-        is_unsigned = ["-DTFK_DETAIL_CHAR_IS_SIGNED=0"] * (os.uname().machine == "aarch64")
-        return ["-DTFK_DRIVER_LAUNCH", *is_unsigned, *super()._arguments(as_cpp)]
+        return ["-DTFK_DRIVER_LAUNCH", *_CHAR_SIGN, *super()._arguments(as_cpp)]
 
 
 def _arch_macros(archs: Sequence[str]) -> list[str]:

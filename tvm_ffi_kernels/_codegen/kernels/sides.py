@@ -131,7 +131,7 @@ class Sides:
 
     def _bare_head(self, statement: Statement) -> bytes:
         """Without attributes and brackets, though a function keeps a parenthesis."""
-        head = re.sub(rb"__align__\s*\([^()]*\)", b"", split_attributes(self._head(statement))[0])
+        head = split_attributes(self._head(statement))[0]
         while (shorter := _BRACKETED.sub(lambda m: b"\1" * (m[0][:1] == b"("), head)) != head:
             head = shorter
         return head.replace(b"\1", b"(").strip()
