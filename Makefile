@@ -24,7 +24,7 @@ SLOW := abi docs examples harness notebook wheel build/test_stress.py cli/test_n
 	build/late build/rtc templates headers/test_sizes.py operators/jax/test_templates.py \
 	bare operators/torch/test_templates.py operators/torch/test_results.py \
 	codegen/test_std_headers.py headers/test_headers.py installed/test_stubs.py \
-	build/test_dependencies.py build/test_flags.py runtime/test_cuda_libraries.py \
+	build/test_debugging.py build/test_dependencies.py build/test_flags.py runtime/test_cuda_libraries.py \
 	runtime/test_process.py runtime/test_producers.py \
 	operators/jax/test_operator.py operators/torch/test_tracing.py \
 	operators/torch/test_written_views.py \

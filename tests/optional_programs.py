@@ -64,6 +64,7 @@ class _Program(NamedTuple):
 _PROGRAMS = {
     "clang++": _Program(["clang++", "clang"], lambda: _which("clang++")),
     "ccache": _Program(["ccache"], lambda: _which("ccache")),
+    "gdb": _Program(["gdb"], lambda: _which("gdb")),
     "nvcc": _Program(["nvcc"], _nvcc),
     "unshare": _Program(["unshare"], _unshare),
     "another Python": _Program(_PYTHONS, lambda: _python(*_PYTHONS)),

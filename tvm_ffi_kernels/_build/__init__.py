@@ -10,6 +10,7 @@ from .._errors import BuildError
 from .cache.entries import Cache, copy_into_place
 from .cache.inputs import Snapshot
 from .compilers import routes_for
+from .compilers.host import records_paths
 from .flag_spellings import plain_flags
 from .flags import map_paths
 from .library import Library, library_of
@@ -37,7 +38,18 @@ __all__ = [
 def obtain(
     spec: BuildSpec, cache_folder: str | os.PathLike[str] | None = None, verbose: bool = False
 ) -> Library:
-    cache, snapshot = Cache(cache_folder), Snapshot()
+    cache = Cache(cache_folder)
+    library = _find_or_build(spec, cache, verbose)
+    for source in spec.sources:
+        if source.pieces and records_paths(spec, source):
+            from .cache import inline_sources
+
+            inline_sources.write(cache, source.pieces)
+    return library
+
+
+def _find_or_build(spec: BuildSpec, cache: Cache, verbose: bool) -> Library:
+    snapshot = Snapshot()
     routes, why_nvcc = routes_for(spec)
     misses = []
     for route in routes:

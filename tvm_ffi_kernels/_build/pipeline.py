@@ -80,7 +80,7 @@ class Pipeline:
         self._watch = Watch(request)
 
     def run(self) -> Entry:
-        units = self._request.units(self._target, self._workspace.folder)
+        units = self._workspace.units(self._target)
         cached = {unit: scanned for unit in units if (scanned := self._cached_scan(unit))}
         guessed = [] if cached else self._guess(units)
         with self._workspace.start("compiling", self._compile_commands(guessed)) as wait:
@@ -99,7 +99,7 @@ class Pipeline:
         request, old = self._request, entry.record["inputs"]
         doubted = [search for search, _ in request.doubts(old, request.roots)]
         digests = {search["unit"]: search["preprocessed"] for search in doubted}
-        units = request.units(self._target, self._workspace.folder)
+        units = self._workspace.units(self._target)
         fresh = self._read([unit for unit in units if unit.key in digests])
         now = {unit.key: each.inputs["searches"][0]["preprocessed"] for unit, each in fresh.items()}
         if now != digests or request.difference(old, request.roots):

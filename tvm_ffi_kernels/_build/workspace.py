@@ -1,6 +1,7 @@
 """A build's private folder, in which its commands run, and the log of what they said."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,11 +10,15 @@ from contextlib import contextmanager, suppress
 from .._machine.jobs import job_limit
 from .._ui.progress import Progress
 from . import ninja
+from .cache import inline_sources
 from .cache.entries import Cache, Entry, copy_into_place, key_name, remove_folder
 from .cache.inputs import digest_of, read
+from .compilers.interface import Unit
 from .request import Request
+from .target import Target
 
 Outcomes = list[ninja.Outcome | None]
+_SANITIZER_RUNTIME = r"[^ :]*\blib(?:clang_rt\.)?[alt]san\b[^ :]*"
 
 
 class Workspace:
@@ -44,6 +49,18 @@ class Workspace:
     def __exit__(self, *exception: object) -> None:
         remove_folder(self.folder)
         self.cache.locks().release(self._name)
+
+    def units(self, target: Target) -> list[Unit]:
+        units = self._request.units(target, self.folder)
+        # g++ would take an equals sign for the end of the folder that it is to replace.
+        if self._request.spec.portable or "=" in self.cache.root:
+            return units
+        return [
+            unit._replace(debug_folder=inline_sources.folder_for(self.cache, pieces))
+            if (pieces := unit.source.pieces)
+            else unit
+            for unit in units
+        ]
 
     def path(self, name: str) -> str:
         return f"{self.folder}/{name}"
@@ -116,6 +133,8 @@ def _environment(request: Request) -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if name not in dropped}
     environment |= {name: ":".join(paths) for name, paths in request.include_variables.items()}
     environment |= {"LC_ALL": "C", "TMPDIR": "."}  # we read the messages, and remove the folder
+    if "LD_PRELOAD" in environment:  # A sanitizer's runtime slows g++, and crashes nvcc.
+        environment["LD_PRELOAD"] = re.sub(_SANITIZER_RUNTIME, "", environment["LD_PRELOAD"])
     # ccache's shortcuts miss a header that newly shadows another, a compiler behind a wrapper
     # script, and what -march=native meant.
     programs = [request.snapshot.look(path, program=True) for path in request.host.programs()]

@@ -62,7 +62,7 @@ def load_inline(
         cuda_archs: GPU architectures, such as "8.0;9.0+PTX". Left out: the visible GPUs'.
         cuda_compiler: "nvcc" or "nvrtc". Left out: NVRTC for a source of bare kernels, else nvcc.
         openmp: Compile and link with OpenMP.
-        debug: Add bounds checks and line information.
+        debug: Add bounds checks and debug information, and do not optimise host code.
         build_directory: A folder to use as the cache.
         verbose: Print the commands that run.
         backend, embed_cubin, keep_module_alive: For calls written for apache-tvm-ffi. The only

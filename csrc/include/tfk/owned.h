@@ -71,11 +71,13 @@ class Owned : public Span<T, Rank> {
   // What is taken from a temporary would dangle, so the call keeps that memory until it ends.
   TFK_HOST_DEVICE T* data() const& { return View::data(); }
   TFK_HOST_DEVICE T* data() const&& { return Kept().data(); }
-  TFK_HOST_DEVICE auto slice(detail::PerAxis<Rank> offsets, detail::PerAxis<Rank> sizes) const& {
-    return View::slice(offsets, sizes);
+  TFK_HOST_DEVICE auto slice(detail::PerAxis<Rank> offsets, detail::PerAxis<Rank> sizes,
+                             detail::Caller caller = detail::Caller()) const& {
+    return View::slice(offsets, sizes, caller);
   }
-  TFK_HOST_DEVICE auto slice(detail::PerAxis<Rank> offsets, detail::PerAxis<Rank> sizes) const&& {
-    return Kept().slice(offsets, sizes);
+  TFK_HOST_DEVICE auto slice(detail::PerAxis<Rank> offsets, detail::PerAxis<Rank> sizes,
+                             detail::Caller caller = detail::Caller()) const&& {
+    return Kept().slice(offsets, sizes, caller);
   }
 
  private:

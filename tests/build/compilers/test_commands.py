@@ -151,7 +151,8 @@ def test_verbose_shows_the_commands_and_does_not_change_the_binary(
     quiet = tfk.build("m", project.source, debug=debug)
     assert capsys.readouterr() == ("", "")
     loud = tfk.build("m", project.source, debug=debug, verbose=True, build_directory=tmp_path / "b")
-    assert " -O3 " in (shown := capsys.readouterr().err) and " -shared " in shown
+    shown = capsys.readouterr().err
+    assert (" -O0 " if debug else " -O3 ") in shown and " -shared " in shown
     assert Path(loud).read_bytes() == Path(quiet).read_bytes()
     assert tfk.build("m", project.source, debug=debug, verbose=True) == quiet
 

@@ -3,6 +3,7 @@
     tfk-v1/libraries/<name>-<key>/<name>.<digest>.json   a record: what the file was built from
                                   <name>.<digest>.so     the file
            objects/, scans/                              the same, for each unit
+           sources/                                      inline text, for debuggers
            logs/, work/, locks, growth
 
 An entry never changes. A record is named for its own digest and holds that of its file, so damage

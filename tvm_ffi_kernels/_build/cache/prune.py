@@ -17,9 +17,9 @@ _ABANDONED_S = 600  # a live build touches its folder several times a second
 
 
 class Item(NamedTuple):
-    """An entry or a log."""
+    """An entry, a log, or the copy of an inline source."""
 
-    kind: str  # "libraries", "objects", "scans" or "logs"
+    kind: str  # "libraries", "objects", "scans", "sources" or "logs"
     name: str  # the module's, for a library or a log
     files: tuple[str, ...]  # the record, if any, comes first
     size: int
@@ -42,7 +42,8 @@ def parse_size(text: str, origin: str) -> int:
 def list_items(cache: Cache) -> list[Item]:
     """The most recently used first."""
     folders = [("logs", f"{cache.root}/logs")]
-    folders += [(kind, key) for kind in SUFFIXES for key in _children(f"{cache.root}/{kind}")]
+    kinds = (*SUFFIXES, "sources")
+    folders += [(kind, key) for kind in kinds for key in _children(f"{cache.root}/{kind}")]
     items = []
     for kind, folder in folders:
         stems: dict[str, dict[str, os.stat_result]] = {}

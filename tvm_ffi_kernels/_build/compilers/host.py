@@ -96,6 +96,11 @@ class HostCompiler(Compiler):
     def _cxx(self) -> list[str]:
         return without_dependency_flags(self.program.command)
 
+    @property
+    def _optimisation(self) -> str:
+        """Of host code, unless the user's flags choose. Even at -Og, gdb loses variables."""
+        return "-O0" if self.spec.debug else "-O3"
+
     def _macros_command(self, unit: Unit) -> list[str]:
         return [*self.editor_arguments(unit), "-w", "-dM", "-E", os.devnull]
 
@@ -111,7 +116,7 @@ class HostCompiler(Compiler):
         is_new = has_flag(self.program.flags, "-std=c++2", "-std=gnu++2")
         return [
             *([STANDARD] if language == "c++" and not (is_new or chooses_standard(flags)) else []),
-            *([] if has_flag(self.program.flags, "-O") else ["-O3"]),
+            *([] if has_flag(self.program.flags, "-O") else [self._optimisation]),
             *self._code_flags([*flags, *self.program.command]),
             *self._preprocessor_flags(),
             *flags,
@@ -140,7 +145,8 @@ class HostCompiler(Compiler):
     def _object_flags(self, unit: Unit, is_clang: bool) -> list[str]:
         flags = _relative_file_names(unit)
         if records_paths(self.spec, unit.source):
-            flags.append(f"-fdebug-prefix-map={os.path.realpath(unit.work_folder)}=.")
+            work_folder = os.path.realpath(unit.work_folder)
+            flags.append(f"-fdebug-prefix-map={work_folder}={unit.debug_folder}")
         if not is_clang:
             flags.append("-fdiagnostics-column-unit=byte")
         if not is_clang and unit.source.language != "c":

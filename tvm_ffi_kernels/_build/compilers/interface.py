@@ -52,6 +52,7 @@ class Unit(NamedTuple):
     target: Target
     runtime: Runtime
     work_folder: str
+    debug_folder: str = "."  # where a debugger is to look for its inline text
 
 
 class Compiler(ABC):

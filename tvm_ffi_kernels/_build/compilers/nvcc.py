@@ -213,7 +213,7 @@ class Nvcc(HostCompiler):
             self._nvcc,
             *([] if self._named_host else ["-ccbin", self.program.compiler]),
             *([] if chooses_standard(every) else [STANDARD]),
-            *([] if has_flag([*every, *host_flags], "-O", "--optimize") else ["-O3"]),
+            *([] if has_flag([*every, *host_flags], "-O", "--optimize") else [self._optimisation]),
             *(["-lineinfo"] if self.spec.debug and "-G" not in every else []),
             *for_host([*host_flags, *self._code_flags([*every, *host_flags])]),
             *quote_flags([*self._preprocessor_flags(), *flags]),

@@ -106,7 +106,7 @@ class Nvrtc(HostCompiler):
         ]
         return [
             *self._cxx,
-            *(STANDARD, "-O3", *self._code_flags(self.program.command)),
+            *(STANDARD, self._optimisation, *self._code_flags(self.program.command)),
             *(f"-D{macro}" for macro in macros),
             *(f"-I{folder}" for folder in spec.include_paths),
             *("-include", f"{INCLUDE_FOLDER}/tfk/device/rtc.h", *self._flags.preprocessor),

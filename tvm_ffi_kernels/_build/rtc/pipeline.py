@@ -25,7 +25,7 @@ _LEFT_TO_THE_TOOLKIT = r"No such file|file not found|undefined reference to .(?:
 
 class NvrtcPipeline(Pipeline):
     def run(self) -> Entry:
-        units = self._request.units(self._target, self._workspace.folder)
+        units = self._workspace.units(self._target)
         own = next(unit for unit in units if unit.source.language == "cuda")
         position, views = units.index(own), read_views(self._workspace, self._watch, own)
         scanned = views[0].scanned._replace(inputs=merged(view.scanned.inputs for view in views))

@@ -24,6 +24,33 @@ struct strided : detail::Constant<2> {};
 
 namespace detail {
 
+// Under TFK_DEBUG, the user's line, as a default argument is evaluated where the call is.
+struct Caller {
+#ifdef TFK_DEBUG
+  TFK_HOST_DEVICE explicit Caller(const char* path = __builtin_FILE(),
+                                  int number = __builtin_LINE())
+      : file(path), line(number) {}
+
+  const char* file;
+  int line;
+#endif
+};
+
+#ifdef TFK_DEBUG
+// An operator() with a pack has no room for a default argument, but a conversion has.
+struct FirstIndex {
+  template <class Integer>
+  TFK_HOST_DEVICE TFK_ALWAYS_INLINE FirstIndex(Integer index, const char* file = __builtin_FILE(),
+                                               int line = __builtin_LINE())
+      : value(static_cast<int64_t>(index)), caller(file, line) {
+    static_assert(!kIsFloatingPoint<Integer>, "tfk: an index is an integer");
+  }
+
+  int64_t value;
+  Caller caller;
+};
+#endif
+
 // One integer for each axis, from a brace list of any integer types.
 template <int Rank>
 struct PerAxis {
@@ -34,7 +61,8 @@ struct PerAxis {
 };
 
 // Under TFK_DEBUG, that `count` items from `index` lie on an axis.
-TFK_HOST_DEVICE TFK_ALWAYS_INLINE void CheckBounds([[maybe_unused]] int axis,
+TFK_HOST_DEVICE TFK_ALWAYS_INLINE void CheckBounds([[maybe_unused]] Caller caller,
+                                                   [[maybe_unused]] int axis,
                                                    [[maybe_unused]] int64_t size,
                                                    [[maybe_unused]] int64_t index,
                                                    [[maybe_unused]] int64_t count = 1) {
@@ -42,12 +70,17 @@ TFK_HOST_DEVICE TFK_ALWAYS_INLINE void CheckBounds([[maybe_unused]] int axis,
   if (index >= 0 && count >= 0 && count <= size - index) return;
   long outside = index < 0 || index >= size ? index : index + count - 1;
 #ifdef __CUDA_ARCH__
-  printf("IndexError: index %ld is out of bounds for axis %d with size %ld\n", outside, axis,
-         long(size));
+  printf(
+      "IndexError: index %ld is out of bounds for axis %d with size %ld (%s:%d, block (%u, %u, "
+      "%u), "
+      "thread (%u, %u, %u))\n",
+      outside, axis, long(size), caller.file, caller.line, blockIdx.x, blockIdx.y, blockIdx.z,
+      threadIdx.x, threadIdx.y, threadIdx.z);
   __trap();
 #else
-  Fail("IndexError", "index %ld is out of bounds for axis %d with size %ld", outside, axis,
-       long(size));
+  Text text;
+  text.Format("index %ld is out of bounds for axis %d with size %ld", outside, axis, long(size));
+  FailAt("IndexError", text.c_str(), caller.file, caller.line);
 #endif
 #endif
 }
@@ -96,9 +129,12 @@ class Span {
   TFK_HOST_DEVICE T* data() const { return data_; }
 
   /// A negative axis counts from the end.
-  TFK_HOST_DEVICE int64_t size(int axis) const { return sizes_[Wrap(axis)]; }
-  TFK_HOST_DEVICE int64_t stride(int axis) const {
-    return Layout::value != strided::value && Wrap(axis) == Rank - 1 ? 1 : strides_[Wrap(axis)];
+  TFK_HOST_DEVICE int64_t size(int axis, detail::Caller caller = detail::Caller()) const {
+    return sizes_[Wrap(axis, caller)];
+  }
+  TFK_HOST_DEVICE int64_t stride(int axis, detail::Caller caller = detail::Caller()) const {
+    axis = Wrap(axis, caller);
+    return Layout::value != strided::value && axis == Rank - 1 ? 1 : strides_[axis];
   }
 
   TFK_HOST_DEVICE int64_t numel() const {
@@ -107,19 +143,26 @@ class Span {
     return count;
   }
 
+#ifdef TFK_DEBUG
+  template <class... Integers>
+  TFK_HOST_DEVICE T& operator()(detail::FirstIndex first, Integers... others) const {
+    return At(first.caller, detail::IndicesTo<1 + sizeof...(Integers)>(), first.value, others...);
+  }
+  TFK_HOST_DEVICE T& operator()() const { return At(detail::Caller(), detail::IndicesTo<0>()); }
+#else
   template <class... Integers>
   TFK_HOST_DEVICE TFK_ALWAYS_INLINE T& operator()(Integers... indices) const {
-    static_assert(sizeof...(Integers) == Rank, "tfk: a span takes one index for each axis");
-    static_assert((!detail::kIsFloatingPoint<Integers> && ...), "tfk: an index is an integer");
-    return data_[Offset(detail::IndicesTo<sizeof...(Integers)>(), indices...)];
+    return At(detail::Caller(), detail::IndicesTo<sizeof...(Integers)>(), indices...);
   }
+#endif
 
   /// The block of `sizes` that starts at `offsets`, which must lie within this span.
-  TFK_HOST_DEVICE auto slice(detail::PerAxis<Rank> offsets, detail::PerAxis<Rank> sizes) const {
+  TFK_HOST_DEVICE auto slice(detail::PerAxis<Rank> offsets, detail::PerAxis<Rank> sizes,
+                             detail::Caller caller = detail::Caller()) const {
     Span<T, Rank, detail::Conditional<Layout::value == strided::value, strided, rows>> block =
         *this;
     for (int axis = 0; axis < Rank; ++axis) {
-      detail::CheckBounds(axis, sizes_[axis], offsets.at[axis], sizes.at[axis]);
+      detail::CheckBounds(caller, axis, sizes_[axis], offsets.at[axis], sizes.at[axis]);
       block.data_ += offsets.at[axis] * stride(axis);
       block.sizes_[axis] = sizes.at[axis];
     }
@@ -135,22 +178,27 @@ class Span {
   int64_t strides_[Rank ? Rank : 1];
 
  private:
-  TFK_HOST_DEVICE static TFK_ALWAYS_INLINE int Wrap(int axis) {
+  TFK_HOST_DEVICE static TFK_ALWAYS_INLINE int Wrap(int axis,
+                                                    [[maybe_unused]] detail::Caller caller) {
 #if defined(TFK_DEBUG) && !defined(__CUDA_ARCH__)
     if (axis < -Rank || axis >= Rank) {
-      detail::Fail("IndexError", "axis %d is out of range for a span of rank %d", axis, Rank);
+      detail::Text text;
+      text.Format("axis %d is out of range for a span of rank %d", axis, Rank);
+      detail::FailAt("IndexError", text.c_str(), caller.file, caller.line);
     }
 #endif
     return axis < 0 ? axis + Rank : axis;
   }
 
   template <int... Axis, class... Integers>
-  TFK_HOST_DEVICE TFK_ALWAYS_INLINE int64_t Offset(detail::Indices<Axis...>,
-                                                   Integers... indices) const {
-    (detail::CheckBounds(Axis, sizes_[Axis], indices), ...);
-    return (int64_t{0} + ... +
-            (static_cast<int64_t>(indices) *
-             (Layout::value != strided::value && Axis == Rank - 1 ? 1 : strides_[Axis])));
+  TFK_HOST_DEVICE TFK_ALWAYS_INLINE T& At([[maybe_unused]] detail::Caller caller,
+                                          detail::Indices<Axis...>, Integers... indices) const {
+    static_assert(sizeof...(Integers) == Rank, "tfk: a span takes one index for each axis");
+    static_assert((!detail::kIsFloatingPoint<Integers> && ...), "tfk: an index is an integer");
+    (detail::CheckBounds(caller, Axis, sizes_[Axis], indices), ...);
+    return data_[(int64_t{0} + ... +
+                  (static_cast<int64_t>(indices) *
+                   (Layout::value != strided::value && Axis == Rank - 1 ? 1 : strides_[Axis])))];
   }
 };
 
