@@ -9,7 +9,7 @@ import pytest
 import tvm_ffi_kernels as tfk
 from tests.helpers.files import write
 from tests.helpers.processes import finish, is_running, python, start, wait_until, with_mounts
-from tvm_ffi_kernels._build import builder
+from tvm_ffi_kernels._build.cache import turns
 
 STAGES = ["before_read", "before_compile", "after_compile", "after_link"]
 NO_LOCKS = "import fcntl\nfcntl.lockf = lambda *arguments: None\n"
@@ -126,7 +126,7 @@ print(failures)
 
 
 def test_long_wait_says_what_it_waits_for(project, spy, monkeypatch, caplog):
-    monkeypatch.setattr(builder, "_LONG_WAIT_S", 0.1)
+    monkeypatch.setattr(turns, "_LONG_WAIT_S", 0.1)
     spy.hold("before_compile")
     first = start(*python(project.script))
     spy.held()
@@ -140,7 +140,7 @@ def test_long_wait_says_what_it_waits_for(project, spy, monkeypatch, caplog):
 
 
 def test_suspended_builder_does_not_block_others(project, spy, monkeypatch, caplog):
-    monkeypatch.setattr(builder, "_STALLED_S", 0.5)
+    monkeypatch.setattr(turns, "_STALLED_S", 0.5)
     spy.hold("before_compile")
     first = start(*python(project.script))
     spy.held()

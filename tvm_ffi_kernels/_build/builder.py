@@ -4,16 +4,15 @@ import functools
 import itertools
 import os
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, nullcontext, suppress
 
 from .._errors import ToolchainError, with_remedy
 from .._machine import arch
 from .._ui.progress import Progress, shown
-from .cache.entries import Cache, Entry, key_name, modified
-from .cache.inputs import read
+from .cache.entries import Cache, Entry, key_name
 from .cache.prune import after_build, size_limit
+from .cache.turns import log, turn
 from .compilers import refusal_of_nvrtc
 from .compilers.interface import NeedsNvcc
 from .library import Library, library_of
@@ -24,8 +23,6 @@ from .target import Target, named_archs
 from .workspace import Workspace
 
 _ATTEMPTS = 4
-_LONG_WAIT_S = 5
-_STALLED_S = 30  # a builder that has shown no sign of life for this long is stopped or stuck
 
 
 def build_first(
@@ -52,18 +49,18 @@ def build_first(
 
 
 def _build_in_turn(cache: Cache, request: Request, verbose: bool) -> Library:
-    limit = size_limit()
+    limit, name = size_limit(), request.spec.name
     try:
         cache.create()
         with (
-            nullcontext() if verbose else shown(request.spec.name) as progress,
-            _turn(cache, request, progress) as report,
+            nullcontext() if verbose else shown(name) as progress,
+            turn(cache, key_name(name, request.key), f"building {name}", progress) as report,
         ):
             return _build(cache, request, verbose, report, limit)
     except OSError as error:
         if error.errno is None or not str(error.filename or cache.folder).startswith(cache.folder):
             raise
-        problem = f"{request.spec.name} cannot be built in the cache at {cache.folder}"
+        problem = f"{name} cannot be built in the cache at {cache.folder}"
         remedy = "fix that, or choose another folder with TFK_CACHE_DIR"
         raise with_remedy(ToolchainError, f"{problem}: {error.strerror}", remedy) from error
 
@@ -127,7 +124,7 @@ def _pipeline(request: Request) -> type[Pipeline]:
 
 def _comment_on(target: Target, request: Request) -> None:
     if target.cuda_archs and not (target.gpus or named_archs(request.spec) or request.spec.late):
-        _log(
+        log(
             f"no GPU is visible, so {request.spec.name} is built for "
             f"{target.cuda_archs[0]}; cuda_archs or TFK_CUDA_ARCHS chooses others"
         )
@@ -135,63 +132,10 @@ def _comment_on(target: Target, request: Request) -> None:
         _say_too_old(";".join(too_old), len(too_old) == len(target.gpus))
 
 
-@contextmanager
-def _turn(
-    cache: Cache, request: Request, progress: Callable[[Progress], None] | None
-) -> Iterator[Callable[[Progress], None]]:
-    """Waits while another builds the same library. Gives the function that reports progress."""
-    name = key_name(request.spec.name, request.key)
-    sign = f"{cache.scratch}/{name}.builder"  # says who builds; its mtime is a heartbeat
-    locks = cache.locks()
-    start = last_change = time.monotonic()
-    heartbeat, has_spoken = 0.0, False
-
-    def report(state: Progress) -> None:
-        with suppress(OSError):
-            os.utime(sign)
-        if progress:
-            progress(state)
-
-    while not (is_ours := locks.claim(name)):
-        now = time.monotonic()
-        if (latest := modified(sign)) != heartbeat:
-            heartbeat, last_change = latest, now
-        if now - last_change > _STALLED_S:
-            _log(f"{_builder(sign)} has stalled in building {request.spec.name}; building it here")
-            break
-        if now - start > _LONG_WAIT_S and not has_spoken:
-            _log(f"waiting for {_builder(sign)}, which is building {request.spec.name}")
-            has_spoken = True
-        if progress:
-            progress(Progress("waiting", 0, 1))
-        time.sleep(min(0.01 + (now - start) / 50, 0.2))
-    try:
-        with suppress(OSError), open(sign, "wb") as file:
-            file.write(os.fsencode(f"process {os.getpid()} on {os.uname().nodename}"))
-        yield report
-    finally:
-        if is_ours:
-            with suppress(OSError):
-                os.unlink(sign)
-            locks.release(name)
-
-
-def _builder(sign: str) -> str:
-    with suppress(OSError):
-        return os.fsdecode(read(sign)) or "another process"
-    return "another process"
-
-
 @functools.cache  # once a process, however many modules it builds
 def _say_too_old(gpus: str, is_all: bool) -> None:
     outcome = "only CPU functions will run" if is_all else "kernels are built for the other GPUs"
-    _log(
+    log(
         f"this nvcc cannot build for a GPU as old as {gpus}, so {outcome}; "
         "to use that GPU, set CUDA_HOME to an older toolkit"
     )
-
-
-def _log(message: str) -> None:
-    import logging
-
-    logging.getLogger("tvm_ffi_kernels").warning("%s", message)

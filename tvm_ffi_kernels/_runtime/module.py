@@ -25,6 +25,8 @@ class Origin(NamedTuple):
         Any
     ] = ()  # the `Implementation` of each instance that it holds but is not listed
     carried: Mapping[Instance, Any] = {}  # a `Sealed` for each instance that came in a pickle
+    tuners: Mapping[Any, Any] = {}  # the `_tuning.tuner.Tuner` of each of its tuned functions
+    shipped: tuple[str, str] | None = None  # a wheel's tuning results: the code's digest, the file
 
 
 class Module(ModuleType):

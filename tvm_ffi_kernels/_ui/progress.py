@@ -1,4 +1,4 @@
-"""A line that says what a slow build is doing, in a terminal or a notebook, and then goes away."""
+"""A line that says what slow work is doing, in a terminal or a notebook, and then goes away."""
 
 import os
 import sys
@@ -17,17 +17,33 @@ _STAGES = {
     "launcher": "compiling",
 }
 _terminal_line = threading.Lock()  # builds in several threads would overwrite each other's
+_thread = threading.local()
 
 
 class Progress(NamedTuple):
-    stage: str  # one of _STAGES, "compiling" or "linking"
+    stage: str  # one of _STAGES, or a word to show, such as "linking"
     done: int  # steps of this stage
     total: int
 
 
 @contextmanager
-def shown(name: str) -> Iterator[Callable[[Progress], None] | None]:
-    """Gives the function to which a build reports, or None if nobody is watching."""
+def redirected(report: Callable[[Progress], None]) -> Iterator[None]:
+    """This thread's builds are part of a larger task, and report to that. It may raise."""
+    before, _thread.report = getattr(_thread, "report", None), report
+    try:
+        yield
+    finally:
+        _thread.report = before
+
+
+@contextmanager
+def shown(
+    name: str, verb: str = "Building", steps: str = "files"
+) -> Iterator[Callable[[Progress], None] | None]:
+    """Gives the function to which the work reports, or None if nobody is watching."""
+    if outer := getattr(_thread, "report", None):
+        yield outer
+        return
     line = _NotebookLine() if _in_notebook() else _TerminalLine() if _on_terminal() else None
     if line is None:
         yield None
@@ -40,8 +56,8 @@ def shown(name: str) -> Iterator[Callable[[Progress], None] | None]:
         if (now := monotonic()) >= due:
             due = now + _REFRESH_S
             stage, done, total = progress
-            count = f", {done} of {total} files done" if total > 1 else ""
-            line.show(f"Building {name}: {_STAGES.get(stage, stage)}{count} ({now - start:.1f} s)")
+            count = f", {done} of {total} {steps} done" if total > 1 else ""
+            line.show(f"{verb} {name}: {_STAGES.get(stage, stage)}{count} ({now - start:.1f} s)")
 
     try:
         yield report
