@@ -20,7 +20,7 @@ test: .venv/built
 	$(PYTEST) tests/under_apache
 
 # What is slow for how much it covers: most of it waits for pip, Jupyter, inductor or a new Python.
-SLOW := abi docs examples harness notebook wheel build/test_stress.py cli/test_new.py \
+SLOW := abi code docs examples harness notebook wheel build/test_stress.py cli/test_new.py \
 	build/late build/rtc templates headers/test_sizes.py operators/jax/test_templates.py \
 	bare operators/torch/test_templates.py operators/torch/test_results.py \
 	codegen/test_std_headers.py headers/test_headers.py installed/test_stubs.py \

@@ -1,6 +1,7 @@
 """JIT-compile C++ and CUDA kernels and call them on any DLPack tensor."""
 
 from ._benchmark import benchmark
+from ._code import code
 from ._core import Tensor, from_dlpack
 from ._errors import BuildError, CompilerWarning, ToolchainError
 from ._loader import build, build_inline, load, load_inline
@@ -26,6 +27,7 @@ __all__ = [
     "build_inline",
     "build_wheel",
     "cmake_dir",
+    "code",
     "compile_flags",
     "from_dlpack",
     "include_dir",

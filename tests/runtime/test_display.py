@@ -2,7 +2,7 @@ import pytest
 from IPython.lib.pretty import pretty
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._runtime.display import Resources, read_ptxas_report
+from tvm_ffi_kernels._runtime.kernels import Kernel, read_report
 
 CUDA = """
 template <int N> __global__ void tiled(float* x) {
@@ -58,12 +58,12 @@ def test_a_cuda_module_shows_what_each_kernel_uses_also_when_cached():
     rows = [line.split() for line in pretty(module).partition("Spill loads\n")[2].split("\n")]
     names = ("crowded", "f", "tiled<256>")
     assert [row[:2] for row in rows] == [[n, arch] for n in names for arch in ("sm_80", "sm_90")]
-    crowded, tiled = (Resources(*rows[i][:2], *map(int, rows[i][2:])) for i in (0, 4))
+    crowded, tiled = (Kernel(*rows[i][:2], *map(int, rows[i][2:])) for i in (0, 4))
     assert crowded.registers == 32 and crowded.spill_stores > 0 and crowded.spill_loads > 0
-    assert (tiled.shared_memory, tiled.spill_stores) == (1024, 0)
+    assert (tiled.shared_bytes, tiled.spill_stores) == (1024, 0)
     assert "tiled&lt;256&gt;" in module._repr_html_()
     assert "cuda (8.0, 9.0)" in tfk.load_module(module.__file__)._repr_html_()
 
 
 def test_a_callees_figures_are_not_the_kernels():
-    assert read_ptxas_report(WITH_A_CALLEE) == [Resources("k", "sm_90a", 32, 0, 0, 0, 0)]
+    assert read_report(WITH_A_CALLEE) == [("_Z1kPFviE", Kernel("k", "sm_90a", 32, 0, 0, 0, 0))]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .._codegen import Omission
-from .cache.entries import Entry
+from .cache.entries import FORMAT, Entry
 from .cache.inputs import Inputs, Roots, Snapshot, difference, digest, doubt
 from .flags import is_shared_library, paths_in
 from .request import Request
@@ -42,6 +42,10 @@ class Library(NamedTuple):
     inputs: Inputs
     roots: Roots
     symbols: Sequence[Sequence[str] | None]  # see `linking_symbols`; empty with no template
+
+    @property
+    def cache_folder(self) -> str:
+        return self.path.rpartition(f"/{FORMAT}/")[0] or "/"
 
     def others_define(self, unit: int) -> set[str] | None:
         """The symbols of its other units, or None if those are not known."""

@@ -327,7 +327,7 @@ class Pipeline:
 
     def _object_key(self, generated: Generated) -> object:
         """An object of a module's own build would hide its variables from `statics`."""
-        return generated, self._spec.late
+        return generated, self._spec.late, self._spec.with_ptx
 
     def _fetch(self, kind: str, unit: Unit, key: object) -> tuple[bytes, Inputs, Any] | None:
         for entry in self._workspace.cache.entries(kind, _entry_name(unit, key)):

@@ -58,7 +58,7 @@ class Request:
         self.key = digest_of(
             spec.name,
             spec.exports,
-            (spec.instances, spec.late, route),
+            (spec.instances, spec.late, spec.with_ptx, route),
             support and support.digest,
             [self.describe_source(source, self.roots) for source in spec.sources],
             [len(spec.cflags), len(spec.cuda_cflags)],

@@ -60,6 +60,7 @@ class BuildSpec(NamedTuple):
     gpus: tuple[str, ...] = ()  # without cuda_archs: build for these, whatever the environment says
     instances: tuple[Instance, ...] = ()  # of templates, beyond those in `exports`
     late: bool = False  # it holds only `instances`, for a module that is loaded already
+    with_ptx: bool = False  # it is to be read: its device code is not compressed, and has its PTX
 
     @property
     def has_cuda(self) -> bool:

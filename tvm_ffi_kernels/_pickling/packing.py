@@ -5,8 +5,7 @@ from pickle import PicklingError
 
 from .._build import Library
 from .._machine import cpu
-from .._runtime.library_file import Elf
-from .._runtime.module import Module
+from .._runtime.module import Module, binary_of
 from .parcel import Manifest, Parcel, Recipe, Target
 from .recipe import write_recipe
 
@@ -18,7 +17,7 @@ def pack(module: Module) -> Parcel:
         recipe, files = write_recipe(library)
     else:
         recipe, files = "it came from load_module, which knows no sources", []
-    binary = _binary(module)
+    binary = binary_of(module)
     if binary is None and isinstance(recipe, str):
         raise PicklingError(
             f"cannot pickle {module.__name__}: {module.__file__} has been replaced or removed "
@@ -33,20 +32,11 @@ def pack(module: Module) -> Parcel:
 
 def pack_instance(module: Module) -> Parcel | None:
     """The module's own parcel has the recipe. None if the file is gone."""
-    if (binary := _binary(module)) is None:
+    if (binary := binary_of(module)) is None:
         return None
     target = _built_target(module.__tfk__.library)
     manifest = Manifest(name=module.__name__, functions=[], target=target, recipe="")
     return Parcel(manifest, binary, [])
-
-
-def _binary(module: Module) -> bytes | None:
-    try:
-        with open(module.__file__, "rb") as file:
-            content = file.read()
-        return content if Elf(content).verify() == module.__tfk__.checksum else None
-    except OSError:
-        return None
 
 
 def _built_target(library: Library) -> Target:

@@ -36,14 +36,14 @@ class _CarriedInstances(Instances):
     """Takes an instance's binary from the pickle if this machine can run it."""
 
     def __init__(self, module: Module, parcel: Parcel) -> None:
-        super().__init__(partial(_rebuilt, parcel))
+        super().__init__(partial(rebuilt, parcel))
         self._module = module
 
     def load(self, instance: Instance, specialize_call: str) -> Module:
         if sealed := self._module.__tfk__.carried.get(instance):
             with suppress(OSError):
                 if not _unserved_gpus(parcel := sealed.open()):
-                    return _load_binary(parcel)
+                    return self.loaded.setdefault(instance, _load_binary(parcel))
         return super().load(instance, specialize_call)
 
 
@@ -65,7 +65,7 @@ def _load(parcel: Parcel) -> Module:
 
     logging.getLogger("tvm_ffi_kernels").info("rebuilding %s, as %s", name, obstacle)
     try:
-        return load_library(_rebuilt(parcel, lambda spec: spec).path, name)
+        return load_library(rebuilt(parcel, lambda spec: spec).path, name)
     except (BuildError, ToolchainError, OSError) as error:
         if unserved and len(unserved) < len(
             devices.gpu_archs()
@@ -113,7 +113,7 @@ def _check_cpu(target: Target) -> None:
         raise OSError(f"this CPU lacks {missing}")
 
 
-def _rebuilt(parcel: Parcel, derive: Derive) -> Library:
+def rebuilt(parcel: Parcel, derive: Derive) -> Library:
     """For the architectures of the binary, unless a GPU here needs others."""
     from .recipe import rebuild
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _core
 from . import process
 from .exports import Export, Instance, shared_keywords
-from .library_file import LibraryFile
+from .library_file import Elf, LibraryFile
 
 
 class Origin(NamedTuple):
@@ -25,6 +25,11 @@ class Origin(NamedTuple):
         Any
     ] = ()  # the `Implementation` of each instance that it holds but is not listed
     carried: Mapping[Instance, Any] = {}  # a `Sealed` for each instance that came in a pickle
+
+    def late_modules(self) -> list[Module]:
+        """One for each instance that has been loaded since."""
+        return list(self.instances.loaded.values()) if self.instances else []
+
     tuners: Mapping[Any, Any] = {}  # the `_tuning.tuner.Tuner` of each of its tuned functions
     shipped: tuple[str, str] | None = None  # a wheel's tuning results: the code's digest, the file
 
@@ -69,7 +74,18 @@ def functions_of(module: Module) -> list[_core.Function]:
 
 
 def _ptxas_report(module: Module) -> str:
-    return module.__tfk__.library.ptxas_report if module.__tfk__.library else ""
+    libraries = (each.__tfk__.library for each in (module, *module.__tfk__.late_modules()))
+    return "".join(library.ptxas_report for library in libraries if library)
+
+
+def binary_of(module: Module) -> bytes | None:
+    """Its file's content, unless that is no longer the code that was loaded."""
+    try:
+        with open(module.__file__, "rb") as file:
+            content = file.read()
+        return content if Elf(content).verify() == module.__tfk__.checksum else None
+    except OSError:
+        return None
 
 
 def load_module(path: str | os.PathLike[str]) -> Module:

@@ -102,8 +102,9 @@ class Nvcc(HostCompiler):
 
     def compile(self, unit: Unit, is_clang: bool, threads: int) -> list[str]:
         command = self._building(unit.target.cuda_archs)
-        if self.spec.late:
-            command += [*_with_plain_ptx(command, unit.target), ALLOW_UNUSED]
+        if self.spec.late or self.spec.with_ptx:
+            command += _with_plain_ptx(command, unit.target)
+        command += [ALLOW_UNUSED] if self.spec.late else []
         command += self._system_folders(unit)
         command += [*for_host(self._object_flags(unit, is_clang)), "-Xptxas", "-v"]
         command += self._outputs(unit)
@@ -128,6 +129,7 @@ class Nvcc(HostCompiler):
             command[command.index(self._nvcc)] = cuda_links.nvcc_for_lto(first, self._toolkit)
         else:
             command = self._building(first.target.cuda_archs)
+        command += ["-no-compress"] if self.spec.with_ptx else []
         ldflags, home = self.spec.ldflags, self._toolkit.library_folders[0]
         folders, files = paths_in(ldflags)
         command += [*(f"-L{folder}" for folder in (*folders, home)), "-dlink", *names]

@@ -90,13 +90,13 @@ def headers_read(watch: Watch, nvrtc: Nvrtc, text: bytes) -> Inputs:
 
 
 def write_images(
-    workspace: Workspace, results: dict[str, Result], code: SplitCode, text: bytes
+    workspace: Workspace, results: dict[str, Result], code: SplitCode, text: bytes, with_ptx: bool
 ) -> None:
     """The digest of `text` tells two libraries apart that differ only in a template's body."""
     # The driver takes the first that it can run.
     best_first = sorted(results, key=lambda a: (arch.number(a), a.removesuffix("+PTX")))[::-1]
     images = [results[each].cubin for each in best_first]
-    images += [results[each].ptx + b"\0" for each in best_first if each.endswith("+PTX")]
+    images += [results[each].ptx + b"\0" for each in best_first if with_ptx or "+PTX" in each]
     lowered = iter(results[best_first[0]].lowered_names)
     pairs = [(next(lowered), next(lowered)) if names else ("", "") for names in code.names]
     lines = ['.section .note.GNU-stack,""', ".section .rodata", f'.ascii "{digest(text)}"']

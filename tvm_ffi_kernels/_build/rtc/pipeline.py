@@ -103,7 +103,7 @@ class NvrtcPipeline(Pipeline):
 
             if names := images.mutable_variables(result, view.sides.declares_constant):
                 raise workspace.with_log(BuildError(refusal_of(names)))
-        images.write_images(workspace, results, code, b"".join(texts))
+        images.write_images(workspace, results, code, b"".join(texts), self._spec.with_ptx)
         return Compiled(self._steady(merged([*inputs, host])), report)
 
     def _split_or_none(self, scans: Sequence[Scanned], position: int, view: View) -> object:

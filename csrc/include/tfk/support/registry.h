@@ -88,4 +88,16 @@ TFK_COLD inline const Export& Find(const char* name) {
 }
 
 }  // namespace tfk::detail
+
+// As in tfk/detail/driver_launch.h. Only a library that NVRTC built has it.
+extern "C" __attribute__((weak, visibility("hidden"))) const char* const tfk_kernel_names[];
+
+// For tfk.code: an export's own function, what calls that, and its NVRTC kernel's symbol or null.
+extern "C" TFK_COLD __attribute__((weak, visibility("default"))) void __tfk_code(
+    const TFKExport* entry, const void* found[3]) {
+  const auto& target = *tfk::detail::AsExport(entry);
+  found[0] = target.callable;
+  found[1] = reinterpret_cast<const void*>(target.invoke);
+  found[2] = target.kernel ? tfk_kernel_names[target.kernel - 1] : nullptr;
+}
 #endif  // TFK_SUPPORT_REGISTRY_H_
