@@ -14,7 +14,7 @@ from .compilers.host import records_paths
 from .flag_spellings import plain_flags
 from .flags import map_paths
 from .library import Library, library_of
-from .lookup import Miss, look_up
+from .lookup import Miss, look_up, may_compile
 from .request import Request
 from .spec import BuildSpec, Source, check_option_names, file_spec, inline_spec
 
@@ -71,10 +71,6 @@ def _find_or_build(spec: BuildSpec, cache: Cache, verbose: bool) -> Library:
     from .builder import build_first
 
     return build_first(cache, [request for request, _ in misses], why_nvcc, miss, verbose)
-
-
-def may_compile() -> bool:
-    return os.environ.get("TFK_NO_JIT", "").lower() in ("", "0", "false", "no", "off")
 
 
 def editor_commands(spec: BuildSpec) -> dict[str, list[str]]:

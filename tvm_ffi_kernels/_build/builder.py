@@ -7,13 +7,13 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 
-from .._errors import ToolchainError, with_remedy
+from .._errors import BuildError, ToolchainError, with_remedy
 from .._machine import arch
 from .._ui.progress import Progress, shown
 from .cache.entries import Cache, Entry, key_name
 from .cache.prune import after_build, size_limit
 from .cache.turns import log, turn
-from .compilers import refusal_of_nvrtc
+from .compilers import intermediates, refusal_of_nvrtc
 from .compilers.interface import NeedsNvcc
 from .library import Library, library_of
 from .lookup import Miss, look_up
@@ -97,16 +97,17 @@ def _build(
         if request.missing:
             raise request.missing
         target = request.fitted_target()
-        if attempt == 1 and request.route != "nvrtc":  # which may yet hand over to nvcc
-            _comment_on(target, request)
         with Workspace(cache, request, verbose, report) as workspace:
             try:
                 found = _pipeline(request)(request, target, workspace, attempt == _ATTEMPTS).run()
-                if request.route == "nvrtc":
-                    _comment_on(target, request)
+                _comment_on(target, request)  # Not sooner, as NVRTC may hand over to nvcc.
+                _keep_intermediates(workspace, target, request, found.record["digest"])
                 break
             except InputChanged:
                 pass
+            except BuildError:
+                _keep_intermediates(workspace, target, request, library_digest="")
+                raise
             finally:
                 warnings += workspace.warnings
                 after_build(cache, workspace.published, limit)
@@ -120,6 +121,18 @@ def _pipeline(request: Request) -> type[Pipeline]:
     from .rtc.pipeline import NvrtcPipeline
 
     return NvrtcPipeline
+
+
+def _keep_intermediates(
+    workspace: Workspace, target: Target, request: Request, library_digest: str
+) -> None:
+    if kept := intermediates.destination(request.spec):
+        subject = f"the intermediate files of {request.spec.name}"
+        try:
+            kept.fill(workspace.units(target), library_digest)
+            log(f"{subject} are in {kept.folder}")
+        except OSError as error:
+            log(f"{subject} cannot be put in {kept.folder}: {error.strerror}")
 
 
 def _comment_on(target: Target, request: Request) -> None:

@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from .cache.entries import Cache, Entry, key_name
+from .compilers import intermediates
 from .request import Request
 from .target import Target
 
@@ -12,6 +13,10 @@ class Miss(NamedTuple):
     reason: str
     doubted: Entry | None = None  # would serve if the preprocessor's output is still the same
     has_entry: bool = True  # for these sources and options
+
+
+def may_compile() -> bool:
+    return os.environ.get("TFK_NO_JIT", "").lower() in ("", "0", "false", "no", "off")
 
 
 def look_up(cache: Cache, request: Request) -> Entry | Miss:
@@ -44,4 +49,9 @@ def _difference(entry: Entry, request: Request) -> str | None:
         return reason
     if not request.missing and record["compiler"] != request.identity:
         return f"it was built by {' '.join(record['compiler'])}, not {' '.join(request.identity)}"
-    return request.difference(record["inputs"], request.roots)
+    if reason := request.difference(record["inputs"], request.roots):
+        return reason
+    kept = intermediates.destination(request.spec)
+    if kept and not request.missing and may_compile() and kept.lacks(record["digest"]):
+        return f"its intermediate files are not in {kept.folder}"
+    return None

@@ -16,8 +16,8 @@ from .._machine import cpu
 from .._package import INCLUDE_FOLDER
 from .._runtime.library_file import Elf, sealed
 from .cache.entries import Entry, key_name
-from .cache.inputs import Inputs, digest, digest_of, merged, read
-from .compilers import linker
+from .cache.inputs import Inputs, digest_of, merged, read
+from .compilers import intermediates, linker
 from .compilers.host import FIRST_HEADER, FIRST_HEADER_TEXT
 from .compilers.interface import Unit
 from .dependencies.link import linked
@@ -30,7 +30,7 @@ from .request import Request
 from .spec import BuildSpec
 from .target import Target
 from .unit_text import LIBSTDCXX, Generated, exports_file, exports_text, generated_for, unit_text
-from .workspace import Outcomes, Workspace
+from .workspace import Fetched, Outcomes, Workspace
 
 _UPSTREAM_HEADERS = "tfk/detail/upstream_std.h"
 
@@ -174,18 +174,12 @@ class Pipeline:
         return [done[plan.unit] for plan in plans]
 
     def _compile_late(self, scans: Sequence[Scanned], plans: Sequence[Plan]) -> list[Compiled]:
-        from .late.prelude import PRECOMPILED, precompiled
+        from .late.prelude import precompiled
 
         (unit, _, invocation, inputs), headers = scans[0], plans[0].generated.headers
         with precompiled(self._workspace, self._watch, unit, invocation, headers) as more:
-            if more:
-                try:
-                    scanned = scans[0]._replace(inputs=merged([inputs, more]))
-                    return self._compile([scanned], plans, None)
-                except BuildError as error:
-                    if "PCH" not in error.diagnostic:  # Some systems' g++ cannot map the file.
-                        raise
-                os.unlink(self._workspace.path(PRECOMPILED))
+            if more:  # There is one unit.
+                scans = [scans[0]._replace(inputs=merged([inputs, more]))]
             return self._compile(scans, plans, None)
 
     def _compile_commands(self, plans: Sequence[Plan]) -> list[list[str]]:
@@ -319,6 +313,8 @@ class Pipeline:
         return None
 
     def _cached_object(self, plan: Plan) -> Compiled | None:
+        if intermediates.destination(self._spec):  # only a compile makes them
+            return None
         if found := self._fetch("objects", plan.unit, self._object_key(plan.generated)):
             content, inputs, record = found
             self._workspace.write(plan.unit.file + ".o", content)
@@ -329,19 +325,8 @@ class Pipeline:
         """An object of a module's own build would hide its variables from `statics`."""
         return generated, self._spec.late, self._spec.with_ptx
 
-    def _fetch(self, kind: str, unit: Unit, key: object) -> tuple[bytes, Inputs, Any] | None:
-        for entry in self._workspace.cache.entries(kind, _entry_name(unit, key)):
-            known = entry.record["inputs"], unit.roots
-            if not (self._request.difference(*known) or self._request.doubts(*known)):
-                try:
-                    content = read(entry.path)
-                except OSError:
-                    continue
-                if digest(content) == entry.record["digest"]:
-                    entry.note_use()
-                    inputs = merged([entry.record["inputs"]], unit.roots.locate)
-                    return content, inputs, entry.record
-        return None
+    def _fetch(self, kind: str, unit: Unit, key: object) -> Fetched | None:
+        return self._workspace.fetch(kind, _entry_name(unit, key), unit.roots)
 
     def _publish(
         self, kind: str, unit: Unit, key: object, content: bytes, inputs: Inputs, facts: Any

@@ -6,19 +6,27 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
 
 from .._machine.jobs import job_limit
 from .._ui.progress import Progress
 from . import ninja
 from .cache import inline_sources
 from .cache.entries import Cache, Entry, copy_into_place, key_name, remove_folder
-from .cache.inputs import digest_of, read
+from .cache.inputs import Inputs, Roots, digest, digest_of, merged, read
+from .compilers.host import PRECOMPILED
 from .compilers.interface import Unit
 from .request import Request
 from .target import Target
 
 Outcomes = list[ninja.Outcome | None]
 _SANITIZER_RUNTIME = r"[^ :]*\blib(?:clang_rt\.)?[alt]san\b[^ :]*"
+
+
+class Fetched(NamedTuple):
+    content: bytes
+    inputs: Inputs
+    record: dict[str, Any]
 
 
 class Workspace:
@@ -73,6 +81,22 @@ class Workspace:
             file.write(content)
         return self.path(name)
 
+    def current(self, kind: str, key: str, roots: Roots) -> Iterator[Entry]:
+        """The entries whose inputs have not changed. Their files may be damaged."""
+        for entry in self.cache.entries(kind, key):
+            known = entry.record["inputs"], roots
+            if not (self._request.difference(*known) or self._request.doubts(*known)):
+                entry.note_use()
+                yield entry
+
+    def fetch(self, kind: str, key: str, roots: Roots) -> Fetched | None:
+        for entry in self.current(kind, key, roots):
+            with suppress(OSError):
+                if digest(content := read(entry.path)) == entry.record["digest"]:
+                    inputs = merged([entry.record["inputs"]], roots.locate)
+                    return Fetched(content, inputs, entry.record)
+        return None
+
     def publish(self, kind: str, key: str, content: bytes, facts: Mapping[str, object]) -> Entry:
         file = self.write("entry", content)
         self.published.append(self.cache.publish(kind, key, file, facts))
@@ -96,7 +120,7 @@ class Workspace:
                 self._log.append(f"$ {outcome.command}\n{outcome.output}")
                 if self._verbose and stage == "compiling" and outcome.output:
                     print(outcome.output.rstrip(), file=sys.stderr, flush=True)
-            return outcomes
+            return self.run(stage, commands) if self._drop_precompiled(outcomes) else outcomes
 
         for command in commands if self._verbose else ():
             print(shlex.join(command), file=sys.stderr, flush=True)
@@ -104,6 +128,14 @@ class Workspace:
             commands, folder=self.folder, name=stage, jobs=self.jobs, environment=self._environment
         ) as wait:
             yield lambda: logged(wait(lambda done: self.tick(stage, done, len(commands))))
+
+    def _drop_precompiled(self, outcomes: Outcomes) -> bool:
+        """Whether the precompiled header failed a compile. Some systems' g++ cannot map it."""
+        said = "".join(each.output for each in outcomes if each and not each.succeeded)
+        is_blamed = "PCH" in said or "reading precompiled header" in said
+        if is_dropped := is_blamed and os.path.islink(self.path(PRECOMPILED)):
+            os.unlink(self.path(PRECOMPILED))
+        return is_dropped
 
     def tick(self, stage: str, done: int, total: int) -> None:
         with suppress(OSError):

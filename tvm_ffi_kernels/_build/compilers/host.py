@@ -14,6 +14,7 @@ from ..flag_spellings import plain_flags
 from ..flags import has_flag, paths_in, without_dependency_flags
 from ..spec import BuildSpec, Source
 from ..target import chooses_cpu
+from . import intermediates
 from .interface import Compiler, Unit
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ END_KEEP_VARIABLES = b"#ifdef TFK_KEEPS_VARIABLES\n#pragma clang attribute tfk.p
 # Included first. A compiler takes a precompiled header only before any code, and does not check
 # that it is up to date.
 FIRST_HEADER = "tfk_first.h"
+PRECOMPILED = FIRST_HEADER + ".gch"
 FIRST_HEADER_TEXT = (
     b"struct tfk_no_precompiled_header;\n#ifdef TFK_LATE\n%s\n#endif\n" % KEEP_VARIABLES
 )
@@ -63,7 +65,8 @@ class HostCompiler(Compiler):
         return [*self.editor_arguments(unit), *flags, "-E", file, "-o", file + ".i"]
 
     def compile(self, unit: Unit, is_clang: bool, threads: int) -> list[str]:
-        first = ["-pipe", "-include", FIRST_HEADER]
+        first = [] if intermediates.is_asked(self.spec.cflags) else ["-pipe"]
+        first += ["-include", FIRST_HEADER]
         first += ["-DTFK_LATE"] if self.spec.late else []  # for the files that flags include
         command = [*self._cxx, *first, *self._arguments(unit)]
         return [*command, *self._object_flags(unit, is_clang), *self._outputs(unit), unit.file]

@@ -16,7 +16,7 @@ from ..flag_spellings import plain_flags
 from ..flags import has_flag, paths_in, preprocessor_flags, values_of, without_dependency_flags
 from ..spec import BuildSpec
 from ..target import Target
-from . import cuda_links
+from . import cuda_links, intermediates
 from .host import HostCompiler, chooses_standard, settings
 from .interface import Prelink, Runtime, Unit
 from .nvcc_quoting import SHELL_CHARACTERS, check_path, for_host, quote_flags
@@ -42,6 +42,8 @@ class Nvcc(HostCompiler):
         self._nvcc = find_nvcc()
         # The -c that these stand for is ours to give.
         self._flags = ["-rdc=true" if f in ("-dc", "--device-c") else f for f in spec.cuda_cflags]
+        if not spec.portable:  # They are kept in the work folder, and copied from there.
+            self._flags = intermediates.split_keep_dir(self._flags)[1]
         before, after = arch.nvcc_settings().values()
         self._every_flag = [*before, *self._flags, *after]
 

@@ -10,18 +10,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import NamedTuple
 
-from ..cache.entries import Entry, key_name
-from ..cache.inputs import Inputs, Roots, digest, digest_of, merged
-from ..compilers.host import FIRST_HEADER, FIRST_HEADER_TEXT, records_paths
+from ..cache.entries import key_name
+from ..cache.inputs import Inputs, digest, digest_of, merged
+from ..compilers import intermediates
+from ..compilers.host import FIRST_HEADER, FIRST_HEADER_TEXT, PRECOMPILED, records_paths
 from ..compilers.interface import Compiler, Unit
 from ..dependencies.units import Invocation, unit_inputs
 from ..dependencies.watch import Watch
-from ..request import Request
 from ..spec import Source
 from ..unit_text import prelude_text
 from ..workspace import Workspace
 
-PRECOMPILED = FIRST_HEADER + ".gch"
 _FILE = "tfk_prelude"
 _intact: set[str] = set()  # An entry never changes, and these are megabytes to check.
 
@@ -55,10 +54,12 @@ def use_or_build(workspace: Workspace, watch: Watch, prelude: Prelude) -> Iterat
     text = FIRST_HEADER_TEXT + text + b"\n"
     key, roots = digest_of(digest(text), unit.key), unit.roots
     name = key_name("prelude", key)
-    if entry := current_object(workspace, watch.request, name, roots):
-        os.symlink(entry.path, workspace.path(PRECOMPILED))
-        yield merged([entry.record["inputs"]], roots.locate)
-        return
+    for entry in workspace.current("objects", name, roots):
+        if entry.path in _intact or entry.is_intact():
+            _intact.add(entry.path)
+            os.symlink(entry.path, workspace.path(PRECOMPILED))
+            yield merged([entry.record["inputs"]], roots.locate)
+            return
 
     bare = unit._replace(source=Source("c++", pieces=((_FILE, ""),)), file=_FILE, key=key)
     workspace.write(_FILE, text)
@@ -74,20 +75,6 @@ def use_or_build(workspace: Workspace, watch: Watch, prelude: Prelude) -> Iterat
         workspace.publish("objects", name, workspace.read(_FILE + ".o"), facts)
 
 
-def current_object(workspace: Workspace, request: Request, name: str, roots: Roots) -> Entry | None:
-    """An entry of that name whose inputs have not changed."""
-    for entry in workspace.cache.entries("objects", name):
-        known = entry.record["inputs"], roots
-        if request.difference(*known) or request.doubts(*known):
-            continue
-        if entry.path in _intact or entry.is_intact():
-            if name.startswith("prelude"):
-                _intact.add(entry.path)
-            entry.note_use()
-            return entry
-    return None
-
-
 def applies(watch: Watch, unit: Unit, invocation: Invocation) -> bool:
     """Only where nothing comes before our headers, and no other unit would find the file."""
     request = watch.request
@@ -97,5 +84,6 @@ def applies(watch: Watch, unit: Unit, invocation: Invocation) -> bool:
         and not invocation.is_clang
         and request.host.is_called_directly()
         and not records_paths(request.spec, unit.source)
+        and not intermediates.is_asked(request.spec.cflags)
         and not re.search("-include|-imacros|@", flags)
     )

@@ -1,18 +1,16 @@
 """Compiles the host's side of a source of bare kernels, unless the cache has that same text's."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 
 from ..cache.entries import key_name
-from ..cache.inputs import Inputs, digest, digest_of, is_inside, merged, read
+from ..cache.inputs import Inputs, digest, digest_of, is_inside, merged
 from ..compilers.host import FIRST_HEADER, FIRST_HEADER_TEXT
 from ..compilers.nvrtc import STAND_INS
 from ..dependencies.units import unit_inputs
 from ..dependencies.watch import Watch
-from ..late.prelude import PRECOMPILED, Prelude, applies, current_object, use_or_build
+from ..late.prelude import Prelude, applies, use_or_build
 from ..ninja import Outcome
 from ..pipeline import Scanned
 from ..spec import Source
@@ -51,9 +49,9 @@ def compiling(
     key = digest_of(digest(text + exports), flags_key)
     name, output = key_name("launcher", key), unit.file + ".o"
 
-    if entry := current_object(workspace, request, name, roots):
-        workspace.write(output, read(entry.path))
-        yield partial(merged, [entry.record["inputs"]], roots.locate)
+    if cached := workspace.fetch("objects", name, roots):
+        workspace.write(output, cached.content)
+        yield lambda: cached.inputs
         return
 
     workspace.write(FIRST_HEADER, FIRST_HEADER_TEXT)
@@ -68,9 +66,6 @@ def compiling(
 
     def finish() -> Inputs | Outcome:
         (outcome,) = wait()
-        if outcome and precompiled and not outcome.succeeded and "PCH" in outcome.output:
-            os.unlink(workspace.path(PRECOMPILED))  # Some systems' g++ cannot map the file.
-            (outcome,) = workspace.run("launcher", [command])
         assert outcome
         if not outcome.succeeded:
             return outcome
