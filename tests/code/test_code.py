@@ -114,7 +114,7 @@ def test_ptx_of_one_function_assembles_to_the_same_registers(bare, tmp_path):
 
 
 @pytest.mark.nvcc
-@pytest.mark.filterwarnings("ignore::tvm_ffi_kernels.CompilerWarning")
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("flags", [[], ["-rdc=true"]])
 def test_host_function_has_the_kernels_that_it_launches(flags):
     options = {"defines": "WITH_HOST_CODE", "extra_cuda_cflags": ["-arch=sm_80", *flags]}

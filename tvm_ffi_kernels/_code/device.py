@@ -12,7 +12,7 @@ from .tools import NVDISASM, output_of
 _CUBIN = re.compile(rb"\x7fELF\x02\x01.{10}\x02\x00\xbe\x00", re.DOTALL)
 _PTX = re.compile(rb"\.version \d+\.\d+\s+\.target [^\0]+")
 _ENTRY = re.compile(r"(?m)^(?:\.\w+ )*\.entry (\S+?)\([^{;]*\{")
-_COMMENT = re.compile(r"(?m)^\t// \.globl\t\S+\n")
+_COMMENT = re.compile(r"(?m)^\t// \.(?:globl|weak)\t\S+\n")
 # NVRTC defines each constant of our headers, whether or not it is used.
 _OURS = re.compile(r"(?m)^\.global .*? (_ZN?\d+tfk\w+)(?: = .*)?;\n")
 

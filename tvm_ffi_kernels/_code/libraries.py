@@ -52,7 +52,7 @@ class Part:
 
     def report(self) -> str:
         """What ptxas said."""
-        library: Library = self.module.__tfk__.library or self.with_ptx("what its kernels use")
+        library: Library = self.module.__tfk__.library or self.with_ptx("ptxas's report")
         return library.ptxas_report
 
     def with_ptx(self, wanted: str) -> Library:
@@ -69,7 +69,9 @@ class Part:
             archs = () if are_in_flags else tuple(library.cuda_archs)
             rebuild = from_library(library, library.cache_folder, verbose=False)
             return rebuild(lambda spec: derive(spec._replace(cuda_archs=archs)))
-        return self._from_pickle(derive, f"{wanted} is not in {self._parent.__name__}'s library")
+        return self._from_pickle(
+            derive, f"the library of {self._parent.__name__} does not hold {wanted}"
+        )
 
     def _from_pickle(self, derive: Derive, problem: str) -> Library:
         origin = self._parent.__tfk__

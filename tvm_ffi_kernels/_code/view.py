@@ -44,7 +44,7 @@ class Code:
         for part, is_wanted in self._device_parts():
             found = device.ptx_in(part.binary)
             if len(found) < max(1, len([*device.cubins_in(part.binary)])):
-                found = device.ptx_in(_content(part, "the PTX"))
+                found = device.ptx_in(_content(part, "readable PTX"))
             if not found:
                 raise BuildError(_NOT_KEPT.format("the PTX", self._name))
             texts += [device.with_kernels(text, is_wanted) for text in found]

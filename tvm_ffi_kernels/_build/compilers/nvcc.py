@@ -94,7 +94,11 @@ class Nvcc(HostCompiler):
 
     def prelude(self, unit: Unit) -> list[str]:
         # It does not know [[tfk::launch]], which is ours to read.
-        return ["#include <tfk/detail/cuda.h>", "#pragma nv_diag_suppress 2803"]
+        return [
+            *("#include <tfk/detail/cuda.h>", "#pragma nv_diag_suppress 2803"),
+            "#if __GNUC__ >= 12 && !defined(__clang__)",  # Under -rdc it reaches g++ too.
+            *('#pragma GCC diagnostic ignored_attributes "tfk::launch"', "#endif"),
+        ]
 
     def preprocess(self, unit: Unit, file: str) -> list[str]:
         # nvcc preprocesses for one device only, and what we need is the host's view.
