@@ -21,7 +21,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--cuda-archs", metavar="LIST", help="such as 8.0,9.0+PTX (default: the visible GPUs')")
     add("--cuda-compiler", choices=("nvcc", "nvrtc"), help="default: NVRTC where it can")
     add("--openmp", action="store_true", help="compile and link with OpenMP")
-    add("--debug", action="store_true", help="add bounds checks and line information")
+    add("--debug", action="store_true", help="bounds checks, debug information and -O0")
     add("--build-directory", metavar="FOLDER", help="a folder to use as the cache")
     add("-v", "--verbose", action="store_true", help="print the commands that run")
 
