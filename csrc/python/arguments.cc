@@ -1,5 +1,7 @@
 #include "arguments.h"
 
+#include "callback.h"
+#include "closure.h"
 #include "current_device.h"
 #include "handle.h"
 #include "owner.h"
@@ -78,6 +80,20 @@ bool ConvertSequence(Call& call, PyObject* object, int32_t position, TVMFFIAny& 
   return true;
 }
 
+bool ConvertMapping(Call& call, PyObject* object, int32_t position, TVMFFIAny& value, int depth) {
+  Ref pairs = PyMapping_Items(object);
+  Ref items = pairs ? PyTuple_New(2 * PyList_GET_SIZE(pairs.get())) : nullptr;
+  if (!items) return false;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {
+    PyObject* item = PySequence_GetItem(PyList_GET_ITEM(pairs.get(), i / 2), i % 2);
+    if (!item) return false;
+    PyTuple_SET_ITEM(items.get(), i, item);
+  }
+  if (!ConvertSequence(call, items, position, value, depth)) return false;
+  value.type_index = tfk_as_map(value.v_obj)->type_index;
+  return true;
+}
+
 bool ConvertInPython(const Adapter& adapter, PyObject* object, TVMFFIAny& value) {
   Ref pair = PyObject_CallMethodOneArg(adapter.python, TFK_NAME("convert"), object);
   return pair && PyArg_ParseTuple(pair, "iK", &value.type_index, &value.v_uint64);
@@ -100,6 +116,10 @@ TFK_NOINLINE bool ConvertValue(Call& call, PyObject* object, Adapter* adapter, i
       return ConvertBytes(call, object, depth, value);
     case Route::kSequence:
       return ConvertSequence(call, object, position, value, depth);
+    case Route::kMapping:
+      return ConvertMapping(call, object, position, value, depth);
+    case Route::kCallable:
+      return ConvertClosure(object, value) || ConvertCallable(call, object, value);
     case Route::kConverted:
       return ConvertInPython(*adapter, object, value);
     case Route::kHandle:

@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 
+#include "callback.h"
 #include "current_device.h"
 #include "owner.h"
 #include "producers.h"
@@ -100,6 +101,7 @@ Call::Call()
     : TFKHost{TFK_ABI_VERSION, Raise, Warn, Stream, AllocateTensor, Retain, Claim, Begin} {}
 
 Call::~Call() {
+  if (TFK_UNLIKELY(callbacks)) DetachCallbacks(*this);
   LeaveDevice(*this);
   if (TFK_UNLIKELY(lanes)) ReleaseAllocations(*this);
   for (Slot* slot = slots; slot; slot = slot->next) {
@@ -114,6 +116,17 @@ Call::~Call() {
     free(chunk);
   }
   ReleaseDeferredOwners();
+}
+
+Call* AsCall(TFKHost* host) {
+  return host && host->raise == Raise ? static_cast<Call*>(host) : nullptr;
+}
+
+void Call::SetError(PyObject* exception) {
+  WithGil(this, [&](Call&) {
+    if (!failed) RaiseException(Py_NewRef(exception));
+    return true;
+  });
 }
 
 // A library claims a list's items in order, so the search starts where the last one ended.

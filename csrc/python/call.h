@@ -27,6 +27,7 @@ struct Slot {
   Slot* next;
 };
 
+struct Callback;
 struct Lane;
 
 class Call : public TFKHost {
@@ -65,6 +66,9 @@ class Call : public TFKHost {
   // The slot of an argument, or of an item of one. Null for any other tensor.
   Slot* FindSlot(const DLTensor* tensor);
 
+  // Makes `exception` the one to raise, with or without the GIL.
+  void SetError(PyObject* exception);
+
   void ReleaseGil() {
     if (!released) released = PyEval_SaveThread();
   }
@@ -75,6 +79,7 @@ class Call : public TFKHost {
 
   Slot* slots = nullptr;
   Lane* lanes = nullptr;
+  Callback* callbacks = nullptr;
   PyThreadState* released = nullptr;
   PyObject* name = nullptr;             // The function's, borrowed.
   PyObject* error = nullptr;            // Raised if the library reports a failure.
@@ -100,5 +105,8 @@ class Call : public TFKHost {
   size_t room_ = sizeof first_chunk_;
   alignas(16) char first_chunk_[8192];
 };
+
+// Null for no host, or for another kind.
+Call* AsCall(TFKHost* host);
 
 }  // namespace tfk::python

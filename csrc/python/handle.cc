@@ -34,11 +34,7 @@ void Deallocate(PyObject* self) {
   if (Self(self).weak_references) PyObject_ClearWeakRefs(self);
   TFKHandle* handle = Self(self).handle;
   PyObject_Free(self);
-  // Like a kernel, the destructor may wait for a GPU, or for a thread that needs the GIL.
-  PyThreadState* thread = PyEval_SaveThread();
-  tfk_object_release(&handle->header);
-  PyEval_RestoreThread(thread);
-  ReleaseDeferredOwners();
+  ReleaseWithoutGil(&handle->header);
 }
 
 PyObject* Repr(PyObject* self) {

@@ -91,6 +91,21 @@ TVMFFIObject* ShareOwner(Call& call, Slot& slot) {
   return &slot.owner->header;
 }
 
+TVMFFIObject* KeepObject(PyObject* object) {
+  auto* owner = static_cast<Owner*>(calloc(1, sizeof(Owner)));
+  if (!owner) return nullptr;
+  tfk_object_init(&owner->header, kTVMFFIObject, DeleteOwner);
+  owner->object = Py_NewRef(object);
+  return &owner->header;
+}
+
+void ReleaseWithoutGil(TVMFFIObject* object) {
+  PyThreadState* thread = PyEval_SaveThread();
+  tfk_object_release(object);
+  PyEval_RestoreThread(thread);
+  ReleaseDeferredOwners();
+}
+
 void DetachOwner(Slot& slot) {
   slot.owner->call = nullptr;
   // A kernel that keeps a tensor may use it in any later call.

@@ -24,6 +24,13 @@ struct Owner {
 // A new reference to the slot's owner, made at first need. Null, with an exception, on failure.
 TVMFFIObject* ShareOwner(Call& call, Slot& slot);
 
+// A new Owner that describes no tensor, and only keeps `object` alive. Null if out of memory.
+TVMFFIObject* KeepObject(PyObject* object);
+
+// For an object whose destructor, like a kernel, may wait for a GPU or for a thread that needs the
+// GIL.
+void ReleaseWithoutGil(TVMFFIObject* object);
+
 // Drops the slot's own reference as its call ends.
 void DetachOwner(Slot& slot);
 

@@ -1,5 +1,7 @@
 #include "results.h"
 
+#include "callback.h"
+#include "closure.h"
 #include "current_device.h"
 #include "handle.h"
 #include "owner.h"
@@ -173,6 +175,33 @@ TFK_NOINLINE PyObject* ConvertArray(Call& call, const TVMFFIObject* array) {
   return tuple.release();
 }
 
+PyObject* ConvertMap(Call& call, const TVMFFIObject* map) {
+  Ref items = ConvertArray(call, map);
+  Ref dict = items ? PyDict_New() : nullptr;
+  if (!dict) return nullptr;
+  Py_ssize_t count = PyTuple_GET_SIZE(items.get()) / 2;
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    PyObject** pair = &PyTuple_GET_ITEM(items.get(), 2 * i);
+    if (PyDict_SetItem(dict, pair[0], pair[1]) != 0) return nullptr;
+  }
+  if (PyDict_GET_SIZE(dict.get()) == count) return dict.release();
+  Refuse(PyExc_ValueError, "has two keys that are equal in Python, such as 1 and 1.0");
+  return nullptr;
+}
+
+// One whose header's padding says what it is.
+TFK_NOINLINE PyObject* ConvertMarked(Call& call, const TVMFFIAny& value) {
+  if (TFKHandle* handle = tfk_handle_of(&value)) return NewHandle(call, *handle);
+  if (tfk_is_map(&value)) return ConvertMap(call, value.v_obj);
+  if (value.type_index == kTVMFFIFunction && value.v_obj->__padding == kTFKExtendedMark) {
+    auto& function = *reinterpret_cast<TFKFunction*>(value.v_obj);
+    PyObject* callable = CallableOf(function);
+    return callable ? Py_NewRef(callable) : NewClosure(call, function);
+  }
+  Refuse(PyExc_TypeError, "has the type index %d, which is not supported", value.type_index);
+  return nullptr;
+}
+
 }  // namespace
 
 TVMFFIObject* AllocateResult(Call& call, const DLTensor& prototype, size_t alignment) {
@@ -226,9 +255,7 @@ PyObject* ConvertResult(Call& call, const TVMFFIAny& value) {
     case kTVMFFIArray:
       return ConvertArray(call, value.v_obj);
     default:
-      if (TFKHandle* handle = tfk_handle_of(&value)) return NewHandle(call, *handle);
-      Refuse(PyExc_TypeError, "has the type index %d, which is not supported", value.type_index);
-      return nullptr;
+      return ConvertMarked(call, value);
   }
 }
 

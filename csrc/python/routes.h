@@ -14,6 +14,8 @@ enum class Route {
   kStr,
   kBytes,
   kSequence,
+  kMapping,
+  kCallable,
   kConverted,  // The adapter's `convert` gives the tag and payload, or refuses.
   kHandle,
   kTorch,  // Tensors, from here on.

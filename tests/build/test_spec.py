@@ -30,8 +30,12 @@ def test_function_name_that_is_no_identifier_is_refused(function):
         ({"functions": {"f": 3}}, TypeError, "docstring of f"),
         ({"cuda_sources": Path("k.cu")}, TypeError, "files go to load"),
         ({"backend": "hip"}, ValueError, 'the only one is "cuda"'),
-        ({"embed_cubin": {"k": b""}}, ValueError, "embed_cubin is not supported"),
-        ({"output": "m.o"}, ValueError, r"must name a \.so file"),
+        ({"embed_cubin": b"image"}, TypeError, "embed_cubin maps each name to bytes or a path"),
+        ({"embed_cubin": {"k": b""}}, ValueError, "embed_cubin has an empty image for k"),
+        ({"embed_cubin": {"k; x": b"1"}}, ValueError, "use letters, digits and underscores"),
+        ({"embed_cubin": {"k": 1}}, TypeError, "takes bytes or a path for k, not 1"),
+        ({"embed_cubin": {"k": ".version 8\n"}}, FileNotFoundError, "give PTX as bytes"),
+        ({"output": "m.a"}, ValueError, r"must name a \.so file or a \.o file"),
     ],
 )
 def test_bad_option_is_refused_by_name(options, error, message):

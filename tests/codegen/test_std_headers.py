@@ -52,6 +52,36 @@ def test_source_pays_for_handles_and_scratch_only_if_it_may_use_them(source, fil
     assert leaned_on(text) == headers
 
 
+@pytest.mark.parametrize(
+    ("source", "files", "headers"),
+    [
+        ("void f(tvm::ffi::Function g);", "", "function"),
+        ("using tvm::ffi::Map, tvm::ffi::Variant;", "", "map variant"),
+        ("namespace t = tvm::ffi; t::TypedFunction<int()> f;", "", "function"),
+        ("using namespace tvm::ffi; Map<int, int> m;", "", "map"),
+        ("namespace tvm { namespace ffi { ObjectPtr<A> a; } }", "", "registered"),
+        ("Map<int, int> m; Function f; Eigen::Map<X> x;", "", ""),
+        ("using namespace tvm::ffi; Eigen::Map<X> x; int MyMap = a.Map;", "", ""),
+        ("using namespace tvm::ffi; struct Map : Base {}; enum class Variant {};", "", ""),
+        ("using namespace tvm::ffi; template <class Function> void f(Function);", "", ""),
+        ("using namespace tvm::ffi; typedef void (*Function)(int);", "", ""),
+        ("std::function<void()> f; std::map<int, int> m; std::variant<int> v;", "", ""),
+        ("std::function<void()> f; std::variant<int> v;", "stl.h", "function std_variant"),
+        ("std::unordered_map<int, int> m; std::tuple<int> t;", "stl.h", "map"),
+    ],
+)
+def test_source_pays_for_a_rarer_part_of_tvm_ffi_only_if_it_means_ours(source, files, headers):
+    text = UserText(source.encode())
+    text.other_files = set(files.encode().split())
+    ours = [each.rpartition("/")[2].removesuffix(".h") for each in leaned_on(text) if "/" in each]
+    assert ours == headers.split()
+
+
+def test_rarer_part_is_found_in_the_users_system_header():
+    text = b'# 1 "unit"\n# 1 "/a.h" 1 3\nusing F = tvm::ffi::Function;\n# 1 "unit" 2\nF f;'
+    assert "tfk/detail/function.h" in leaned_on(UserText(text))
+
+
 @pytest.mark.parametrize("header", _NAMES)
 def test_header_declares_its_names(header):
     names = set(_NAMES[header].split())

@@ -126,7 +126,7 @@ def nest(depth):
         ("dtype", (np.dtype(">f4"),), TypeError, "value is a byte-swapped dtype"),
         ("dtype", (dict,), TypeError, "value is the dtype object, which DLPack does not have"),
         ("device", (torch.device("meta"),), ValueError, "value is a meta device"),
-        ("any", ({},), TypeError, "value has the type dict, which a kernel cannot take; pass"),
+        ("any", ({1},), TypeError, "value has the type set, which a kernel cannot take; pass"),
         ("any", (1j,), TypeError, "value has the type complex"),
         ("float64", (np.complex64(1),), TypeError, "value is a numpy complex64"),
         ("int64", (np.timedelta64(1, "s"),), TypeError, "value is a numpy timedelta64"),

@@ -49,7 +49,8 @@ def test_plain_c_kernel_reaches_its_caller(load):
     """dlpack/dlpack tvm/ffi/tvm_ffi tvm/ffi/c_api tvm/ffi/dtype tvm/ffi/error tvm/ffi/function
     tvm/ffi/object tvm/ffi/optional tvm/ffi/string tvm/ffi/any tvm/ffi/container/tensor
     tvm/ffi/container/shape tvm/ffi/container/array tvm/ffi/container/tuple
-    tvm/ffi/extra/c_env_api tvm/ffi/extra/stl tfk/tfk""".split(),  # noqa: SIM905
+    tvm/ffi/container/map tvm/ffi/container/variant tvm/ffi/memory tvm/ffi/reflection/registry
+    tvm/ffi/extra/module tvm/ffi/extra/c_env_api tvm/ffi/extra/stl tfk/tfk""".split(),  # noqa: SIM905
 )
 def test_each_header_stands_alone_in_cpp17(header):
     done = compile_only(
@@ -72,10 +73,10 @@ def test_prelude_reads_no_heavy_standard_header():
 
 
 def test_left_out_header_says_so_in_one_line():
-    done = compile_only("#include <tvm/ffi/container/map.h>")
+    done = compile_only("#include <tvm/ffi/container/dict.h>")
     errors = [line for line in done.stderr.splitlines() if "error:" in line]
     assert len(errors) == 1
-    assert "<tvm/ffi/container/map.h> is not part of tvm_ffi_kernels" in errors[0]
+    assert "<tvm/ffi/container/dict.h> is not part of tvm_ffi_kernels" in errors[0]
 
 
 def test_malformed_dims_are_one_error_each():

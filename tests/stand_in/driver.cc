@@ -37,6 +37,8 @@ int Attribute(int attribute) {
       return 1;
     case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH:
       return stand_in_arch >= 90;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK:
+      return kDefaultShared;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
       return kMostShared;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:

@@ -1,6 +1,8 @@
-// The driver's modules and functions, and its launches with their attributes.
+// The driver's modules, libraries and functions, and its launches with their attributes.
 #include <elf.h>
 #include <string.h>
+
+#include <map>
 
 #include "machine.h"
 
@@ -10,10 +12,11 @@ namespace {
 struct Module {
   std::string image;
   bool is_ptx;
-  unsigned long long context;
+  int arch;
+  unsigned long long context = 0;  // A library has none.
 };
 
-Module* Load(const char* image) {
+Module Read(const char* image) {
   bool is_ptx = memcmp(image, ELFMAG, SELFMAG);
   int arch;
   size_t size;
@@ -27,22 +30,60 @@ Module* Load(const char* image) {
     arch = (header.e_ident[EI_ABIVERSION] < 8 ? header.e_flags : header.e_flags >> 8) & 0xff;
     size = header.e_shoff;  // The names come before that.
   }
-  if (!RunsCode(arch, is_ptx)) {
-    throw Failure{is_ptx ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU};
-  }
+  return {{image, size}, is_ptx, arch};
+}
+
+void CheckRuns(const Module& module) {
+  if (RunsCode(module.arch, module.is_ptx)) return;
+  throw Failure{module.is_ptx ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU};
+}
+
+Module* Load(const char* image) {
+  Module module = Read(image);
+  CheckRuns(module);
   CheckSafeDuringCaptures();
-  Log("'load', '%s_%d', %d", is_ptx ? "compute" : "sm", arch, CurrentGpu());
-  return new Module{{image, size}, is_ptx, ContextId()};
+  Log("'load', '%s_%d', %d", module.is_ptx ? "compute" : "sm", module.arch, CurrentGpu());
+  module.context = ContextId();
+  return new Module(module);
+}
+
+void CheckHas(const Module& module, const std::string& name) {
+  std::string entry = module.is_ptx ? ".entry " + name + "(" : ".text." + name + '\0';
+  if (module.image.find(entry) == std::string::npos) throw Failure{CUDA_ERROR_NOT_FOUND};
 }
 
 Function* Find(const Module& module, const std::string& name) {
   if (module.context != ContextId()) Forbid(CUDA_ERROR_INVALID_HANDLE, "another context's module");
-  std::string entry = module.is_ptx ? ".entry " + name + "(" : ".text." + name + '\0';
-  if (module.image.find(entry) == std::string::npos) throw Failure{CUDA_ERROR_NOT_FOUND};
+  CheckHas(module, name);
   return new Function(name);
 }
 
-Function& FunctionAt(CUfunction handle) { return *reinterpret_cast<Function*>(handle); }
+// A kernel of a library. It is loaded on a GPU when it is first used there.
+struct LibraryKernel {
+  const Module* library;
+  std::string name;
+  std::map<int, Function> functions = {};
+
+  Function& On(int gpu) {
+    if (library->image.empty())
+      Forbid(CUDA_ERROR_INVALID_HANDLE, "a kernel of an unloaded library");
+    CheckRuns(*library);
+    return functions.try_emplace(gpu, name, 0).first->second;
+  }
+};
+auto& library_kernels = *new std::set<const void*>;
+
+CUkernel NewKernel(const Module& library, const char* name) {
+  CheckHas(library, name);
+  return CUkernel(*library_kernels.insert(new LibraryKernel{&library, name}).first);
+}
+
+LibraryKernel& KernelAt(const void* handle) { return *(LibraryKernel*)handle; }
+
+Function& FunctionAt(CUfunction handle) {
+  Function* function = FunctionOfKernel(handle);
+  return function ? *function : *reinterpret_cast<Function*>(handle);
+}
 
 int BlocksPerMultiprocessor(const Function& function, int threads, size_t shared) {
   if (threads < 1) throw Failure{CUDA_ERROR_INVALID_VALUE};
@@ -102,11 +143,18 @@ void LaunchAsConfigured(const CUlaunchConfig& how, const Function& function, voi
 
 }  // namespace
 
-Function::Function(const std::string& mangled_name)
+Function::Function(const std::string& mangled_name, unsigned long long context)
     : name(mangled_name),
       static_shared(strcasestr(name.c_str(), "hungry") ? 1024 : 0),
       shared_limit(kDefaultShared - static_shared),
-      context(ContextId()) {}
+      context(context) {}
+
+Function* FunctionOfKernel(const void* handle) {
+  if (!library_kernels.count(handle)) return nullptr;
+  Function& function = KernelAt(handle).On(CurrentGpu());
+  function.context = ContextId();
+  return &function;
+}
 
 bool RunsCode(int arch, bool is_ptx) {
   return arch <= stand_in_arch && (is_ptx || arch / 10 == stand_in_arch / 10);
@@ -130,6 +178,21 @@ IN_CONTEXT(cuModuleLoadData, (CUmodule* module, const void* image),
            *module = CUmodule(Load(static_cast<const char*>(image))))
 IN_CONTEXT(cuModuleGetFunction, (CUfunction* function, CUmodule module, const char* name),
            *function = CUfunction(Find(*reinterpret_cast<Module*>(module), name)))
+
+DRIVER_ENTRY(cuLibraryLoadData, (CUlibrary* library, const void* image, CUjit_option*, void**,
+                                 unsigned, CUlibraryOption*, void**, unsigned),
+             *library = CUlibrary(new Module(Read(static_cast<const char*>(image))));
+             Log("'load library',"))
+DRIVER_ENTRY(cuLibraryUnload, (CUlibrary library),
+             reinterpret_cast<Module*>(library)->image.clear(), Log("'unload library',"))
+DRIVER_ENTRY(cuLibraryGetKernel, (CUkernel* kernel, CUlibrary library, const char* name),
+             *kernel = NewKernel(*reinterpret_cast<Module*>(library), name))
+DRIVER_ENTRY(cuKernelGetAttribute, (int* value, CUfunction_attribute which, CUkernel kernel, CUdevice gpu),
+             if (which != CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) Forbid(1, "not modelled");
+             *value = KernelAt(kernel).On(gpu).static_shared)
+DRIVER_ENTRY(cuKernelSetAttribute, (CUfunction_attribute which, int value, CUkernel kernel, CUdevice gpu),
+             if (which != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) Forbid(1, "not modelled");
+             AllowShared(KernelAt(kernel).On(gpu), value))
 
 IN_CONTEXT(cuFuncGetAttribute, (int* value, CUfunction_attribute which, CUfunction handle),
            const Function& function = FunctionAt(handle);

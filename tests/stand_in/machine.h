@@ -120,13 +120,15 @@ void Launch(const char* mangled_name, const Configuration& how, void** arguments
 // kernels.cc: images, and the kernels in them. A CUfunction is the address of a Function.
 constexpr int kDefaultShared = 48 * 1024, kMostShared = 101376, kMultiprocessors = 108;
 struct Function {
-  explicit Function(const std::string& mangled_name);
+  explicit Function(const std::string& mangled_name, unsigned long long context = ContextId());
 
   std::string name;
   int static_shared, shared_limit;
   unsigned long long context;
   bool allows_large_clusters = false;
 };
+// A CUkernel is no address of a Function, but may stand for one: that of the current context.
+Function* FunctionOfKernel(const void* handle);  // Null if it is no CUkernel.
 bool RunsCode(int arch, bool is_ptx);
 void AllowShared(Function& function, int bytes);
 void LaunchFunction(const Function& function, const Configuration& how, void** arguments);

@@ -57,6 +57,7 @@ bool HasCode(const char* image) {
 }
 
 Function& FunctionOf(const void* kernel) {
+  if (Function* loaded = FunctionOfKernel(kernel)) return *loaded;
   if (!HasCode(tables().images.at(kernel))) throw Failure{cudaErrorNoKernelImageForDevice};
   return tables()
       .functions.try_emplace({kernel, ContextId()}, tables().names.at(kernel))
@@ -194,6 +195,17 @@ IN_CONTEXT(cudaGetFuncBySymbol, (cudaFunction_t* function, const void* kernel),
            *function = cudaFunction_t(&FunctionOf(kernel)))
 IN_CONTEXT(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
            (int* blocks, const void*, int, size_t, unsigned), *blocks = 1)
+
+#if CUDA_VERSION >= 12080
+ENTRY(cudaLibraryLoadData, (cudaLibrary_t* library, const void* image, cudaJitOption*, void**,
+                            unsigned, cudaLibraryOption*, void**, unsigned),
+      Try(cuLibraryLoadData(library, image, 0, 0, 0, 0, 0, 0)))
+ENTRY(cudaLibraryUnload, (cudaLibrary_t library), Try(cuLibraryUnload(library)))
+ENTRY(cudaLibraryGetKernel, (cudaKernel_t* kernel, cudaLibrary_t library, const char* name),
+      Try(cuLibraryGetKernel(kernel, library, name)))
+ENTRY(cudaKernelSetAttributeForDevice, (cudaKernel_t kernel, cudaFuncAttribute which, int value, int index),
+      Try(cuKernelSetAttribute(CUfunction_attribute(which), value, kernel, index)))
+#endif
 
 ENTRY(cudaDriverGetVersion, (int* version), *version = CUDA_VERSION)
 ENTRY(cudaRuntimeGetVersion, (int* version), *version = CUDA_VERSION)

@@ -236,8 +236,17 @@ class Pipeline:
             commands, more = compiler.prelink(own)
             self._outputs("linking", commands, units, parts)
             names += more
-        support = request.has_support and any(map(_needs_support, scans, objects))
+        if self._spec.cubins:
+            from .compilers.cubins import write_cubins
+
+            names.append(write_cubins(self._workspace.write, self._spec.cubins))
         cxx = request.host.program.command
+        if self._spec.is_object:
+            command = linker.merge_command(self._spec, cxx, names)
+            (output,) = self._outputs("linking", [command], units, parts)
+            inputs = self._steady(linked(self._watch, output, runtime))
+            return Linked(self._workspace.read(linker.LIBRARY), inputs)
+        support = request.has_support and any(map(_needs_support, scans, objects))
         *quicker, usual = linker.link_commands(self._spec, cxx, runtime, names, support)
         tried = filter(None, self._workspace.run("linking", quicker))
         outputs = [outcome.output for outcome in tried if outcome.succeeded]

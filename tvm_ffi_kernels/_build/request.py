@@ -53,12 +53,13 @@ class Request:
         self.roots = self.roots_of(spec.sources, flags)
         words = (*flags, os.environ.get("CXX", ""))
         is_unusual = any(word in flag for flag in words for word in _CHANGES_THE_ABI)
-        support = None if is_unusual else snapshot.look(SUPPORT_ARCHIVE)
+        support = None if is_unusual or spec.is_object else snapshot.look(SUPPORT_ARCHIVE)
         self.has_support = support is not None
         self.key = digest_of(
             spec.name,
             spec.exports,
             (spec.instances, spec.late, spec.with_ptx, route),
+            (spec.is_object, [(name, digest(image)) for name, image in spec.cubins]),
             support and support.digest,
             [self.describe_source(source, self.roots) for source in spec.sources],
             [len(spec.cflags), len(spec.cuda_cflags)],

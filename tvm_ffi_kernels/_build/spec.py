@@ -54,6 +54,8 @@ class BuildSpec(NamedTuple):
     defines: tuple[str, ...] = ()  # "NAME" or "NAME=value"
     cuda_archs: tuple[str, ...] = ()  # empty: the environment or the visible GPUs decide
     cuda_compiler: str = ""  # "nvcc" or "nvrtc"; empty: NVRTC where it can
+    cubins: tuple[tuple[str, bytes], ...] = ()  # to embed, by name
+    is_object: bool = False  # it ends in an object file, for a link of the user's
     openmp: bool = False
     debug: bool = False
     portable: bool = False  # for other machines: a baseline CPU, no run path, reproducible
@@ -168,6 +170,7 @@ def _spec(
         defines=tuple(arguments("defines")),
         cuda_archs=arch.parse(options.get("cuda_archs")),
         cuda_compiler=_cuda_compiler(options.get("cuda_compiler")),
+        cubins=_cubins(options.get("embed_cubin")),
         openmp=bool(options.get("openmp")),
         debug=bool(options.get("debug")),
     )
@@ -180,6 +183,31 @@ def _cuda_compiler(value: object) -> str:
     if value not in (None, "nvcc", "nvrtc"):
         raise ValueError(f'cuda_compiler is "nvcc" or "nvrtc", not {value!r:.60}')
     return str(value or "")
+
+
+def _cubins(value: object) -> tuple[tuple[str, bytes], ...]:
+    if not isinstance(value, Mapping | None):
+        raise TypeError(f"embed_cubin maps each name to bytes or a path, and is not {value!r:.60}")
+    cubins = []
+    for name, image in (value or {}).items():
+        if not (isinstance(name, str) and name.isascii() and f"_{name}".isidentifier()):
+            raise ValueError(
+                f"embed_cubin has the name {name!r:.60}; use letters, digits and underscores"
+            )
+        if isinstance(image, str | os.PathLike):
+            if not os.path.isfile(image):
+                shown = repr(os.fspath(image))
+                raise FileNotFoundError(
+                    f"embed_cubin names no file for {name}: {shown:.200}; give PTX as bytes"
+                )
+            with open(image, "rb") as file:
+                image = file.read()
+        if not isinstance(image, bytes | bytearray | memoryview):
+            raise TypeError(f"embed_cubin takes bytes or a path for {name}, not {image!r:.60}")
+        if not image:
+            raise ValueError(f"embed_cubin has an empty image for {name}")
+        cubins.append((name, bytes(image)))
+    return tuple(sorted(cubins))
 
 
 def _check_name(name: object) -> None:

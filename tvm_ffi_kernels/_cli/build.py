@@ -34,7 +34,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="export this function; repeat for more (default: what export macros declare)",
     )
     add("-n", "--name", help="the module's name (default: the first file's)")
-    add("-o", "--output", metavar="FILE.so", help="put a copy of the library here")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE.so",
+        help="put a copy of the library here; FILE.o is an object file",
+    )
     add(
         "--compile-commands",
         action="store_true",

@@ -2,7 +2,7 @@
 
 The bundled headers leave them out, since each costs more to compile than a small kernel does. A
 name missing from this table costs time, not a failure: the builder then retries with all of them.
-Three of our own headers are left out of tfk.h likewise, and two parts of it can be skipped.
+Our own rarer headers are left out of tfk.h likewise, and two parts of it can be skipped.
 """
 
 import re
@@ -32,6 +32,7 @@ _NAMES = {
     "iterator": """advance back_inserter begin distance end inserter iterator_traits next prev
         reverse_iterator size ssize""",
     "limits": "numeric_limits",
+    "map": "map",
     "memory": """addressof align allocator assume_aligned make_shared make_unique shared_ptr
         static_pointer_cast unique_ptr weak_ptr""",
     "optional": "make_optional nullopt nullopt_t optional",
@@ -52,6 +53,7 @@ _NAMES = {
     "unordered_map": "unordered_map",
     "utility": """as_const exchange forward index_sequence index_sequence_for integer_sequence
         make_index_sequence make_integer_sequence make_pair move pair swap""",
+    "variant": "get_if holds_alternative monostate variant visit",
     "vector": "vector",
 }
 
@@ -77,6 +79,20 @@ _OWNED = rb"(empty|zeros|Owned)(?<!\w{6})"
 _OWNED_QUALIFIED = re.compile(rb"tfk\s*::\s*" + _OWNED + rb"\b")
 _OWNED_AS_TEMPLATE = re.compile(_OWNED + rb"\s*<[^;]*?>")
 _OWNED_DECLARED = rb"\btemplate\s*<[^;{}]*?(?<![\w.])(?<!->)%s\s*[({=:;]"
+# The rarer parts of tvm::ffi, by their headers: our names, and those of std that stl.h lets cross.
+_RARER = {
+    "tfk/detail/function.h": (b"Function TypedFunction PackedArgs", "function"),
+    "tfk/detail/registered.h": (b"ObjectPtr UnsafeInit make_object", ""),
+    "tfk/detail/std_variant.h": (b"", "variant"),
+    "tvm/ffi/container/map.h": (b"Map", "map unordered_map"),
+    "tvm/ffi/container/variant.h": (b"Variant", ""),
+}
+_FFI_ALIAS = rb"namespace\s+(\w+)\s*=[\s\w:]*\bffi\s*;"
+_OPENS_FFI = rb"namespace\s[\s\w:]*?\bffi\s*[;{:]"
+_TYPE_DECLARED = (
+    rb"\b(?:class|struct|union|enum|using|typename)\s+NAME\s*(?:final\s*)?(?:[{=;,>]|:[^:])"
+    rb"|\btypedef\b[^;]*\bNAME\s*(?:;|\)\s*\()"
+)
 
 
 def leaned_on(source: UserText) -> list[str]:
@@ -90,15 +106,13 @@ def leaned_on(source: UserText) -> list[str]:
         words -= {b"max", b"min", b"copy", b"fill", b"fill_n"}
     named = {word.decode() for word in words}
     standard = [header for header, names in _NAMES.items() if not named.isdisjoint(names.split())]
-    return standard + _left_out_of_the_prelude(source)
+    return standard + _rarer_parts(source, named) + _left_out_of_the_prelude(source)
 
 
 def unused_parts(source: UserText) -> list[str]:
     """The macros that make tfk.h skip what neither the source nor its system headers can reach."""
     words = set(re.findall(rb"\w+", re.sub(b"tfk" + _FROM_MACROS, b"", source.code)))
-    others = [
-        text for _, text in source.foreign if b'/tfk/tfk.h"' not in text[: text.find(b"\n", 1)]
-    ]
+    others = _system_headers(source)
 
     def is_in_others(word: bytes) -> bool:
         pattern = rb"%s(?<!\w%s)(?![\w/.-])" % (word, word)  # and not in a line marker's path
@@ -109,6 +123,34 @@ def unused_parts(source: UserText) -> list[str]:
         for macro, (ways, hints) in _PARTS.items()
         if words.isdisjoint(ways.split() + hints.split())
         and not any(map(is_in_others, ways.split()))
+    ]
+
+
+def _system_headers(source: UserText) -> list[bytes]:
+    return [text for _, text in source.foreign if b'/tfk/tfk.h"' not in text[: text.find(b"\n", 1)]]
+
+
+def _rarer_parts(source: UserText, std_names: set[str]) -> list[str]:
+    code, words = source.code, set()
+    may_rename = b"namespace" in code and b"ffi" in code  # Compiling a pattern takes time too.
+    for namespace in {b"ffi", *(re.findall(_FFI_ALIAS, code) if may_rename else ())}:
+        for text in (code, *_system_headers(source)):
+            words.update(re.findall(namespace + rb"\s*::\s*(\w+)", text))
+    if may_rename and re.search(_OPENS_FFI, code):
+        # There, one of ours would clash with a type of the source's own that has its name.
+        words.update(
+            name
+            for ours, _ in _RARER.values()
+            for name in ours.split()
+            if re.search(rb"%s(?<![\w.:]%s)\b" % (name, name), code)
+            and not re.search(_TYPE_DECLARED.replace(b"NAME", name), code)
+        )
+    if b"stl.h" not in source.other_files and b"extra/stl.h" not in source.text:
+        std_names = set()
+    return [
+        header
+        for header, (ours, standard) in _RARER.items()
+        if words.intersection(ours.split()) or std_names.intersection(standard.split())
     ]
 
 

@@ -203,6 +203,8 @@ def _shipped_spec(folder: str, manifest: dict[str, Any]) -> BuildSpec:
         key: list(map(place, value)) if key.startswith(_WITH_PATHS) else value
         for key, value in manifest["recipe"].items()
     }
+    if cubins := arguments.get("embed_cubin"):
+        arguments["embed_cubin"] = {name: place(path) for name, path in cubins.items()}
     held = manifest["cuda_archs"]
     # Code that asked for one GPU's own instructions will want this one's too.
     is_specific = any("a" in arch or "f" in arch for arch in held)

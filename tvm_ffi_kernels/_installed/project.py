@@ -38,6 +38,8 @@ class ModuleTable(NamedTuple):
             elif key in FLAG_KEYS:
                 flags = plain_flags(value, key == "extra_cuda_cflags", locate)
                 located[key] = map_paths(flags, locate, locate, lambda p: os.path.isfile(locate(p)))
+            elif key == "embed_cubin":
+                located[key] = {name: locate(path) for name, path in value.items()}
             elif key == "build_directory":
                 located[key] = locate(os.path.expanduser(value))
         return located
@@ -57,6 +59,7 @@ class ModuleTable(NamedTuple):
             return [value for key in keys for value in self.options.get(key, ())]
 
         named, flags = values(*SOURCE_KEYS), []
+        named += self.options.get("embed_cubin", {}).values()
 
         def locate(path: str) -> str:
             if os.path.isfile(located := os.path.join(self.root, path)):  # a file of flags
@@ -107,6 +110,12 @@ def _table(root: str, name: str, table: object) -> ModuleTable:
                 options[key] = _texts(key, value)
             elif key in _BOOLEAN_KEYS and not isinstance(value, bool):
                 raise TypeError(f"{key} must be true or false, not {value!r:.60}")
+            elif key == "embed_cubin" and not (
+                isinstance(value, dict) and all(isinstance(path, str) for path in value.values())
+            ):
+                raise TypeError(
+                    f'{key} must be a table like {{ name = "a.cubin" }}, not {value!r:.60}'
+                )
             elif key == "build_directory" and not isinstance(value, str):
                 raise TypeError(f"{key} must be a string, not {value!r:.60}")
     ship_sources = options.pop("ship_sources", False)

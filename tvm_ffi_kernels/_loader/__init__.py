@@ -34,7 +34,7 @@ class Options(TypedDict, total=False):
     build_directory: Path | None
     verbose: bool
     backend: str | None
-    embed_cubin: Mapping[str, bytes] | None
+    embed_cubin: Mapping[str, bytes | Path] | None
     keep_module_alive: bool
 
 
@@ -65,8 +65,10 @@ def load_inline(
         debug: Add bounds checks and debug information, and do not optimise host code.
         build_directory: A folder to use as the cache.
         verbose: Print the commands that run.
-        backend, embed_cubin, keep_module_alive: For calls written for apache-tvm-ffi. The only
-            backend is "cuda", cubins cannot be embedded, and a module is always kept alive.
+        embed_cubin: For each name in a TVM_FFI_EMBED_CUBIN, a cubin, a fatbin or PTX, as bytes or
+            as a path.
+        backend, keep_module_alive: For calls written for apache-tvm-ffi. The only backend is
+            "cuda", and a module is always kept alive.
 
     Raises:
         BuildError: The sources do not compile or link.
@@ -104,7 +106,8 @@ def build_inline(
     """Like `load_inline`, but returns the library's path without loading it.
 
     The path is in the cache. With `output`, it is that of a copy that is yours to keep; a
-    relative one is in `build_directory`, if that is given.
+    relative one is in `build_directory`, if that is given. An `output` that ends in ".o" is an
+    object file, to be linked with `link_flags()`.
     """
     spec = inline_spec_for(name, cpp_sources, cuda_sources, functions, **options)
     return build_spec(spec, options, output)
@@ -158,8 +161,6 @@ def _checked(options: Options) -> Options:
     check_option_names(options, Options.__annotations__)
     if options.get("backend") not in (None, "cuda"):
         raise ValueError(f'backend is {options["backend"]!r}, but the only one is "cuda"')
-    if options.get("embed_cubin"):
-        raise ValueError("embed_cubin is not supported; pass the kernel's source in cuda_sources")
     return options
 
 
@@ -226,7 +227,10 @@ def build_spec(spec: BuildSpec, options: Options, output: Path | None) -> str:
     from .._build import copy_into_place
 
     target = os.path.abspath(os.path.join(options.get("build_directory") or "", output))
-    if not target.endswith(".so"):
-        raise ValueError(f"output is {os.fspath(output)!r}, but it must name a .so file")
+    if not target.endswith((".so", ".o")):
+        raise ValueError(
+            f"output is {os.fspath(output)!r}, but it must name a .so file or a .o file"
+        )
+    spec = spec._replace(is_object=target.endswith(".o"))
     copy_into_place(_library(spec, options).path, target)
     return target

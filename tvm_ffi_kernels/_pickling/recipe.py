@@ -1,5 +1,6 @@
 """A bundle in the stored form of a recipe, and back."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
@@ -36,6 +37,8 @@ def write_recipe(library: Library) -> tuple[Recipe | str, list[bytes]]:
     )
     if spec.cuda_compiler:
         recipe["cuda_compiler"] = spec.cuda_compiler
+    if spec.cubins:
+        recipe["cubins"] = {name: b64encode(image).decode() for name, image in spec.cubins}
     return recipe, list(bundle.files.values())
 
 
@@ -83,6 +86,7 @@ def _spec(name: str, recipe: Recipe, root: str, archs: tuple[str, ...]) -> Build
         defines=tuple(recipe["defines"]),
         cuda_archs=archs,
         cuda_compiler=recipe.get("cuda_compiler", ""),
+        cubins=tuple((name, b64decode(text)) for name, text in recipe.get("cubins", {}).items()),
         openmp=recipe["openmp"],
         debug=recipe["debug"],
     )

@@ -47,6 +47,28 @@ class Module(ModuleType):
         function: _core.Function = getattr(self, name)
         return function
 
+    # These four are apache-tvm-ffi's. A kernel of the same name is found first, in `__dict__`.
+    def get_function(self, name: str, query_imports: bool = False) -> _core.Function:
+        try:
+            return self[name]
+        except KeyError as error:
+            raise AttributeError(*error.args) from None
+
+    def implements_function(self, name: str, query_imports: bool = False) -> bool:
+        return name in self.__all__
+
+    def get_function_doc(self, name: str, query_imports: bool = False) -> str | None:
+        return self[name].__doc__ if name in self.__all__ else None
+
+    def get_function_metadata(
+        self, name: str, query_imports: bool = False
+    ) -> dict[str, str] | None:
+        """None for an unknown name, and for a function that was exported by hand."""
+        from .type_schema import type_schema
+
+        signatures = self[name].signatures if name in self.__all__ else ()
+        return {"type_schema": type_schema(signatures)} if signatures else None
+
     # A process has one copy of a library's code and statics, so a copy is the original.
     def __copy__(self) -> Module:
         return self

@@ -32,6 +32,21 @@ def may_retry(error: BaseException) -> bool:
     return "_tfk_not_started" in vars(error)
 
 
+def blame_callable(
+    error: BaseException, callable_: object, name: str, value: object
+) -> BaseException:
+    """For an argument of a Python callable, or its result, that cannot cross."""
+    function = getattr(callable_, "__name__", type(callable_).__name__)
+    return blame_argument(error, function, name, value)
+
+
+def leave_callable(error: BaseException) -> tuple[bytes, bytes]:
+    """The kind and the message that C++ sees of a callable's exception."""
+    vars(error).pop("_tfk_not_started", None)  # The kernel that it reaches has started.
+    kind, message = type(error).__name__, str(error).replace("\0", "\\0")
+    return kind.encode(errors="replace"), message.encode(errors="replace")
+
+
 def blame_result(error: BaseException, function: str) -> BaseException:
     """A framework's own error, such as its out-of-memory one, keeps its type."""
     if isinstance(error, Refusal):

@@ -115,6 +115,9 @@ class Contents:
             return place if path in bundle.files or path in used else path
 
         spec = bundle.relocated(shipped)
+        cubins = {name: f"tfk-cubins/{index}" for index, (name, _) in enumerate(spec.cubins)}
+        for name, image in spec.cubins:
+            self._path(f"{folder}/{cubins[name]}").write_bytes(image)
         recipe: dict[str, Any] = {
             "name": spec.name,
             "functions": dict(spec.exports),
@@ -124,6 +127,7 @@ class Contents:
             "extra_include_paths": [p for p in spec.include_paths if not os.path.isabs(p)],
             "defines": spec.defines,
             "cuda_compiler": spec.cuda_compiler,
+            "embed_cubin": {name: f"{_installed.IN_SOURCES}/{at}" for name, at in cubins.items()},
             "openmp": spec.openmp,
             "debug": spec.debug,
         }

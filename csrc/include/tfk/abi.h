@@ -23,6 +23,7 @@ extern "C" {
 // Values and objects, laid out as TVM-FFI lays them out.
 
 typedef enum {
+  kTVMFFIAny = -1,  // Sources name this and the others that no value of ours has.
   kTVMFFINone = 0,
   kTVMFFIInt = 1,
   kTVMFFIBool = 2,
@@ -33,9 +34,12 @@ typedef enum {
   kTVMFFIDLTensorPtr = 7,
   kTVMFFIRawStr = 8,
   kTVMFFIByteArrayPtr = 9,
+  kTVMFFIObjectRValueRef = 10,
   kTVMFFISmallStr = 11,
   kTVMFFISmallBytes = 12,
+  kTVMFFIUnchanged = 13,
   kTVMFFIStaticObjectBegin = 64,  // From here on, the payload is a counted object.
+  kTVMFFIObject = 64,
   kTVMFFIStr = 65,
   kTVMFFIBytes = 66,
   kTVMFFIError = 67,
@@ -43,6 +47,15 @@ typedef enum {
   kTVMFFIShape = 69,
   kTVMFFITensor = 70,
   kTVMFFIArray = 71,
+  kTVMFFIMap = 72,
+  kTVMFFIModule = 73,
+  kTVMFFIOpaquePyObject = 74,
+  kTVMFFIList = 75,
+  kTVMFFIDict = 76,
+  kTVMFFIVisitInterrupt = 77,
+  kTVMFFIBigInt = 78,
+  kTVMFFIStaticObjectEnd = 79,
+  kTVMFFIDynObjectBegin = 128,
 } TVMFFITypeIndex;
 
 typedef enum {
@@ -188,8 +201,10 @@ typedef struct {
   const TFKLibrary* library;
 } TFKHandleType;
 
-// A handle has the type index kTVMFFIStaticObjectBegin, and this in its header's padding.
-enum { kTFKHandleMark = 0x486b6674 };
+// A handle or a map has the type index kTVMFFIObject, and one of these in its header's padding. A
+// map's cell is a TVMFFISeqCell of keys and values in turn. It cannot have the index kTVMFFIMap, as
+// apache-tvm-ffi would read it by a layout of its own.
+enum { kTFKHandleMark = 0x486b6674, kTFKMapMark = 0x4d6b6674 };
 
 // A std::shared_ptr follows it.
 typedef struct {

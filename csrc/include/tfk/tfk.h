@@ -28,7 +28,10 @@
 #include <tfk/span.h>
 #include <tfk/tile.h>
 #include <tvm/ffi/container/array.h>  // For std::vector too, whichever parts are skipped.
-#include <tvm/ffi/tvm_ffi.h>
+#include <tvm/ffi/container/tensor.h>
+#include <tvm/ffi/container/tuple.h>
+
+#include <tfk/detail/export_macros.h>
 
 #if __cplusplus >= 202002L
 #include <tfk/typed.h>

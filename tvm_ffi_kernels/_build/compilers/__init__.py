@@ -1,6 +1,8 @@
 """The compilers. To add one, implement `interface.Compiler` and give it a route."""
 
-from ..._errors import BuildError
+from contextlib import suppress
+
+from ..._errors import BuildError, ToolchainError
 from ..._machine.programs import find_host_compiler
 from ..spec import BuildSpec, Source
 from .host import HostCompiler
@@ -32,4 +34,9 @@ def compilers_for(spec: BuildSpec, route: str) -> tuple[HostCompiler, dict[Sourc
         for_cuda = Nvrtc(spec, host.program)
     elif spec.has_cuda:
         for_cuda = Nvcc(spec, host.program)
+    elif spec.cubins:
+        from .cubins import HostWithToolkit
+
+        with suppress(ToolchainError):  # The user's own flags may name CUDA's headers.
+            host = HostWithToolkit(spec, host.program)
     return host, {each: for_cuda if each.language == "cuda" else host for each in spec.sources}

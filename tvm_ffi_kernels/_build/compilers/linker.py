@@ -73,6 +73,12 @@ def link_commands(
     return [command]
 
 
+def merge_command(spec: BuildSpec, cxx: Sequence[str], objects: Sequence[str]) -> list[str]:
+    """Writes one object file as LIBRARY. Libraries and their flags are left to the user's link."""
+    given = [path for path in paths_in(spec.ldflags)[1] if path.endswith((".o", ".a"))]
+    return [*cxx, "-r", "-nostdlib", "-o", LIBRARY, "-Wl,--trace,--verbose", *objects, *given]
+
+
 def run_path(spec: BuildSpec, runtime: Runtime) -> list[str]:
     """The folders of the shared libraries linked, so that loading finds those same files."""
     if spec.portable:

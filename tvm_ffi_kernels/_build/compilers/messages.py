@@ -6,6 +6,7 @@ from typing import NamedTuple
 _GNU = re.compile(r"(.+?):(\d+):(?:(\d+):)? (?:fatal )?(error|warning|note): (.*)", re.IGNORECASE)
 # Lines that lead up to a message, or follow it, and name a place on the way to it.
 _TRAIL = re.compile(
+    r"(?! +inlined from )"
     r"(?:(?:In file included| +) from )?(?P<file>.+?):(?P<line>\d+)(?::(?P<column>\d+))?[:,]"
     r"(?:$| +(?:recursively )?required| +in .constexpr| +inlined| note)"
     r'|.* at line (?P<nvcc_line>\d+)(?: of "?(?P<nvcc_file>.+?)"?)?$'

@@ -49,6 +49,8 @@ def why_not(spec: BuildSpec) -> str | None:
     """What sends a build to nvcc, before its text is read."""
     if sum(source.language == "cuda" for source in spec.sources) > 1:
         return "it has several CUDA sources"
+    if spec.cubins or spec.is_object:
+        return "it embeds a cubin" if spec.cubins else "its output is an object file"
     if not spec.exports:
         return "it names no `functions`"
     if unknown := _sorted_flags(spec).unknown:

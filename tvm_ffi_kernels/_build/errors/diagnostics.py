@@ -87,7 +87,7 @@ class Reader:
 
     def _render(self, message: Message) -> str:
         text = re.sub(r'^static.assert(?:ion)? failed.*?"?tfk: (.*?)"?$', r"\1", message.text)
-        text = _shorten(text)
+        text = _shorten(re.sub(r"^call to .* declared with .*attribute.*?: tfk: ", "", text))
         place = self._user_place(message) or message.places[0]
         is_direct = place == message.places[0]
         if self._last_file and re.fullmatch(r"end|\S*tfk_unit\d+\.c\w?", place.file):

@@ -73,6 +73,19 @@ _HINTS = (
         "[[tfk::launch]] runs on the host; make what it calls constexpr or __host__ __device__",
     ),
     (
+        r"is not part of tvm_ffi_kernels|tfk::detail::left_out::",
+        "that part of TVM-FFI is left out, as docs/migrating.md says; export plain functions, and "
+        "return an object as a std::shared_ptr",
+    ),
+    (
+        r"undefined reference to .__tvm_ffi__cubin_(\w+?)(?:_end)?\b",
+        r'TVM_FFI_EMBED_CUBIN(\1) needs its image; pass embed_cubin={"\1": image}',
+    ),
+    (
+        r"undefined reference to .cu[A-Z]",
+        'that is a function of CUDA\'s driver; pass extra_ldflags=["-lcuda"]',
+    ),
+    (
         r"undefined reference to .(?:omp_|GOMP_|__kmpc_)",
         "pass openmp=True",
     ),
@@ -87,7 +100,8 @@ _HINTS = (
     ),
     (
         r"\bcuda(?:_\w+)?\.h'?:? (?:No such file|file not found)",
-        "CUDA's headers are found when the build has a CUDA source, and the toolkit has them",
+        "CUDA's headers are found when the build has a CUDA source or embed_cubin, and the "
+        "toolkit has them",
     ),
     (
         r"\b(?:torch|ATen|c10)/\S+\.h'?:? (?:No such file|file not found)",
@@ -116,8 +130,9 @@ _HINTS = (
     ),
     (
         r"type cannot cross the ABI",
-        "a kernel takes and returns numbers, strings, dtypes, devices, tensors, and Optional, "
-        'Array or Tuple of those; for a pointer, take In<T, "n"> or Out<T, "n">, and to return a '
+        "a kernel takes and returns numbers, strings, dtypes, devices, tensors, functions, and "
+        "Optional, Array, Tuple, Map or Variant of those (for std's, include "
+        '<tvm/ffi/extra/stl.h>); for a pointer, take In<T, "n"> or Out<T, "n">, and to return a '
         "tensor, use an Out or a tvm::ffi::Tensor",
     ),
     (

@@ -5,6 +5,7 @@ imports a framework that the program has not.
 """
 
 import sys
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -35,7 +36,7 @@ _DEVICE = Converter(lambda device: device_value(device.type, device.id))
 _POINTER = Converter(lambda pointer: pointer_value(pointer.value))
 _UNKNOWN = refuser(
     "has the type {type}, which a kernel cannot take; pass a DLPack tensor, a number, a str, "
-    "bytes, a dtype, a device, None, or a list of those"
+    "bytes, a dtype, a device, None, a callable, or a list or a dict of those"
 )
 
 
@@ -75,7 +76,12 @@ def adapter_for(cls: type) -> Adapter:
         from .numpy import SCALAR_TYPE
 
         return SCALAR_TYPE
-    return plain(Route.INT) if hasattr(cls, "__index__") else _UNKNOWN
+    if hasattr(cls, "__index__"):
+        return plain(Route.INT)
+    if issubclass(cls, Mapping):
+        return plain(Route.MAPPING)
+    is_class = issubclass(cls, type)  # which is far more often meant as a dtype
+    return plain(Route.CALLABLE) if issubclass(cls, Callable) and not is_class else _UNKNOWN  # type: ignore[arg-type]
 
 
 def explain(value: object) -> str | None:

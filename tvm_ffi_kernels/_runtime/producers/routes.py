@@ -12,7 +12,7 @@ from ..._values import Device, DType
 # Keep in step with Route in csrc/python/routes.h.
 Route = IntEnum(
     "Route",
-    "NONE BOOL INT FLOAT STR BYTES SEQUENCE CONVERTED HANDLE "
+    "NONE BOOL INT FLOAT STR BYTES SEQUENCE MAPPING CALLABLE CONVERTED HANDLE "
     "TORCH NUMPY CUPY EXCHANGE DLPACK CAPSULE OWN",
     start=0,
 )

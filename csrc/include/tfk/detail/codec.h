@@ -40,7 +40,9 @@ struct Mismatch {
   const char* expected;
   bool out_of_range;
   int depth;
-  int64_t path[kMaxDepth];  // The innermost index first.
+  // The innermost index first. In a map, it is -1 for a key, and for a value its key's address,
+  // negated.
+  int64_t path[kMaxDepth];
 };
 
 TFK_ALWAYS_INLINE bool IsWhole(const TVMFFIAny& value) {

@@ -49,6 +49,8 @@ Text TupleText(const int64_t* values, size_t count);
 // blamed on `file` and `line`, unless the kernel has not started and `file` is null.
 void ReportException(const char* function, const char* file, int line);
 
+struct ErrorObjects;
+
 template <class T>
 TFK_ALWAYS_INLINE T* Allocated(T* memory) {
   if (!memory) Fail("MemoryError", "out of memory");
@@ -71,7 +73,7 @@ class Error : public std::exception {
         const ::tfk::detail::Identity<S>& /*backtrace*/ = {}, const char* file = __builtin_FILE(),
         int line = __builtin_LINE())
       : Error(line, file, kind.c_str(), message.c_str()) {}
-  Error(const Error&) = default;
+  Error(const Error& other);
   ~Error() override;
 
   template <class S = String>
@@ -85,6 +87,7 @@ class Error : public std::exception {
   const char* what() const noexcept override;
 
  private:
+  friend struct ::tfk::detail::ErrorObjects;
   friend void ::tfk::detail::FailAt(const char*, const char*, const char*, int);
   friend void ::tfk::detail::ReportException(const char*, const char*, int);
 
@@ -93,6 +96,7 @@ class Error : public std::exception {
   ::tfk::detail::Text kind_, message_;
   const char* file_;
   int line_;
+  TVMFFIObject* origin_;  // Null, or the error object of the Function that failed. Owned.
 };
 
 }  // namespace tvm::ffi

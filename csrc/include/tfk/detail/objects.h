@@ -93,6 +93,16 @@ static inline TVMFFIObject* tfk_new_array(int64_t capacity) {
   return array;
 }
 
+// Makes a new array a map. Null stays null.
+static inline TVMFFIObject* tfk_as_map(TVMFFIObject* array) {
+  if (array) array->type_index = kTVMFFIObject, array->__padding = kTFKMapMark;
+  return array;
+}
+
+static inline int tfk_is_map(const TVMFFIAny* value) {
+  return value->type_index == kTVMFFIObject && value->v_obj->__padding == kTFKMapMark;
+}
+
 // The descriptor in either form of tensor value, or null for any other value.
 static TFK_ALWAYS_INLINE DLTensor* tfk_tensor_of(const TVMFFIAny* value) {
   if (value->type_index == kTVMFFIDLTensorPtr) return (DLTensor*)value->v_ptr;

@@ -2,18 +2,30 @@
 #ifndef TFK_SUPPORT_FAILURE_H_
 #define TFK_SUPPORT_FAILURE_H_
 
+#include <dlfcn.h>
 #include <tfk/detail/failure.h>
+#include <tfk/detail/function_abi.h>
 
 #include <exception>
 
 TFK_COLD inline tvm::ffi::Error::Error(int line, const char* file, const char* kind,
                                        const char* message)
-    : file_(file), line_(line) {
+    : file_(file), line_(line), origin_(nullptr) {
   kind_.Format("%s", kind);
   message_.Format("%s", message);
 }
 
-TFK_COLD inline tvm::ffi::Error::~Error() {}
+TFK_COLD inline tvm::ffi::Error::Error(const Error& other)
+    : std::exception(),
+      kind_(other.kind_),
+      message_(other.message_),
+      file_(other.file_),
+      line_(other.line_),
+      origin_(other.origin_) {
+  TVMFFIObjectIncRef(origin_);
+}
+
+TFK_COLD inline tvm::ffi::Error::~Error() { TVMFFIObjectDecRef(origin_); }
 
 TFK_COLD inline const char* tvm::ffi::Error::what() const noexcept { return message_.c_str(); }
 
@@ -84,6 +96,17 @@ TFK_COLD inline void FailIndex(int64_t index, size_t size) {
   Fail("IndexError", "index %ld is out of range for size %zu", long(index), size);
 }
 
+// Gives a callable's own exception back to the runtime that it came from, if that is the caller.
+TFK_COLD inline void RestoreError(TVMFFIObject* origin) {
+  TFKHost* host = tfk_current_host();
+  if (origin->__padding == kTFKExtendedMark) {
+    auto* error = reinterpret_cast<TFKError*>(origin);
+    if (host && error->restore) error->restore(error, host);
+  } else if (void* set = host ? nullptr : dlsym(RTLD_DEFAULT, "TVMFFIErrorSetRaised")) {
+    reinterpret_cast<void (*)(TVMFFIObject*)>(set)(origin);
+  }
+}
+
 TFK_COLD inline void ReportException(const char* function, const char* file, int line) {
   Text text;
   text.Format("%s(): ", function);
@@ -93,6 +116,7 @@ TFK_COLD inline void ReportException(const char* function, const char* file, int
   } catch (const ::tvm::ffi::Error& error) {
     tfk_raise(error.kind_.c_str(), text.Format("%s", error.what()).c_str(),
               error.file_ ? error.file_ : file, error.file_ ? error.line_ : line);
+    if (error.origin_) RestoreError(error.origin_);
   } catch (const std::exception& error) {
     tfk_raise("InternalError", text.Format("%s", error.what()).c_str(), file, line);
   } catch (...) {

@@ -19,7 +19,8 @@ TFK_COLD inline int CountNames(const char* names) {
 }
 
 TFK_COLD inline void Apply(const Description& description, Export& target) {
-  if (description.callable != target.callable || strcmp(description.name, target.name)) return;
+  bool is_of_another = description.callable && description.callable != target.callable;
+  if (is_of_another || strcmp(description.name, target.name)) return;
   if (!target.kernel) target.kernel = description.kernel;
   if (!target.doc) target.doc = description.doc;
   // A prototype may name fewer parameters than the definition does.

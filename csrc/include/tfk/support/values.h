@@ -20,12 +20,25 @@ TFK_WARM inline bool IsTensor(const TVMFFIAny& value, Mismatch& why) {
   return tfk_tensor_of(&value) || why.Reject(value, "a tensor");
 }
 
+TFK_COLD inline void AppendStep(Text& text, int64_t step) {
+  auto* key = reinterpret_cast<const TVMFFIAny*>(-step);
+  if (step == -1) {
+    text.Format("'s key");
+  } else if (step >= 0 || IsWhole(*key)) {
+    text.Format("[%ld]", long(step >= 0 ? step : key->v_int64));
+  } else if (IsStr(*key)) {
+    text.Format("[\"%.40s\"]", tfk_bytes_of(key).data);
+  } else {
+    text.Format("[...]");
+  }
+}
+
 TFK_COLD inline void FailMismatch(const char* subject, const Mismatch& why) {
   static constexpr const char* kTagNames[] = {"None",      "int",     "bool",     "float",
                                               "a pointer", "a dtype", "a device", "Tensor"};
   Text text;
   text.Format("%s", subject);
-  for (int i = why.depth; i-- > 0;) text.Format("[%ld]", long(why.path[i]));
+  for (int i = why.depth; i-- > 0;) AppendStep(text, why.path[i]);
   const TVMFFIAny& value = *why.value;
   int32_t tag = value.type_index;
   if (why.out_of_range) {
@@ -49,6 +62,8 @@ TFK_COLD inline void FailMismatch(const char* subject, const Mismatch& why) {
   } else {
     text.Format("%s", tag >= 0 && tag <= kTVMFFIDLTensorPtr ? kTagNames[tag]
                       : tag == kTVMFFITensor                ? "Tensor"
+                      : tag == kTVMFFIFunction              ? "a callable"
+                      : tfk_is_map(&value)                  ? "a dict"
                       : IsBytes(value)                      ? "bytes"
                                                             : "an object of another runtime");
   }

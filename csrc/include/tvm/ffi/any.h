@@ -12,7 +12,7 @@ namespace tfk::detail {
 
 class AnyBase {
  public:
-  int32_t type_index() const { return value_.type_index; }
+  int32_t type_index() const { return tfk_is_map(&value_) ? kTVMFFIMap : value_.type_index; }
   bool operator==(std::nullptr_t) const { return value_.type_index == kTVMFFINone; }
   bool operator!=(std::nullptr_t) const { return value_.type_index != kTVMFFINone; }
   const TVMFFIAny& raw() const { return value_; }

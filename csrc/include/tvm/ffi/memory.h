@@ -1,1 +1,2 @@
-#error "tfk: <tvm/ffi/memory.h> is not part of tvm_ffi_kernels"
+// make_object is declared, to say that registered objects are left out.
+#include <tfk/detail/registered.h>

@@ -1,5 +1,5 @@
-// Counted references. There are no registered object types: only tensors, strings, shapes and
-// arrays are objects.
+// Counted references. Only tensors, strings, shapes, containers and functions are objects. A type
+// of the user's can be declared as for TVM-FFI's registry, but not used.
 #ifndef TVM_FFI_OBJECT_H_
 #define TVM_FFI_OBJECT_H_
 
@@ -14,6 +14,24 @@
 #define TVM_FFI_UNREACHABLE() __builtin_unreachable()
 #define TVM_FFI_PREDICT_FALSE(condition) TFK_UNLIKELY(condition)
 #define TVM_FFI_PREDICT_TRUE(condition) __builtin_expect(!!(condition), 1)
+
+// tfk/detail/registered.h has what these name.
+#define TVM_FFI_DECLARE_OBJECT_INFO(key, Type, Parent) static constexpr const char* _type_key = key
+#define TVM_FFI_DECLARE_OBJECT_INFO_FINAL TVM_FFI_DECLARE_OBJECT_INFO
+#define TVM_FFI_DECLARE_OBJECT_INFO_STATIC TVM_FFI_DECLARE_OBJECT_INFO
+#define TVM_FFI_DECLARE_OBJECT_INFO_PREDEFINED_TYPE_KEY(Type, Parent)
+#define TVM_FFI_DEFINE_OBJECT_REF_METHODS_NOTNULLABLE(Ref, Parent, Type) \
+  explicit Ref(::tvm::ffi::UnsafeInit tag) : Parent(tag) {}              \
+  TFK_ALWAYS_INLINE Type* get() const { ::tfk::detail::Use<Type>(); }    \
+  TFK_ALWAYS_INLINE Type* operator->() const { return get(); }           \
+  static inline ::tvm::ffi::ObjectPtr<::tvm::ffi::Object> data_;         \
+  using ContainerType = Type
+#define TVM_FFI_DEFINE_OBJECT_REF_METHODS_NULLABLE(Ref, Parent, Type)    \
+  Ref() = default;                                                       \
+  explicit Ref(::tvm::ffi::ObjectPtr<Type> pointer) : Parent(pointer) {} \
+  TVM_FFI_DEFINE_OBJECT_REF_METHODS_NOTNULLABLE(Ref, Parent, Type)
+#define TVM_FFI_STATIC_INIT_BLOCK() \
+  _Pragma("GCC error \"tfk: TVM_FFI_STATIC_INIT_BLOCK is not part of tvm_ffi_kernels\"")
 
 namespace tfk::detail {
 

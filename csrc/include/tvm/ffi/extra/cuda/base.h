@@ -8,6 +8,10 @@
 #include <cuda_runtime.h>
 #include <tvm/ffi/error.h>
 
+namespace tvm::ffi {
+using ::dim3;
+}
+
 /// Throws a RuntimeError unless a CUDA runtime call succeeds.
 #define TVM_FFI_CHECK_CUDA_ERROR(call)                                                          \
   do {                                                                                          \

@@ -1,0 +1,13 @@
+// From what a kernel passes a callable to Python values.
+#pragma once
+
+#include "call.h"
+
+namespace tfk::python {
+
+// As a result is converted, but for tensors that lie in the memory of `outer`, which may be null.
+// One that is an argument there is that Python object again. A part of one is a view that keeps it
+// alive. Null, with an exception, on failure.
+PyObject* LendArgument(Call& call, Call* outer, const TVMFFIAny& value);
+
+}  // namespace tfk::python
