@@ -1,8 +1,8 @@
-"""Checks a kernel against a reference, then times both. The rest needs numpy, so it loads late."""
+"""Checks kernels against a reference, then times them. The rest needs numpy, so it loads late."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -12,40 +12,47 @@ Size = TypeVar("Size")
 
 
 def benchmark(
-    fn: Callable[..., Any],
-    reference: Callable[..., Any],
-    make_args: Callable[[Size], Any],
-    sizes: Iterable[Size],
+    fn: Callable[..., Any] | Mapping[str, Callable[..., Any]],
+    reference: Callable[..., Any] | None = None,
+    make_args: Callable[[Size], Any] | None = None,
+    sizes: Iterable[Size] | None = None,
     *,
     rtol: float | None = None,
     atol: float | None = None,
+    flops: Callable[[Size], float] | None = None,
+    bytes: Callable[[Size], int] | None = None,
 ) -> Report:
     """At each size, checks that `fn` gives what `reference` gives, and then times both.
 
     Args:
-        fn: A kernel, or any other callable.
+        fn: A kernel or any other callable, or several by name.
         reference: Returns the same results, or writes them into the same arguments. It may
-            return None in place of one that is not to be checked.
+            return None in place of one that is not to be checked. With none, nothing is checked.
         make_args: Given a size, returns the arguments of both, as a tuple. A kernel's `Out`
             parameters are left out.
         sizes: Numbers, shapes, or whatever else `make_args` takes.
         rtol, atol: An element passes within `atol + rtol * abs(expected)`. Left out, `rtol` suits
             the result's dtype, and `atol` is `rtol` times the result's median magnitude.
+        flops: Given a size, returns the floating-point operations of one call.
+        bytes: Likewise, the bytes that one call moves. Left out, the arrays give them.
 
     Returns:
         A report, which has `rows`, prints as a table, and has `plot()`.
 
     Raises:
-        AssertionError: The results differ, or the kernel left part of an output unwritten.
+        AssertionError: The results differ, or a kernel left part of an output unwritten.
     """
-    for name, value in (("fn", fn), ("reference", reference), ("make_args", make_args)):
-        if not callable(value):
-            raise TypeError(f"benchmark(): {name} must be callable, got {type(value).__name__}")
-    for name, tolerance in (("rtol", rtol), ("atol", atol)):
-        if tolerance is not None and not tolerance >= 0:
-            raise ValueError(f"benchmark(): {name} must be zero or more, got {tolerance}")
+    kernels = _by_name(fn)
+    optional = {"reference": reference, "flops": flops, "bytes": bytes}
+    for name, value in {"make_args": make_args, **optional}.items():
+        if not callable(value) and not (name in optional and value is None):
+            advice = "; with no reference, pass None in its place" * (sizes is None)
+            kind = type(value).__name__
+            raise TypeError(f"benchmark(): {name} must be callable, got {kind}{advice}")
+    assert make_args
+    check_tolerances("benchmark", rtol, atol)
     if not isinstance(sizes, Iterable):
-        raise TypeError(f"benchmark(): sizes must be a list, such as [{sizes!r}]")
+        raise TypeError(f"benchmark(): sizes must be a list, such as [{sizes or 1024!r}]")
     if not (sizes := list(sizes)):
         raise ValueError("benchmark(): sizes is empty")
 
@@ -53,20 +60,50 @@ def benchmark(
     from .report import Report, Row
     from .timing import clock_for, median_times
 
-    name, rows, clocks = _name_of(fn, "kernel"), [], []
+    rows, clocks = [], []
     for size in sizes:
         made = make_args(size)
-        trial = Trial(fn, reference, tuple(made) if isinstance(made, tuple | list) else (made,))
-        if fault := trial.check(rtol, atol):
-            raise AssertionError(f"{name} at size {size}: {fault}")
-        clock = clock_for(trial.arguments)
-        seconds, reference_seconds = median_times(clock, trial.calls, trial.reset)
-        trial.put_back()
-        rows.append(Row(size, seconds, reference_seconds, trial.bytes_moved))
+        arguments = tuple(made) if isinstance(made, tuple | list) else (made,)
+        trials: list[Trial] = []
+        for name, kernel in kernels.items():
+            trial = trials[0].with_kernel(kernel) if trials else Trial(kernel, reference, arguments)
+            if reference is None:
+                trial.survey(rtol, atol)
+            elif fault := trial.check(rtol, atol):
+                raise AssertionError(f"{name} at size {size}: {fault}")
+            trials.append(trial)
+        clock = clock_for(arguments)
+        calls = [each.kernel for each in trials] + [trials[0].reference] * (reference is not None)
+        times = median_times(clock, calls, Trial.reset_for(trials))
+        theirs = None if reference is None else times.pop()
+        for name, trial, seconds in zip(kernels, trials, times, strict=True):
+            trial.put_back()
+            moved = bytes(size) if bytes else trial.bytes_moved
+            rows.append(Row(size, seconds, theirs, moved, name, flops(size) if flops else None))
         clocks.append(clock.description)
-    return Report(
-        name, _name_of(reference, "reference"), "; ".join(dict.fromkeys(clocks)), (*rows,)
-    )
+    reference_name = None if reference is None else _name_of(reference, "reference")
+    return Report(", ".join(kernels), reference_name, "; ".join(dict.fromkeys(clocks)), (*rows,))
+
+
+def check_tolerances(function: str, rtol: float | None, atol: float | None) -> None:
+    for name, tolerance in (("rtol", rtol), ("atol", atol)):
+        if tolerance is not None and not tolerance >= 0:
+            raise ValueError(f"{function}(): {name} must be zero or more, got {tolerance}")
+
+
+def _by_name(fn: Any) -> dict[str, Callable[..., Any]]:
+    if not isinstance(fn, Mapping):
+        if not callable(fn):
+            kind = type(fn).__name__
+            raise TypeError(f"benchmark(): fn must be callable, or a dict of several, got {kind}")
+        return {_name_of(fn, "kernel"): fn}
+    if not fn:
+        raise ValueError("benchmark(): fn is an empty dict")
+    for name, kernel in fn.items():
+        if not callable(kernel):
+            kind = type(kernel).__name__
+            raise TypeError(f"benchmark(): fn[{name!r}] must be callable, got {kind}")
+    return {str(name): kernel for name, kernel in fn.items()}
 
 
 def _name_of(function: object, fallback: str) -> str:

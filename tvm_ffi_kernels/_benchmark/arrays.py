@@ -47,6 +47,14 @@ def gpu_of(array: Any) -> Any:
     return None
 
 
+def wait_for_device(value: Any) -> None:
+    """For the work of all streams, if it is a torch or cupy array on a GPU."""
+    if getattr(value, "is_cuda", False) is True:
+        sys.modules["torch"].cuda.synchronize(value.device)
+    elif type(value).__module__.partition(".")[0] == "cupy" and hasattr(value, "device"):
+        value.device.synchronize()
+
+
 def to_host(value: Any) -> NDArray[Any]:
     """A copy of the values, in a dtype that numpy can calculate with."""
     match framework_of(value):

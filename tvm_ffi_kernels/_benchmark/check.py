@@ -4,11 +4,12 @@ A result is a value that is returned, or an argument that is written. Every run 
 arrays that `make_args` made, with their strides and aliases, and they are put back afterwards.
 """
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +17,11 @@ from numpy.typing import NDArray
 from .. import _core
 from .._runtime.sizes import is_required_output
 from .._runtime.templates import template_of
-from .._signatures import Parameter
+from .._signatures import Parameter, Signature
 from . import arrays
 from .compare import default_rtol, mismatch, where
+
+_LINE_BYTES = 64
 
 
 class _Value(NamedTuple):
@@ -34,27 +37,53 @@ class _Run(NamedTuple):
 
 
 class Trial:
+    """With no reference, `fn` stands in for it.
+
+    Args:
+        outs: The positions of the `Out` parameters that `arguments` skips, if those are known.
+    """
+
     def __init__(
-        self, fn: Callable[..., Any], reference: Callable[..., Any], arguments: tuple[Any, ...]
+        self,
+        fn: Callable[..., Any],
+        reference: Callable[..., Any] | None,
+        arguments: tuple[Any, ...],
+        outs: list[int] | None = None,
     ) -> None:
         self.arguments = arguments
-        self._fn = fn
-        self._reference = partial(reference, *arguments)
-        self._signatures = fn.signatures if isinstance(fn, _core.Function) else ()
+        self._known_outs = outs
         found = (each for each in arrays.leaves(arguments) if arrays.framework_of(each))
         self._arrays = list({id(each): each for each in found}.values())
         self._saved = [arrays.clone(each) for each in self._arrays]
         self._before = [_value_of(each) for each in self._arrays]
+        self._expected: _Run | None = None
+        self._take(fn)
+        self._has_reference = reference is not None
+        self.reference = self._kernel({}) if reference is None else partial(reference, *arguments)
+
+    def with_kernel(self, fn: Callable[..., Any]) -> Self:
+        """For another kernel, with the same arguments and reference."""
+        trial = copy.copy(self)
+        trial._take(fn)
+        if trial._declared_as("out") != self._declared_as("out"):
+            trial._expected = None
+        return trial
+
+    def _take(self, fn: Callable[..., Any]) -> None:
+        arguments, self._fn = self.arguments, fn
+        self._signatures: Sequence[Signature] = getattr(fn, "signatures", ())
         self._updated: list[int] = []  # the arrays that are both read and written
         self._overwritten: list[int] = []  # those whose old values are not read
         self._required: dict[int, Any] = {}  # the outputs that the kernel cannot allocate
         self.bytes_moved = 0
 
         self._parameters = max((each.parameters for each in self._signatures), key=len, default=())
-        self._outs = _outputs_left_out(self._parameters, arguments)
+        self._outs = self._known_outs or []
+        if self._known_outs is None:
+            self._outs = _outputs_left_out(self._parameters, arguments)
         passed = [each for i, each in enumerate(self._parameters) if i not in self._outs]
         indices = {id(each): i for i, each in enumerate(self._arrays)}
-        self._declared = {
+        self._declared: dict[int, Parameter] = {
             indices[id(item)]: replace(parameter, name=name)
             for parameter, argument in zip(passed, arguments, strict=False)
             for name, item in _named_items(parameter.name, argument)
@@ -62,24 +91,30 @@ class Trial:
         }
 
     @property
-    def calls(self) -> list[Callable[[], object]]:
-        """The kernel and the reference. Each allocates its results, as it would in use."""
-        return [self._kernel(self._required), self._reference]
+    def kernel(self) -> Callable[[], object]:
+        """It allocates its results, as it would in use."""
+        return self._kernel(self._required)
 
-    @property
-    def reset(self) -> Callable[[], None] | None:
-        """Restores what a call updates. Without it a sort would time input that is sorted."""
-        return partial(self._restore, self._updated) if self._updated else None
+    @staticmethod
+    def reset_for(trials: Sequence["Trial"]) -> Callable[[], None] | None:
+        """Restores what their calls update. Without it a sort would time input that is sorted."""
+        updated = sorted({i for each in trials for i in each._updated})
+        return partial(trials[0]._restore, updated) if updated else None
 
     def put_back(self) -> None:
         self._restore(self._updated + self._overwritten)
 
-    def check(self, rtol: float | None, atol: float | None) -> str | None:
-        """What is wrong with the kernel's results, if anything."""
-        expected = self._run(self._reference)
+    def expect(self) -> _Run:
+        """Runs the reference, once."""
+        self._expected = self._expected or self._run(self.reference)
+        return self._expected
+
+    def survey(self, rtol: float | None, atol: float | None) -> _Run:
+        """Runs the kernel, to find out what it writes."""
+        expected = self.expect()
         self._make_required_outputs(expected)
-        first = self._run(self._kernel(self._required))
-        declared = [i for i, each in self._declared.items() if each.access in ("out", "inout")]
+        first = self._run(self.kernel)
+        declared = self._declared_as("out") + self._declared_as("inout")
         written = sorted({*expected.written, *first.written, *declared})
         if not written and not first.values and self._arrays:
             # An output from `empty` may have held the answer already, from an earlier run.
@@ -88,8 +123,18 @@ class Trial:
         self._overwritten = [i for i in written if self._is_only_written(i, expected, rtol, atol)]
         self._updated = [i for i in written if i not in self._overwritten]
         results = [each for each in first.returned if arrays.framework_of(each)]
-        moved = [*self._arrays, *results, *(self._arrays[i] for i in self._updated)]
-        self.bytes_moved = sum(map(arrays.distinct_bytes, moved))
+        whole = [each for i, each in enumerate(self._arrays) if i not in self._updated]
+        self.bytes_moved = sum(map(arrays.distinct_bytes, whole + results)) + sum(
+            2 * _changed_bytes(self._before[i], first.written[i], self._arrays[i])
+            for i in self._updated
+            if i in first.written
+        )
+        return first
+
+    def check(self, rtol: float | None, atol: float | None) -> str | None:
+        """What is wrong with the kernel's results, if anything."""
+        expected, first = self.expect(), self.survey(rtol, atol)
+        written = sorted(self._overwritten + self._updated)
 
         # A reference may return what the kernel writes in place.
         surplus = len(expected.values) - len(first.values)
@@ -111,6 +156,9 @@ class Trial:
             if want and (fault := self._fault(got, want, rtol, atol)):
                 return f"{label} {fault}"
         return None
+
+    def _declared_as(self, access: str) -> list[int]:
+        return [i for i, each in self._declared.items() if each.access == access]
 
     def _fault(
         self, got: Sequence[_Value | None], want: _Value, rtol: float | None, atol: float | None
@@ -158,10 +206,13 @@ class Trial:
                 self._required[position] = _output_like(model, dtypes)
 
     def _run(self, call: Callable[[], object]) -> _Run:
-        result = call()
+        try:
+            result = call()
+        except Exception:
+            self._restore(list(self._changed()))
+            raise
         written = self._changed()
-        skipped = [self._arrays[i] for i in written]
-        skipped += [self._arrays[i] for i, each in self._declared.items() if each.access == "out"]
+        skipped = [self._arrays[i] for i in (*written, *self._declared_as("out"))]
         returned = [] if result is None else arrays.leaves(result)
         returned = [each for each in returned if not any(each is other for other in skipped)]
         values = [None if each is None else _value_of(each) for each in returned]
@@ -207,14 +258,15 @@ class Trial:
         """By the signature, or else by whether the reference ignores the array's old values."""
         if index in self._declared and self._declared[index].access:
             return self._declared[index].access == "out"
+        if not (self._has_reference or default_rtol([arrays.dtype_of(self._arrays[index])])):
+            return False  # A kernel could take the poison for an index.
         compared = list(expected.written) if expected.values else [*expected.written, index]
         for turn in (0, 1):
             try:
                 _fill(self._arrays[index], turn)
                 with np.errstate(all="ignore"):
-                    again = self._results(self._run(self._reference), compared)
+                    again = self._results(self._run(self.reference), compared)
             except Exception:  # the array is read-only, or the reference has read the poison
-                self._restore(list(self._changed()))
                 return False
             pairs = zip(again, self._results(expected, compared), strict=False)
             if any(got and want and self._mismatch(got, want, rtol, atol) for got, want in pairs):
@@ -301,6 +353,16 @@ def _value_of(value: Any) -> _Value:
 def _same_bits(one: _Value, other: _Value) -> bool:
     ours, theirs = (each.host.reshape(-1).view(np.uint8) for each in (one, other))
     return np.array_equal(ours, theirs)
+
+
+def _changed_bytes(before: _Value, after: _Value, array: Any) -> int:
+    """In whole cache lines. A kernel may update one row of a large array, and touch no other."""
+    size = before.host.size
+    old, new = (each.host.reshape(size, 1).view(np.uint8) for each in (before, after))
+    total = arrays.distinct_bytes(array)
+    starts = np.arange(0, size, max(1, _LINE_BYTES * size // total))
+    lines = np.logical_or.reduceat((old != new).any(axis=1), starts)
+    return int(np.diff(starts, append=size)[lines].sum()) * total // size
 
 
 def _poison(dtype: str, turn: int) -> float:

@@ -1,14 +1,16 @@
-"""A report as three panels: time, bandwidth and speed-up."""
+"""A report as panels: time, throughput and, with a reference, speed-up."""
 
 import math
 from collections.abc import Sequence
+from itertools import cycle
 from numbers import Real
 from typing import Any
 
 from matplotlib import get_backend, pyplot, ticker
 from matplotlib.figure import Figure
 
-_OURS = {"color": "#0072B2", "marker": "o", "markersize": 5, "zorder": 3}
+COLORS = ("#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_OURS = {"marker": "o", "markersize": 5, "zorder": 3}
 _THEIRS = {"color": "#D55E00", "marker": "s", "markersize": 4, "linestyle": "--"}
 
 
@@ -19,18 +21,32 @@ class ReportFigure(Figure):
             pyplot.close(self)
 
 
-def draw(title: str, name: str, reference_name: str, rows: Sequence[Any]) -> Figure:
-    is_numeric = all(isinstance(row.size, Real) and float(row.size) > 0 for row in rows)
+def new_figure(title: str, width: float, height: float) -> Figure:
+    figure = pyplot.figure(figsize=(width, height), layout="constrained", FigureClass=ReportFigure)
+    figure.suptitle(title, parse_math=False)
+    return figure
+
+
+def draw(title: str, name: str, reference_name: str | None, all_rows: Sequence[Any]) -> Figure:
+    is_numeric = all(isinstance(row.size, Real) and float(row.size) > 0 for row in all_rows)
     if is_numeric:
-        rows = sorted(rows, key=lambda row: float(row.size))
+        all_rows = sorted(all_rows, key=lambda row: float(row.size))
+    kernels: dict[str, list[Any]] = {}
+    for row in all_rows:
+        kernels.setdefault(row.name or name, []).append(row)
+    rows = next(iter(kernels.values()))
     x = [float(row.size) if is_numeric else place for place, row in enumerate(rows)]
 
-    figure = pyplot.figure(figsize=(11, 3.6), layout="constrained", FigureClass=ReportFigure)
-    figure.suptitle(title, parse_math=False)
-    time, bandwidth, speedup = panels = figure.subplots(1, 3, sharex=True)
+    figure = new_figure(title, 11, 3.6)
+    time, throughput, *_ = panels = figure.subplots(1, 3 if reference_name else 2, sharex=True)
+    has_flops = rows[0].flops is not None
+    fields = ["seconds", "gflop_per_s" if has_flops else "gb_per_s", "speedup"]
+    for panel, field in zip(panels, fields, strict=False):
+        for own, color in zip(kernels.values(), cycle(COLORS)):
+            panel.plot(x, [getattr(row, field) for row in own], color=color, **_OURS)
+        if reference_name and field != "speedup":
+            panel.plot(x, [getattr(row, f"reference_{field}") for row in rows], **_THEIRS)
 
-    lines = time.plot(x, [row.seconds for row in rows], **_OURS)
-    lines += time.plot(x, [row.reference_seconds for row in rows], **_THEIRS)
     time.set(title="Time per call", yscale="log")
     low, high = time.get_ylim()
     if high < 10 * low:  # too narrow for a logarithmic axis to have labels
@@ -39,16 +55,14 @@ def draw(title: str, name: str, reference_name: str, rows: Sequence[Any]) -> Fig
         time.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     time.yaxis.set_major_formatter(ticker.EngFormatter("s"))
     time.yaxis.set_minor_formatter(ticker.NullFormatter())
-    time.legend(lines, [name, "reference" if name == reference_name else reference_name])
-
-    bandwidth.plot(x, [row.gb_per_s for row in rows], **_OURS)
-    bandwidth.plot(x, [row.reference_gb_per_s for row in rows], **_THEIRS)
-    bandwidth.set(title="Bandwidth (GB/s)", ylim=(0, None))
-
-    speedup.plot(x, [row.speedup for row in rows], **_OURS)
-    speedup.axhline(1, color=_THEIRS["color"], linestyle="--", linewidth=1)
-    speedup.set(title="Speed-up", ylim=(0, 1.12 * max(1, *(row.speedup for row in rows))))
-    speedup.yaxis.set_major_formatter("{x:g}x")
+    labels = [*kernels, "reference" if reference_name in kernels else reference_name]
+    for text in time.legend(time.lines, labels[: len(time.lines)]).get_texts():
+        text.set_parse_math(False)
+    throughput.set(title="GFLOP/s" if has_flops else "Bandwidth (GB/s)", ylim=(0, None))
+    for speedup in panels[2:]:
+        speedup.axhline(1, color=_THEIRS["color"], linestyle="--", linewidth=1)
+        speedup.set(title="Speed-up", ylim=(0, 1.12 * max(1, *(row.speedup for row in all_rows))))
+        speedup.yaxis.set_major_formatter("{x:g}x")
 
     for panel in panels:
         panel.set_xlabel("Size")

@@ -3,7 +3,8 @@
 import gc
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from statistics import median
 from time import perf_counter
 from typing import Any, Protocol
@@ -16,6 +17,8 @@ _WARM_UP_S = 0.025
 _ROUNDS = 5
 _ROUND_S = 0.02
 _BATCH_S = 50e-6  # long enough that reading the clock is a small part of it
+# For each round of a race: how far behind the leader a call may be, and its seconds if it is not.
+_HEATS = ((math.inf, 0.001), (8, 0.001), (2.5, 0.002), (1.6, 0.004), (1.3, 0.01), (1.15, 0.02))
 _FLUSH_BYTES = 256 << 20  # several times any GPU's last cache
 
 
@@ -36,22 +39,50 @@ def clock_for(arguments: tuple[Any, ...]) -> Clock:
     return _JaxClock(None) if "jax" in map(arrays.framework_of, found) else _WallClock()
 
 
-def median_times(clock: Clock, calls: Sequence[Call], reset: Call | None) -> list[float]:
+def median_times(
+    clock: Clock, calls: Sequence[Call], reset: Call | None, tick: Call = lambda: None
+) -> list[float]:
     """The calls take turns, so that a change in the machine's load or clock rate meets them all."""
     times: list[list[float]] = [[] for _ in calls]
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with _collector_off():
         for call in calls:
             clock.samples(call, reset, _WARM_UP_S)
         for _ in range(_ROUNDS):
             for call, own in zip(calls, times, strict=True):
                 own += clock.samples(call, reset, _ROUND_S)
                 gc.collect(0)
+                tick()
+    return [median(own) for own in times]
+
+
+def race(clock: Clock, calls: Sequence[Call], reset: Call | None, tick: Call) -> list[float]:
+    """Rough median times of many calls, which have run before. Clear losers drop out early.
+
+    A disturbance only adds time, so a call's best time decides that, and never its only one.
+    """
+    times: list[list[float]] = [[] for _ in calls]
+    running = list(range(len(calls)))
+    with _collector_off():
+        for margin, seconds in _HEATS:
+            if times[0]:
+                limit = margin * min(median(times[i]) for i in running)
+                running = [i for i in running if len(times[i]) == 1 or min(times[i]) <= limit]
+            for i in running:
+                times[i] += clock.samples(calls[i], reset, seconds)
+                gc.collect(0)
+                tick()
+    return [median(own) for own in times]
+
+
+@contextmanager
+def _collector_off() -> Iterator[None]:
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
     finally:
         if was_collecting:
             gc.enable()
-    return [median(own) for own in times]
 
 
 class _WallClock:
