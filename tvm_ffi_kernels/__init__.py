@@ -12,6 +12,7 @@ from ._pickling import reduce_module as _reduce_module
 from ._runtime.module import Module as _Module
 from ._runtime.module import load_module
 from ._runtime.streams import use_stream
+from ._tuning import autotune
 from ._wheel import build_wheel
 
 # Pickling needs the build side, which a module itself knows nothing of.
@@ -22,6 +23,7 @@ __all__ = [
     "CompilerWarning",
     "Tensor",
     "ToolchainError",
+    "autotune",
     "benchmark",
     "build",
     "build_inline",

@@ -4,6 +4,7 @@
 #include "picker.h"
 #include "results.h"
 #include "streams.h"
+#include "tuned.h"
 
 namespace tfk::python {
 
@@ -20,10 +21,15 @@ struct Function {
   PyObject* keywords;
   PyObject* dict;
   PyObject* weak_references;
-  PyObject* template_;  // A template function has both of these.
-  Picker* picker;
+  PyObject* template_;
+  PyObject* tuner;
+  CallTable* table;    // The tuner's, or else the template's. It is made at the first call.
+  int32_t min_values;  // Enough to hold each tuned scalar.
   bool warned;
 };
+
+// kDescribed gives what the tuner would be told of the call, and runs nothing.
+enum class Kind { kPlain, kTemplate, kTuned, kDescribed };
 
 Function& Self(PyObject* object) { return *reinterpret_cast<Function*>(object); }
 
@@ -41,7 +47,7 @@ Py_ssize_t PositionIn(PyObject* names, PyObject* keyword, bool by_identity) {
 // arguments go to `chosen`.
 PyObject* const* BindKeywords(const Function& self, Call& call, PyObject* const* args,
                               Py_ssize_t& count, PyObject* keywords, PyObject** chosen) {
-  PyObject* template_keywords = self.picker ? self.picker->keywords() : Py_None;
+  PyObject* template_keywords = self.table ? self.table->keywords() : Py_None;
   Py_ssize_t given = count;
   Py_ssize_t room = given + (self.keywords == Py_None ? 0 : PyTuple_GET_SIZE(self.keywords));
   PyObject** bound = call.Allocate<PyObject*>(room);
@@ -97,7 +103,7 @@ TFK_ALWAYS_INLINE PyObject* Invoke(Function& self, Call& call, const TVMFFIAny* 
   int status;
   if constexpr (kIsTemplate) {
     Candidate picked;
-    if (!self.picker->Pick(call, values, count, chosen, picked)) return nullptr;
+    if (!Pick(*self.table, call, values, count, chosen, picked)) return nullptr;
     status = picked.Call(&call, values, count, &result);
   } else if (self.keywords != Py_None) {
     status = self.entry(static_cast<TFKHost*>(&call), values, count, &result);
@@ -125,63 +131,112 @@ TFK_ALWAYS_INLINE PyObject* Invoke(Function& self, Call& call, const TVMFFIAny* 
   return converted;
 }
 
-template <bool kIsTemplate>
+// Most of what a template's first call needs is not worth its time at load.
+bool MakeTable(Function& self) {
+  CallTable* table = CallTable::New(self.tuner ? self.tuner : self.template_);
+  if (!table) return false;
+  if (self.table) {  // Another thread was first.
+    table->Delete();
+  } else {
+    self.table = table;
+  }
+  return true;
+}
+
+// `object` is null for an argument that is left out.
+TFK_ALWAYS_INLINE bool Convert(Call& call, PyObject* object, int32_t position, TVMFFIAny& value) {
+  if (object && object != omitted) return ConvertArgument(call, object, position, value);
+  value = {};
+  value.zero_padding = kTFKOmitted;
+  return true;
+}
+
+TFK_ALWAYS_INLINE PyObject* InvokePlan(const TunedCall& tuned, const TunedPlan& plan) {
+  Function& target = Self(plan.function);
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(plan.scalars); i += 2) {
+    auto position = int32_t(PyLong_AsLong(PyTuple_GET_ITEM(plan.scalars, i)));
+    PyObject* scalar = PyTuple_GET_ITEM(plan.scalars, i + 1);
+    tfk_value_release(&tuned.values[position]);
+    if (!Convert(tuned.call, scalar, position, tuned.values[position])) {
+      return BlameArgument(target, position, scalar);
+    }
+  }
+  if (!target.template_) {
+    return Invoke<false>(target, tuned.call, tuned.values, tuned.num_values, nullptr);
+  }
+  if (TFK_UNLIKELY(!target.table) && !MakeTable(target)) return nullptr;
+  return Invoke<true>(target, tuned.call, tuned.values, tuned.num_values, nullptr);
+}
+
+// The winner has failed. If no other plan succeeds, its error is the one to raise.
+TFK_NOINLINE PyObject* InvokeOtherPlans(const TunedCall& tuned, PyObject* plans) {
+  Call& call = tuned.call;
+  Ref first_error;
+  for (Py_ssize_t next = 1;; ++next) {
+    bool is_refusal = PyErr_ExceptionMatches(PyExc_Exception) && !call.failed &&
+                      !PyErr_ExceptionMatches(PyExc_Warning);
+    if (!is_refusal || (call.started && !TunedPlan(plans, next - 1).may_rerun)) return nullptr;
+    if (first_error) {
+      PyErr_Clear();
+    } else {
+      first_error = TakeException();
+    }
+    if (!HasPlan(tuned, plans, next, first_error)) break;
+    if (PyObject* result = InvokePlan(tuned, {plans, next})) return result;
+  }
+  if (!PyErr_Occurred()) RaiseException(first_error.release());
+  return nullptr;
+}
+
+TFK_ALWAYS_INLINE PyObject* InvokeTuned(const TunedCall& tuned) {
+  PyObject* plans = PlansFor(tuned);
+  if (!plans) return nullptr;
+  PyObject* result = InvokePlan(tuned, {plans, 0});
+  return result ? result : InvokeOtherPlans(tuned, plans);
+}
+
+template <Kind kKind>
 TFK_ALWAYS_INLINE PyObject* Run(Function& self, Call& call, PyObject* const* args, Py_ssize_t count,
                                 PyObject* keywords) {
   call.name = self.name;
   call.library = self.library;
   PyObject** chosen = nullptr;
-  if constexpr (kIsTemplate) {
-    if (!(chosen = call.Allocate<PyObject*>(self.picker->num_keywords()))) return nullptr;
-    for (Py_ssize_t i = 0; i < self.picker->num_keywords(); ++i) chosen[i] = nullptr;
+  if constexpr (kKind != Kind::kPlain) {
+    if (TFK_UNLIKELY(!self.table) && !MakeTable(self)) return nullptr;
+    if (!(chosen = call.Allocate<PyObject*>(self.table->num_keywords()))) return nullptr;
+    for (Py_ssize_t i = 0; i < self.table->num_keywords(); ++i) chosen[i] = nullptr;
   }
   if (keywords && !(args = BindKeywords(self, call, args, count, keywords, chosen))) return nullptr;
-  TVMFFIAny* values = call.Allocate<TVMFFIAny>(count);
+  auto width = int32_t(kKind == Kind::kTuned && count < self.min_values ? self.min_values : count);
+  TVMFFIAny* values = call.Allocate<TVMFFIAny>(width);
   if (!values) return nullptr;
 
   Py_ssize_t converted = 0;
   bool ready = true;
-  for (; ready && converted < count; ++converted) {
-    if (args[converted] && args[converted] != omitted) {
-      ready = ConvertArgument(call, args[converted], int32_t(converted), values[converted]);
-    } else {
-      values[converted] = {};
-      values[converted].zero_padding = kTFKOmitted;
-    }
+  for (; ready && converted < width; ++converted) {
+    PyObject* object = kKind != Kind::kTuned || converted < count ? args[converted] : nullptr;
+    ready = Convert(call, object, int32_t(converted), values[converted]);
   }
   PyObject* result;
   if (!ready) {
     result = BlameArgument(self, converted - 1, args[converted - 1]);
   } else if (Slot* slot = call.needs_settling ? SettleArguments(call) : nullptr) {
     result = BlameArgument(self, slot->argument, args[slot->argument]);
+  } else if constexpr (kKind == Kind::kTuned) {
+    result = InvokeTuned({*self.table, call, args, count, values, width, chosen});
+  } else if constexpr (kKind == Kind::kDescribed) {
+    result = DescribeCall({*self.table, call, args, count, values, width, chosen});
   } else {
-    result = Invoke<kIsTemplate>(self, call, values, int32_t(count), chosen);
+    result = Invoke<kKind == Kind::kTemplate>(self, call, values, width, chosen);
   }
   for (Py_ssize_t i = 0; i < converted; ++i) tfk_value_release(&values[i]);
   return result;
 }
 
-template <bool kIsTemplate>
+template <Kind kKind>
 PyObject* Vectorcall(PyObject* callable, PyObject* const* args, size_t flags, PyObject* keywords) {
   Call call;
-  return Run<kIsTemplate>(Self(callable), call, args, PyVectorcall_NARGS(flags), keywords);
-}
-
-// Most of what a template's first call needs is not worth its time at load.
-bool MakePicker(Function& self) {
-  Picker* picker = Picker::New(self.template_);
-  if (!picker) return false;
-  if (self.picker) {  // Another thread was first.
-    picker->Delete();
-  } else {
-    self.picker = picker, self.vectorcall = Vectorcall<true>;
-  }
-  return true;
-}
-
-PyObject* FirstTemplateCall(PyObject* callable, PyObject* const* args, size_t flags,
-                            PyObject* keywords) {
-  return MakePicker(Self(callable)) ? Vectorcall<true>(callable, args, flags, keywords) : nullptr;
+  return Run<kKind>(Self(callable), call, args, PyVectorcall_NARGS(flags), keywords);
 }
 
 PyObject* WithTemplate(PyObject* original, PyObject* args) {
@@ -189,8 +244,34 @@ PyObject* WithTemplate(PyObject* original, PyObject* args) {
   if (!PyArg_ParseTuple(args, "OO!", &template_, &PyTuple_Type, &keywords)) return nullptr;
   const Function& self = Self(original);
   PyObject* copy = NewFunction(self.library, self.entry, self.name, keywords);
-  if (copy) Self(copy).template_ = Py_NewRef(template_), Self(copy).vectorcall = FirstTemplateCall;
+  if (copy)
+    Self(copy).template_ = Py_NewRef(template_),
+    Self(copy).vectorcall = Vectorcall<Kind::kTemplate>;
   return copy;
+}
+
+PyObject* WithTuner(PyObject* original, PyObject* args) {
+  PyObject* tuner;
+  int min_values;
+  if (!PyArg_ParseTuple(args, "Oi", &tuner, &min_values)) return nullptr;
+  const Function& self = Self(original);
+  PyObject* object = NewFunction(self.library, self.entry, self.name, self.keywords);
+  if (!object) return nullptr;
+  Function& copy = Self(object);
+  copy.template_ = Py_XNewRef(self.template_), copy.tuner = Py_NewRef(tuner);
+  copy.min_values = min_values, copy.vectorcall = Vectorcall<Kind::kTuned>;
+  return object;
+}
+
+PyObject* DescribeForTuner(PyObject* self, PyObject* const* args, Py_ssize_t count,
+                           PyObject* keywords) {
+  if (!Self(self).tuner) return PyErr_Format(PyExc_TypeError, "not a tuned function");
+  return Vectorcall<Kind::kDescribed>(self, args, count, keywords);
+}
+
+PyObject* ForgetAnswers(PyObject* self, PyObject*) {
+  if (Self(self).table) Self(self).table->Forget();
+  Py_RETURN_NONE;
 }
 
 PyObject* Specialize(PyObject* self, PyObject* args, PyObject* keywords) {
@@ -216,6 +297,9 @@ PyGetSetDef properties[] = {
        return Py_NewRef(Self(self).template_ ? Self(self).template_ : Py_None);
      },
      nullptr, nullptr, nullptr},
+    {"_tuner",
+     [](PyObject* self, void*) { return Py_NewRef(Self(self).tuner ? Self(self).tuner : Py_None); },
+     nullptr, nullptr, nullptr},
     {"signatures", Describe, nullptr, "One record for each implementation.",
      const_cast<char*>("signatures_of")},
     {}};
@@ -232,18 +316,24 @@ PyMethodDef methods[] = {
      "This function with those template arguments fixed. It is built at once "
      "if none is left open."},
     {"_with_template", WithTemplate, METH_VARARGS, nullptr},
+    {"_with_tuner", WithTuner, METH_VARARGS, nullptr},
+    {"_describe", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(DescribeForTuner)),
+     METH_FASTCALL | METH_KEYWORDS, nullptr},
+    {"_forget_answers", ForgetAnswers, METH_NOARGS, nullptr},
     {}};
 
 int Traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Self(self).dict);
   Py_VISIT(Self(self).template_);
+  Py_VISIT(Self(self).tuner);
   return 0;
 }
 
 void Deallocate(PyObject* self) {
   PyObject_GC_UnTrack(self);
   if (Self(self).weak_references) PyObject_ClearWeakRefs(self);
-  if (Self(self).picker) Self(self).picker->Delete();
+  if (Self(self).table) Self(self).table->Delete();
+  Py_XDECREF(Self(self).tuner);
   Py_XDECREF(Self(self).template_);
   Py_XDECREF(Self(self).dict);
   Py_DECREF(Self(self).name);
@@ -258,7 +348,7 @@ PyObject* NewFunction(const TFKLibrary* library, TVMFFISafeCallType entry, PyObj
   PyObject* object = PyType_GenericAlloc(&function_type, 0);
   if (!object) return nullptr;
   Function& self = Self(object);
-  self.vectorcall = Vectorcall<false>;
+  self.vectorcall = Vectorcall<Kind::kPlain>;
   self.entry = entry;
   self.library = library;
   self.name = Py_NewRef(name);
@@ -269,8 +359,9 @@ PyObject* NewFunction(const TFKLibrary* library, TVMFFISafeCallType entry, PyObj
 PyObject* CallIn(Call& call, PyObject* function, PyObject* const* args, Py_ssize_t count,
                  PyObject* keywords) {
   Function& self = Self(function);
-  if (!self.template_) return Run<false>(self, call, args, count, keywords);
-  return self.picker || MakePicker(self) ? Run<true>(self, call, args, count, keywords) : nullptr;
+  if (self.tuner) return Run<Kind::kTuned>(self, call, args, count, keywords);
+  if (self.template_) return Run<Kind::kTemplate>(self, call, args, count, keywords);
+  return Run<Kind::kPlain>(self, call, args, count, keywords);
 }
 
 PyObject* EntryOf(PyObject*, PyObject* function) {

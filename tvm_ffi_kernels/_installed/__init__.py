@@ -9,6 +9,7 @@ outlive releases, so `load` keeps its name and its parameter, and reads every fo
     cpu_features  if the author's flags ask for any: their names in /proc/cpuinfo
     recipe        with ship_sources: the arguments of `load` or `load_inline`
     source_order  if it is not the recipe's: the place there of each source, in the order built
+    tuned_code    if there is a tuned.json: the digest under which that names these sources
     project       in an editable install, in place of the others: the folder of pyproject.toml
 """
 
@@ -34,6 +35,7 @@ MANIFEST = "tfk.json"
 LIBRARY = "library.tfk.so"  # With a second dot, tools do not take it for a Python extension.
 OPENMP = "libgomp.so.1"  # Beside a library that links it, for a machine that has none.
 STUBS = "__init__.pyi"
+TUNED = "tuned.json"
 SOURCES = "tfk-sources"
 IN_SOURCES = "${SOURCES}"  # In a recipe, the path of that folder.
 
@@ -53,6 +55,8 @@ def load(name: str) -> None:
         kernels = _from_recipe(name, folder, manifest) or _from_library(name, folder, manifest)
         if "recipe" in manifest and not kernels.__tfk__.library:
             _let_build_instances(kernels, folder, manifest)
+        if code := manifest.get("tuned_code"):
+            kernels.__tfk__ = kernels.__tfk__._replace(shipped=(code, f"{folder}/{TUNED}"))
 
     state = vars(package)
     for stale in ("_load", *state.get("__all__", ())):
@@ -226,6 +230,10 @@ def _from_project(name: str, folder: str, project: str) -> Module:
     if table is None:
         raise _refusal(name, f"{project}/pyproject.toml no longer has it; run pip install -e again")
     kernels = table.load()
+    if table.tuned:
+        from .._tuning.stores import code_digest
+
+        kernels.__tfk__ = kernels.__tfk__._replace(shipped=(code_digest(kernels), table.tuned))
     with suppress(OSError):
         refresh_stubs(kernels, f"{folder}/{STUBS}")
     return kernels

@@ -16,7 +16,7 @@ SOURCE_KEYS = ("sources", "cpp_files", "cuda_files")
 FLAG_KEYS = ("extra_cflags", "extra_cuda_cflags", "extra_ldflags")
 _PATH_KEYS = (*SOURCE_KEYS, "extra_include_paths")
 _BOOLEAN_KEYS = ("openmp", "debug", "verbose", "ship_sources")
-_KEYS = (*SOURCE_KEYS, "functions", *_loader.Options.__annotations__, "ship_sources")
+_KEYS = (*SOURCE_KEYS, "functions", *_loader.Options.__annotations__, "ship_sources", "tuned")
 
 
 class ModuleTable(NamedTuple):
@@ -24,6 +24,7 @@ class ModuleTable(NamedTuple):
     root: str
     options: dict[str, Any]  # the keywords of `load`, with paths as they were written
     ship_sources: bool
+    tuned: str | None = None  # the path of its file of tuning results
 
     def arguments(self) -> dict[str, Any]:
         """The keywords of `load`, for any current folder."""
@@ -116,10 +117,10 @@ def _table(root: str, name: str, table: object) -> ModuleTable:
                 raise TypeError(
                     f'{key} must be a table like {{ name = "a.cubin" }}, not {value!r:.60}'
                 )
-            elif key == "build_directory" and not isinstance(value, str):
+            elif key in ("build_directory", "tuned") and not isinstance(value, str):
                 raise TypeError(f"{key} must be a string, not {value!r:.60}")
-    ship_sources = options.pop("ship_sources", False)
-    return ModuleTable(name, root, options, ship_sources)
+    ship_sources, tuned = options.pop("ship_sources", False), options.pop("tuned", None)
+    return ModuleTable(name, root, options, ship_sources, tuned and os.path.join(root, tuned))
 
 
 def _check_keys(name: str, table: dict[str, Any]) -> None:

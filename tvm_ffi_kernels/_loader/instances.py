@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from .._errors import BuildError, CompilerWarning
@@ -31,29 +31,35 @@ class Instances:
         from .._build import may_compile
 
         try:
-            library = self._build(instance)
+            return self.loaded.setdefault(instance, self.load_apart([instance]))
         except BuildError as error:
             if not may_compile():
                 error.args = (f"{error}; call {specialize_call} first, without that setting",)
             raise
+
+    def load_apart(self, instances: Sequence[Instance]) -> Module:
+        """One library of several instances of one unit, which no pickle or wheel will carry."""
+        library = self._build(instances)
         for text in library.warnings:
-            warnings.warn(text, CompilerWarning, stacklevel=4)
+            warnings.warn(text, CompilerWarning, stacklevel=5)
         module = load_library(library.path, library.spec.name)
         module.__tfk__ = module.__tfk__._replace(library=library)
-        return self.loaded.setdefault(instance, module)
+        return module
 
-    def _build(self, instance: Instance) -> Library:
-        """From its own source alone, unless another defines something that it would use.
+    def _build(self, instances: Sequence[Instance]) -> Library:
+        """From their own source alone, unless another defines something that they would use.
 
         Every other source would be compiled again, and copied into each instance's library.
         """
         from .._build import may_compile
 
-        def alone(spec: BuildSpec) -> BuildSpec:
-            sources, instances = (spec.sources[instance.unit],), (instance._replace(unit=0),)
-            return spec._replace(sources=sources, instances=instances, late=True)
+        unit = instances[0].unit
 
-        elsewhere = self._library.others_define(instance.unit) if self._library else None
+        def alone(spec: BuildSpec) -> BuildSpec:
+            moved = tuple(each._replace(unit=0) for each in instances)
+            return spec._replace(sources=(spec.sources[unit],), instances=moved, late=True)
+
+        elsewhere = self._library.others_define(unit) if self._library else None
         if elsewhere is not None:
             try:
                 late = self._rebuild(alone)
@@ -62,7 +68,7 @@ class Instances:
             except BuildError as error:
                 if may_compile() and not re.search("undefined (ref|sym|hid)", error.diagnostic):
                     raise
-        return self._rebuild(lambda spec: spec._replace(instances=(instance,), late=True))
+        return self._rebuild(lambda spec: spec._replace(instances=tuple(instances), late=True))
 
 
 def from_library(library: Library, cache_folder: str | None, verbose: bool) -> Rebuild:

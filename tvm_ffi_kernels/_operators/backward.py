@@ -111,7 +111,9 @@ class Backward:
 
     def _match(self, name: str) -> _Feed:
         forward = self.forward
-        values = [each.name for each in forward.parameters + forward.returned]
+        values = [
+            each.name for each in forward.parameters + forward.returned if each.role != "tuned"
+        ]
         values += _template_names(forward)
         is_value = name in values
         is_gradient = any(name == _PREFIX + each.name for each in forward.results)
@@ -216,7 +218,7 @@ def _fetch(feed: _Feed, tape: Tape, needed: Collection[str]) -> Any:
 
 def _template_names(kernel: Kernel) -> list[str]:
     """But for any that another overload uses for a parameter."""
-    names = kernel.template.names if kernel.template else ()
+    names = kernel.template_names
     return [name for name in names if all(name != each.name for each in kernel.parameters)]
 
 

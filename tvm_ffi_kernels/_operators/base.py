@@ -24,7 +24,7 @@ class Operator:
         self.__name__ = self.__qualname__ = kernel.name
         self.__doc__ = kernel.function.__doc__
         self.__signature__ = kernel.python_signature()
-        self._keywords = frozenset(kernel.template.names if kernel.template else ())
+        self._keywords = frozenset(kernel.template_names)
         self._variants: dict[object, Self] = {}
 
     def _prepare(self) -> None:

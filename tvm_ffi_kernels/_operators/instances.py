@@ -45,7 +45,8 @@ def narrow(kernel: Kernel, given: overloads.Given, device: str | None) -> Kernel
 def _narrow(kernel: Kernel, given: overloads.Given, device: str | None) -> Kernel:
     assert kernel.template
     arguments = kernel.arrange(*(plain(given[each.name]) for each in kernel.inputs))
-    return kernel.narrowed(kernel.template.concrete(arguments, kernel.keywords, device))
+    concrete = kernel.tuner.stand_in if kernel.tuner else kernel.template.concrete
+    return kernel.narrowed(concrete(arguments, kernel.keywords, device))
 
 
 def _kind(tensor: Any) -> object:
@@ -71,7 +72,8 @@ def shared_keywords(forward: Kernel, backward: Kernel) -> list[str]:
     ours, theirs = forward.template, backward.template
     if not ours or not theirs:
         return []
-    names = [name for name in theirs.keywords if name in ours.names and name not in theirs.deduced]
+    both = set(forward.template_names).intersection(backward.template_names)
+    names = [name for name in theirs.keywords if name in both and name not in theirs.deduced]
     for name in [] if ours.is_open or theirs.is_open else list(names):
         one, other = _listed(forward.function, name), _listed(backward.function, name)
         # Release 0.1.0 could pair f<256> with f_backward<128>, where the name means two things.

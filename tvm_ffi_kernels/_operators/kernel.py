@@ -28,12 +28,15 @@ _NUMBER = re.compile(r"^(bool|int|float|int \| float)( \| None)?$")
 
 
 class Argument(NamedTuple):
-    """A tensor comes from the caller, but for one that is `made` here or `returned` by C++."""
+    """A tensor comes from the caller, but for one that is `made` here or `returned` by C++.
+
+    A `tuned` scalar is the tuner's to give.
+    """
 
     name: str
     position: int  # Among the kernel's parameters; -1 for what it returns.
     type: str
-    role: Literal["scalar", "read", "written", "made", "returned"]
+    role: Literal["scalar", "read", "written", "made", "returned", "tuned"]
     access: str | None  # None for a scalar or a plain tensor.
 
     @property
@@ -53,6 +56,9 @@ class Kernel:
         self.parameters = _with_roles(function, parameters_of(function), writes)
         self.name = function.__name__
         self.template = template_of(function)
+        self.tuner = function._tuner
+        names = self.template.names if self.template else ()
+        self.template_names = tuple(name for name in names if name not in _tuned_names(function))
         self.keywords: Mapping[str, Value] = {}  # The template arguments that the call gives.
         self._narrowed: dict[_core.Function, Self] = {}
         self.signatures = function.signatures
@@ -72,6 +78,7 @@ class Kernel:
                 f"op(): {self.name} writes nothing, so a compiler would drop the call; give it "
                 "an Out parameter, or name the tensors that it writes in writes=[...]"
             )
+        self._check_outputs_are_not_tuned()
         self.defaults = _trailing_defaults(self.signatures, self.inputs)
         self.size_inputs = self._named_by(self.parameters, self.inputs)
         # The scalars that may be left out, and that an output's shape names.
@@ -80,13 +87,13 @@ class Kernel:
         )
         self.number_types = self._number_types()
         # Each takes the operator's arguments. `bind` gives the inputs, and `arrange` the kernel's
-        # arguments, with None for what is made.
+        # arguments, with None for what is made or tuned.
         self.bind = self._function_giving(
             f"tfk_listed({each.name})" if _is_extent(self.signatures, each) else each.name
             for each in self.inputs
         )
         self.arrange = self._function_giving(
-            "None" if each.role == "made" else each.name for each in self.parameters
+            "None" if each.role in ("made", "tuned") else each.name for each in self.parameters
         )
 
     def with_keywords(self, keywords: Mapping[str, Value]) -> Self:
@@ -100,9 +107,25 @@ class Kernel:
             self._check_instances(concrete)
             kernel = copy.copy(self)
             kernel.function, kernel.signatures = concrete, concrete.signatures
-            kernel.template, kernel.number_types = None, kernel._number_types()
+            kernel.template = kernel.tuner = None
+            kernel.number_types = kernel._number_types()
             self._narrowed[concrete] = kernel
         return self._narrowed[concrete]
+
+    def _check_outputs_are_not_tuned(self) -> None:
+        """A graph has its shapes before any candidate has won."""
+        tuned = _tuned_names(self.function)
+        for signature, each in product(self.signatures, self.made if tuned else ()):
+            inputs = [signature.parameters[one.position] for one in self.tensors]
+            shown = {axis for one in inputs for axis in parse_dims(one.dims or "")}
+            out = signature.parameters[each.position]
+            names = [n for a in parse_dims(out.dims or "") if a not in shown for n in a.names]
+            names += [str(out.dtype)] * all(one.dtype != out.dtype for one in inputs)
+            if found := [name for name in names if name in tuned]:
+                raise TypeError(
+                    f"op(): the shape or dtype of {each.name} depends on {found[0]}, which is "
+                    f"tuned; fix {found[0]}, or name {each.name} in writes=[...] and pass it"
+                )
 
     def _check_instances(self, concrete: _core.Function) -> None:
         """An open template does not show the types that depend on its arguments."""
@@ -182,7 +205,9 @@ def parameters_of(function: object) -> list[Argument]:
     for i, keyword in enumerate(keywords):
         kind, access = _shared_type(function, i)
         kind += " | None" * (kind == "list[Tensor]" and _defaults_to_none(signatures, i))
-        if _TENSOR.fullmatch(kind):
+        if keyword in _tuned_names(function):
+            parameters.append(Argument(keyword, i, kind, "tuned", None))
+        elif _TENSOR.fullmatch(kind):
             parameters.append(Argument(keyword, i, kind, "read", access))
         elif kind == EXTENT:
             parameters.append(Argument(keyword, i, "list[int]", "scalar", None))
@@ -194,6 +219,10 @@ def parameters_of(function: object) -> list[Argument]:
                 "operator takes tensors, numbers, lists of either, strings, dtypes and devices"
             )
     return parameters
+
+
+def _tuned_names(function: _core.Function) -> tuple[str, ...]:
+    return function._tuner.space.names if function._tuner else ()
 
 
 def _defaults_to_none(signatures: Sequence[Signature], index: int) -> bool:

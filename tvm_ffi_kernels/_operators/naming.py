@@ -76,7 +76,8 @@ def _describe(value: object, depth: int) -> object:
     if isinstance(value, _core.Function):
         template = template_of(value)
         fixed = sorted(template.fixed.items()) if template else []
-        return checksum_of(value._module), value.__name__, *fixed
+        tuning = value._tuner.identity[2:] if value._tuner else ()
+        return checksum_of(value._module), value.__name__, *fixed, *tuning
     if isinstance(value, Module):
         return checksum_of(value)
     if isinstance(value, ModuleType | type):

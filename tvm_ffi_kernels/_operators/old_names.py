@@ -34,8 +34,8 @@ def _name(kernel: Kernel, details: object) -> str | None:
 
 
 def _fingerprint(kernel: Kernel) -> str | None:
-    if kernel.template and (kernel.template.is_open or kernel.template.fixed):
-        return None  # That release had neither.
+    if kernel.tuner or (kernel.template and (kernel.template.is_open or kernel.template.fixed)):
+        return None  # That release had none of these.
     digest = _file_digest(kernel.function._module)
     return digest and repr((digest, kernel.name, kernel.parameters, kernel.signatures))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import logging
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -39,12 +40,12 @@ class _CarriedInstances(Instances):
         super().__init__(partial(rebuilt, parcel))
         self._module = module
 
-    def load(self, instance: Instance, specialize_call: str) -> Module:
-        if sealed := self._module.__tfk__.carried.get(instance):
+    def load_apart(self, instances: Sequence[Instance]) -> Module:
+        if len(instances) == 1 and (sealed := self._module.__tfk__.carried.get(instances[0])):
             with suppress(OSError):
                 if not _unserved_gpus(parcel := sealed.open()):
-                    return self.loaded.setdefault(instance, _load_binary(parcel))
-        return super().load(instance, specialize_call)
+                    return _load_binary(parcel)
+        return super().load_apart(instances)
 
 
 def _unserved_gpus(parcel: Parcel) -> list[str]:

@@ -24,6 +24,7 @@ _KEYWORD_TYPES = {"type": "dtype", "int": "int", "bool": "bool", "value": "int |
 
 
 REQUIRED = _Verbatim("<required>")
+_TUNED = _Verbatim("<tuned>")
 EXTENT = "list[int] | int"  # The type of a bare kernel's `grid` and `block`.
 
 
@@ -58,9 +59,11 @@ def python_signature_of(function: _core.Function) -> inspect.Signature:
     shown: list[inspect.Parameter] = []
     template = template_of(function)
     sizes = template.names if template else ()
+    tuned = function._tuner.space.names if function._tuner else ()
     for i, keyword in enumerate(keywords):
         having = [each for each in signatures if i < len(each.parameters)]
         default = _shared_default([_python_default(each, i, sizes) for each in having])
+        default = _TUNED if keyword in tuned else default
         follows_default = bool(shown) and shown[-1].default is not _EMPTY
         if default is _EMPTY and (follows_default or len(having) < len(signatures)):
             default = REQUIRED
@@ -77,7 +80,8 @@ def python_signature_of(function: _core.Function) -> inspect.Signature:
                 annotation=_annotation([each.parameters[i] for each in having]),
             )
         )
-    shown += _template_keywords(template) if template else []
+    for each in _template_keywords(template) if template else []:
+        shown.append(each.replace(default=_TUNED) if each.name in tuned else each)
     return inspect.Signature(shown, return_annotation=_any_of(map(returned_type, signatures)))
 
 

@@ -23,6 +23,8 @@ def build_wheel(
 ) -> str:
     """Builds a module's sources again, for other machines, and returns the path of their wheel.
 
+    It holds the winners of the module's tuned functions, and their instances.
+
     Args:
         module: What `load` or `load_inline` returned.
         name: The name to install. "my-kernels" is imported as `my_kernels`.
@@ -39,9 +41,10 @@ def build_wheel(
     require_tools()
     from .archives import module_wheel
     from .portable import spec_of
+    from .tuned import results_of
 
     spec = spec_of(module, cuda_archs)
-    return module_wheel(spec, name, version, os.fspath(out_dir), ship_sources)
+    return module_wheel(spec, name, version, os.fspath(out_dir), ship_sources, results_of(module))
 
 
 def require_tools() -> None:

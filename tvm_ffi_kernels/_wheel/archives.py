@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any
@@ -17,7 +17,8 @@ from hatchling.builders.wheel import WheelBuilder
 from .._build import BuildSpec
 from .._installed.project import ModuleTable, check_import_name, read_project, read_pyproject
 from .._package import __version__
-from . import portable
+from .._tuning.results import Result
+from . import portable, tuned
 from .contents import Contents
 from .repair import repair
 
@@ -27,7 +28,14 @@ _FILE_SELECTORS = {"include", "only-include", "packages", "bypass-selection"}
 BuildData = dict[str, Any]
 
 
-def module_wheel(spec: BuildSpec, name: str, version: str, out_dir: str, ship_sources: bool) -> str:
+def module_wheel(
+    spec: BuildSpec,
+    name: str,
+    version: str,
+    out_dir: str,
+    ship_sources: bool,
+    results: Sequence[Result],
+) -> str:
     for label, value in (("name", name), ("version", version)):
         if not isinstance(value, str):
             raise TypeError(f"the wheel's {label} must be a str, not {value!r:.60}")
@@ -37,7 +45,8 @@ def module_wheel(spec: BuildSpec, name: str, version: str, out_dir: str, ship_so
         raise ValueError(f"{module} is the name of another module; choose another for the wheel")
 
     def fill(contents: Contents) -> None:
-        contents.add_prebuilt(module, portable.build(spec), ship_sources)
+        built = portable.build(tuned.with_winners(spec, results))
+        contents.add_prebuilt(module, built, ship_sources, results)
 
     with TemporaryDirectory(prefix="tfk-project-") as root:
         project = {"name": name, "version": version}
@@ -51,8 +60,13 @@ def project_wheel(root: str, out_dir: str) -> str:
         specs = [table.spec() for table in tables.values()]
         for table, spec in zip(tables.values(), specs, strict=True):
             cache_folder = table.arguments().get("build_directory")
-            built = portable.build(spec, cache_folder, table.options.get("verbose", False))
-            contents.add_prebuilt(table.name, built, table.ship_sources)
+            verbose = table.options.get("verbose", False)
+            built = portable.build(spec, cache_folder, verbose)
+            # Only a build shows which headers the sources read, and so which results are theirs.
+            results = tuned.results_in(table.tuned, built) if table.tuned else []
+            if (complete := tuned.with_winners(spec, results)) != spec:
+                built = portable.build(complete, cache_folder, verbose)
+            contents.add_prebuilt(table.name, built, table.ship_sources, results)
 
     return _prebuilt_wheel(_project_builder(root, tables), fill, out_dir)
 
@@ -78,7 +92,7 @@ def sdist(root: str, out_dir: str) -> str:
         """hatchling leaves out what git ignores, such as a generated or downloaded header."""
         for table in tables.values():
             table.spec()
-            for path in sorted(table.files()):
+            for path in sorted({*table.files(), *filter(None, [table.tuned])}):
                 if not Path(path).is_relative_to(root):
                     raise ValueError(
                         f"{table.name} needs {path}, which is outside the project, so an sdist "

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from .._installed.stubs import stub_text
 from .._machine.arch import split_flags
 from .._machine.programs import find_host_compiler
 from .._runtime.library_file import Elf
+from .._tuning.results import Result, text_of
 
 # They belong to the machine's driver, and a copy would not match it. By their functions' prefix.
 _DRIVER_LIBRARIES = {"libcuda.so.1": rb"cu(?!File)[A-Z]", "libnvidia-ml.so.1": rb"nvml"}
@@ -57,7 +58,9 @@ class Contents:
         self.library_folders: list[str] = []
         self.not_bundled = set(_DRIVER_LIBRARIES)
 
-    def add_prebuilt(self, name: str, built: Library, ship_sources: bool) -> None:
+    def add_prebuilt(
+        self, name: str, built: Library, ship_sources: bool, results: Sequence[Result]
+    ) -> None:
         folder = name.replace(".", "/")
         manifest: dict[str, object] = {
             "dist_info": f"{self._distribution}.dist-info",
@@ -65,6 +68,9 @@ class Contents:
         }
         if built.cpu_features:
             manifest["cpu_features"] = built.cpu_features
+        if results:
+            manifest["tuned_code"] = results[0].code
+            self._write(f"{folder}/{_installed.TUNED}", text_of(results))
         # A process must have one OpenMP runtime, so the wheel's is only for a machine with none.
         for path in built.shared_libraries:
             if os.path.basename(path).startswith("libgomp.so"):

@@ -17,9 +17,9 @@ _ABANDONED_S = 600  # a live build touches its folder several times a second
 
 
 class Item(NamedTuple):
-    """An entry, a log, or the copy of an inline source."""
+    """An entry, a log, the copy of an inline source, or a function's tuning results."""
 
-    kind: str  # "libraries", "objects", "scans", "sources" or "logs"
+    kind: str  # "libraries", "objects", "scans", "sources", "logs" or "tuning"
     name: str  # the module's, for a library or a log
     files: tuple[str, ...]  # the record, if any, comes first
     size: int
@@ -41,7 +41,7 @@ def parse_size(text: str, origin: str) -> int:
 
 def list_items(cache: Cache) -> list[Item]:
     """The most recently used first."""
-    folders = [("logs", f"{cache.root}/logs")]
+    folders = [(kind, f"{cache.root}/{kind}") for kind in ("logs", "tuning")]
     kinds = (*SUFFIXES, "sources")
     folders += [(kind, key) for kind in kinds for key in _children(f"{cache.root}/{kind}")]
     items = []

@@ -46,7 +46,7 @@ class Scalars:
             return self
         choice, _ = _choose(kernel, self, arrays)
         overload = xla_names.overload_of(kernel, choice)
-        is_recorded = is_traced(jax.lax.add(0, 0))  # Under jit, even a sum of constants is traced.
+        is_recorded = _is_recorded()
         filled = copy.copy(self)
         filled.values, filled.texts = dict(self.values), dict(self.texts)
         for each in left_out:
@@ -186,9 +186,36 @@ def _outputs(choice: Choice, given: Mapping[str, Any]) -> list[shapes.TensorType
 def _choose(
     kernel: Kernel, scalars: Scalars, arrays: Arrays, taken: Collection[str] = ()
 ) -> tuple[Choice, dict[str, Any]]:
-    given = scalars.values | {name: _tensor_type(array) for name, array in arrays.items()}
-    device = "cpu" if jax.default_backend() == "cpu" else "cuda"
-    return instances.choose(kernel, given, device, can_guard=False, taken=taken), given
+    given = _given(scalars, arrays)
+    return instances.choose(kernel, given, _default_device(), can_guard=False, taken=taken), given
+
+
+def tuned_choice(kernel: Kernel, scalars: Scalars, arrays: Arrays) -> Any:
+    """The candidate for a call of a tuned kernel. Only a call that has data can be tuned."""
+    leaves = jax.tree.leaves(arrays)
+    if _is_recorded() or is_traced(leaves):
+        why = "jax is tracing it"
+    elif any(len(each.devices()) > 1 for each in leaves):
+        why = "an array is spread over several devices"
+    else:
+        given = scalars.values | arrays
+        arguments = kernel.arrange(*(given[each.name] for each in kernel.inputs))
+        return kernel.tuner.choice_for(arguments, kernel.keywords)
+    given = _given(scalars, arrays)
+    arguments = kernel.arrange(*(given[each.name] for each in kernel.inputs))
+    return kernel.tuner.untimed_choice_for(arguments, kernel.keywords, _default_device(), why)
+
+
+def _given(scalars: Scalars, arrays: Arrays) -> dict[str, Any]:
+    return scalars.values | {name: _tensor_type(array) for name, array in arrays.items()}
+
+
+def _default_device() -> str:
+    return "cpu" if jax.default_backend() == "cpu" else "cuda"
+
+
+def _is_recorded() -> bool:
+    return is_traced(jax.lax.add(0, 0))  # Under jit, even a sum of constants is traced.
 
 
 def template_arguments(

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
+from ..._core import OMITTED
 from ..._runtime.exports import Value
 from ..backward import Backward, no_backward, not_given, not_taken
 from ..base import Operator
@@ -20,6 +21,7 @@ from .launch import (
     is_traced,
     sharded_like,
     template_arguments,
+    tuned_choice,
     vary_alike,
 )
 
@@ -49,9 +51,15 @@ class JaxOperator(Operator):
         self._gradients = None
         if backward and backward.kernel:
             self._gradients = JaxOperator(backward.kernel, None, batched)
+        # XLA calls an instance itself, so a program is compiled for one candidate.
+        if kernel.tuner:
+            writes = [each.position for each in kernel.written]
+            self._untuned = JaxOperator(Kernel(kernel.tuner.untuned, writes), backward, batched)
         self._prepare()
 
     def _prepare(self) -> None:
+        if self._kernel.tuner:
+            return
         run = Launcher(self._kernel, self._batched).run
         self._compiled = jax.jit(run, static_argnums=0)
         self._differentiable: Any = jax.custom_vjp(run, nondiff_argnums=(0,))
@@ -77,6 +85,11 @@ class JaxOperator(Operator):
         kernel = self._kernel
         given = kernel.by_name(inputs)
         arrays = {each.name: _as_arrays(kernel, each, given[each.name]) for each in kernel.tensors}
+        if kernel.tuner:
+            choice = tuned_choice(kernel, Scalars(kernel, given), arrays)
+            untuned = self._untuned._variant({**kernel.keywords, **choice.keywords})
+            given |= arrays | choice.plain
+            return untuned._results([given.get(e.name, OMITTED) for e in untuned._kernel.inputs])
         scalars = Scalars(kernel, given).with_defaults(kernel, arrays, kernel.default_sizes)
         results: Arrays
         if is_traced(list(arrays.values())):

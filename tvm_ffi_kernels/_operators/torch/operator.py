@@ -38,7 +38,7 @@ from .vmap import map_examples
 _PLAIN_TYPES = frozenset(PLAIN_TYPES)
 
 _entries: dict[str, registry.Entry] = {}
-_operators: dict[tuple[str, int, int], TorchOperator] = {}
+_operators: dict[tuple[str, object, object], TorchOperator] = {}
 
 
 def operator_for(
@@ -46,14 +46,20 @@ def operator_for(
 ) -> TorchOperator:
     name = name_of(kernel, backward, batched, autocast)
     function = backward and backward.function
-    identity = _core.entry_of(function) if isinstance(function, _core.Function) else id(function)
-    key = name, _core.entry_of(kernel.function), identity
+    key = name, _identity(kernel.function), _identity(function)
     with registry.registering:
         if name not in _entries:
             _entries[name] = registry.Entry(name, kernel, casts=autocast is not None)
         if key not in _operators:
             _operators[key] = TorchOperator(_entries[name], kernel, backward, batched, autocast)
         return _operators[key]
+
+
+def _identity(function: object) -> object:
+    """Two tuned functions may share their code, and not their results."""
+    if not isinstance(function, _core.Function):
+        return id(function)
+    return function._tuner or _core.entry_of(function)
 
 
 def _constant(value: Any) -> Any:

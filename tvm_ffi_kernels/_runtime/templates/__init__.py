@@ -5,7 +5,8 @@
     deduction   the arguments that a call's tensors show
     selection   the implementations that remain for a call
     family      all that is known of one name, and its late builds
-    template    what the native function, `specialize` and the operators ask
+    template    what the native function, `specialize`, the operators and the tuner ask
+    trials      many instances that are built at once, to be tried and not kept
 
 csrc/python/picker.h keeps each answer, so Python runs once for each kind of call.
 """

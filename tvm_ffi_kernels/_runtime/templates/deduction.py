@@ -96,7 +96,11 @@ def size_names(each: Implementation) -> frozenset[str]:
 
 
 def size_sources(each: Implementation) -> frozenset[Source]:
-    return _sources(each.export.parameters, tuple(each.export.keywords), size_names(each))
+    return sources_of(each.export, size_names(each))
+
+
+def sources_of(export: Export, names: frozenset[str]) -> frozenset[Source]:
+    return _sources(export.parameters, tuple(export.keywords), names)
 
 
 def sizes_shown(each: Implementation, facts: Facts, known: Mapping[str, Value]) -> dict[str, int]:
@@ -145,7 +149,7 @@ def with_constant_sizes(each: Implementation, facts: Facts) -> Facts:
 def always_shown(each: Implementation) -> set[str]:
     """The template parameters that tensors which must be passed have as a dtype or a size."""
     names = set()
-    for parameter in filter(_is_always_there, each.export.parameters):
+    for parameter in filter(is_always_there, each.export.parameters):
         names |= {parameter.dtype, *(axis.name for axis in parse_dims(parameter.dims or ""))}
     return {parameter.name for parameter in each.parameters} & names
 
@@ -160,7 +164,7 @@ def _constant(export: Export, name: str, size: Any) -> int:
         ) from error
 
 
-def _is_always_there(parameter: ExportedParameter) -> bool:
+def is_always_there(parameter: ExportedParameter) -> bool:
     """A pointer may be None, but its template's types are then given by keyword."""
     is_tensor = parameter.type == "Tensor" or is_pointer(parameter.dims)
     return is_tensor and parameter.access not in (0, OUT)
@@ -184,7 +188,7 @@ def _sources(
         bare = [at for at, axis in axes.items() if axis.name == name]
         if name in keywords and parameters[keywords.index(name)].type.startswith("int"):
             sources.add(Source(keywords.index(name), 0))
-        if certain := [at for at in bare if _is_always_there(parameters[at.position])]:
+        if certain := [at for at in bare if is_always_there(parameters[at.position])]:
             sources.add(certain[0])
             continue
         for at, axis in axes.items():

@@ -62,15 +62,14 @@ class Family:
         instance = option.instance
         if instance is None:
             raise selection.lacks(option.implementation, option.lacking)
-        subject = f"{self.name}<{shown(instance.arguments)}>"
+        subject = self._subject(instance)
         call = f"{self.name}.specialize({shown(instance.arguments, quote=chr(34))})"
         if is_capturing or _torch_is_capturing(option.implementation):
             raise RuntimeError(
                 f"{subject} is not loaded yet, and loading it would break the CUDA graph capture; "
                 f"call {call} before the capture"
             )
-        instances = self._module.__tfk__.instances
-        if instances is None:
+        if self._instances is None:
             has = [
                 each for each in (*self.declared, *self._built.values()) if each and each.arguments
             ]
@@ -81,12 +80,19 @@ class Family:
                 "build the wheel with ship_sources"
             )
         try:
-            held = _untraced(instances.load)(instance, call).__tfk__.held
+            held = untraced(self._instances.load)(instance, call).__tfk__.held
         except (BuildError, ToolchainError) as error:
             error.args = (f"{subject} cannot be built: {error}",)
             raise
         self._built.setdefault(instance, self._first_like(held[0]) if held else None)
         self._warn_of_many()
+
+    @property
+    def _instances(self) -> Any:
+        return self._module.__tfk__.instances
+
+    def _subject(self, instance: Instance) -> str:
+        return f"{self.name}<{shown(instance.arguments)}>"
 
     def _first_like(self, new: Implementation) -> Implementation:
         """Two spellings may name one instance, which must have one copy of its statics."""
@@ -118,7 +124,7 @@ def _torch_is_capturing(each: Implementation) -> bool:
     return bool(cuda.is_current_stream_capturing())
 
 
-def _untraced(function: Any) -> Any:
-    """torch.compile would otherwise try to compile the build's own Python."""
+def untraced(function: Any) -> Any:
+    """torch.compile would otherwise try to compile our own Python."""
     disable = getattr(sys.modules.get("torch._dynamo"), "disable", None)
     return disable(function) if disable else function

@@ -29,13 +29,20 @@ class Candidate(NamedTuple):
     is_built: bool
 
 
+class KeySize(NamedTuple):
+    position: int
+    axis: int = 0  # From the end, and so negative. 0 for a scalar's own value.
+    is_leading: bool = False  # Then it is the product of all but the last `-axis` axes.
+    is_rounded: bool = False  # as a tuned function's key rounds a size
+
+
 class KeyLayout(NamedTuple):
-    """What csrc/python/picker.h keeps an answer under."""
+    """What csrc/python/call_table.h keeps an answer under."""
 
     keywords: tuple[str, ...] = ()
     codes: Mapping[object, int] = {}
-    sizes: tuple[tuple[int, int], ...] = ()  # the typed parameters, then each Source
-    num_typed: int = 0
+    sizes: tuple[KeySize, ...] = ()
+    num_tensors: int = 0  # The first of `sizes` stand for a tensor's dtype, device and rank.
 
 
 class Template:
@@ -102,7 +109,7 @@ class Template:
         return value
 
     def with_fixed(self, keywords: Mapping[str, object]) -> Template:
-        fixed, general = dict(sorted(self._given(keywords).items())), self.general
+        fixed, general = dict(sorted(self.given(keywords).items())), self.general
         if not fixed:
             return general
         if (key := frozenset(fixed.items())) not in general._specialized:
@@ -114,7 +121,7 @@ class Template:
     def specialize(self, keywords: Mapping[str, object]) -> Function:
         from . import selection
 
-        template, family = self.with_fixed(keywords), self._family
+        template, family = self.with_fixed(keywords), self.family
         fixed = template.fixed
         able = [e for e in family.declared if fixed.keys() <= {p.name for p in e.parameters}]
         if not able:
@@ -129,7 +136,11 @@ class Template:
         return template.function
 
     def concrete(
-        self, arguments: Sequence[Any], keywords: Mapping[str, object], device: str | None = None
+        self,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, object],
+        device: str | None = None,
+        is_capturing: bool = False,
     ) -> Function:
         """An ordinary function of the overloads that remain for such a call, all built.
 
@@ -137,21 +148,29 @@ class Template:
             arguments: For a tensor, anything with a `dtype`, a `device` and a `shape`.
             device: Where no tensor settles it and this is "cpu", nothing is built for a GPU.
         """
-        facts = list(map(_fact_of, arguments))
-        options = self._family.options(facts, self._given(keywords))
+        options = self.family.options(list(map(fact_of, arguments)), self.given(keywords))
         if device == "cpu" and any(o.implementation.export.device == device for o in options):
             options = [
                 each
                 for each in options
                 if each.implementation.export.device == device or not each.instance
             ]
-        built = self._built(options)
+        built = self._built(options, is_capturing=is_capturing)
         if (key := tuple(map(id, built))) not in self._concrete:
-            candidates = tuple(map(_candidate, built))
-            function = _copy(self.function, _Fixed(candidates), built)
-            vars(function)["_candidates"] = candidates
-            self._concrete.setdefault(key, function)
+            self._concrete.setdefault(key, self.only(built))
         return self._concrete[key]
+
+    def only(self, implementations: Sequence[Implementation]) -> Function:
+        """A function of these alone. A pattern among them checks a call, and always refuses it."""
+        candidates = tuple(Candidate(e.library, e.export.handle, True) for e in implementations)
+        function = _copy(self.function, _Fixed(candidates), implementations)
+        vars(function)["_candidates"] = candidates
+        return function
+
+    def with_family(self, family: Family) -> Template:
+        template = Template(self.function, self._implementations, self.fixed)
+        vars(template)["_family"] = family
+        return template
 
     # The native function calls these three.
 
@@ -161,7 +180,7 @@ class Template:
         declared = self.declared
         typed = {i for e in declared for i, p in enumerate(e.export.parameters) if p.access}
         sources = {source for each in declared for source in size_sources(each)}
-        sizes = (*((position, 0) for position in sorted(typed)), *sorted(sources))
+        sizes = (*map(KeySize, sorted(typed)), *(KeySize(*each) for each in sorted(sources)))
         return KeyLayout(self.names, self._codes, sizes, len(typed))
 
     def code_of(self, name: str, given: object) -> int:
@@ -177,37 +196,39 @@ class Template:
         from .deduction import TensorFacts
 
         facts = [TensorFacts(*fact) if isinstance(fact, tuple) else fact for fact in facts]
-        family, given = self._family, self._given(keywords)
+        family, given = self.family, self.given(keywords)
         for option in family.options(facts, given) if wanted is not None else ():
             if option.implementation.export.handle is wanted:
                 family.build(option, is_capturing)
         return tuple(_candidate(each.implementation) for each in family.options(facts, given))
 
     @property
-    def _family(self) -> Family:
+    def family(self) -> Family:
         """Made on first use, as its imports would slow down a cached load."""
         shared = vars(self.general)
-        if "family" not in shared:
+        if "_family" not in shared:
             from .family import Family
 
-            shared.setdefault("family", Family(self.function._module, self._implementations))
-        family: Family = shared["family"]
+            shared.setdefault("_family", Family(self.function._module, self._implementations))
+        family: Family = shared["_family"]
         return family
 
-    def _given(self, keywords: Mapping[str, object]) -> dict[str, Value]:
+    def given(self, keywords: Mapping[str, object]) -> dict[str, Value]:
         from ..._core import OMITTED
 
         given = ((n, v) for n, v in keywords.items() if v is not OMITTED and v is not None)
         return {**self.fixed, **{name: self.value_of(name, value) for name, value in given}}
 
-    def _built(self, options: Sequence[Option], may_all_fail: bool = False) -> list[Implementation]:
+    def _built(
+        self, options: Sequence[Option], may_all_fail: bool = False, is_capturing: bool = False
+    ) -> list[Implementation]:
         """One that fails is left out, as no call may come to need it."""
-        family, built, errors = self._family, [], list[Exception]()
+        family, built, errors = self.family, [], list[Exception]()
         for option in options:
             found = family.resolved(option)
             try:
                 if found and found.implementation.is_pattern:
-                    family.build(found)
+                    family.build(found, is_capturing)
                     found = family.resolved(option)
             except BuildError as error:
                 errors.append(error)
@@ -241,7 +262,7 @@ def _candidate(each: Implementation) -> Candidate:
     return Candidate(each.library, each.export.handle, not each.is_pattern)
 
 
-def _fact_of(argument: Any) -> Any:
+def fact_of(argument: Any) -> Any:
     from .deduction import TensorFacts
 
     if isinstance(argument, list):

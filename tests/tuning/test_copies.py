@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+
+import tvm_ffi_kernels as tfk
+from tvm_ffi_kernels._tuning.copies import with_copies
+
+from .support import PACES, ramp
+
+
+@pytest.mark.parametrize("make", [ramp, lambda n: torch.from_numpy(ramp(n))])
+def test_the_callers_tensor_changes_once_and_not_in_tune(mod, make):
+    base = make(12)
+    tuned = tfk.autotune(mod.bump, PACES)
+    tuned.tune(base[1:9:2])
+    assert base.tolist() == ramp(12).tolist() and getattr(base, "_version", 0) == 0
+    tuned(base[::4])
+    assert (base - make(12)).tolist() == [1, 0, 0, 0] * 3 and getattr(base, "_version", 1) == 1
+
+
+def test_each_item_of_a_list_changes_once(mod):
+    xs = [ramp(2), ramp(3)]
+    tfk.autotune(mod.bump_all, PACES)(xs)
+    assert [each.tolist() for each in xs] == [[2, 3], [2, 3, 4]]
+
+
+def test_plain_tensors_that_overlap_are_tried_so(mod):
+    def running_sum(x, y):
+        assert y.ctypes.data - x.ctypes.data == 4 and not np.shares_memory(x, base)
+        for i in range(len(x)):
+            y[i] += x[i]
+
+    base = np.ones(5, np.float32)
+    tfk.autotune(mod.add_to, PACES, reference=running_sum)(base[:-1], base[1:])
+    assert base.tolist() == [1, 2, 3, 4, 5]
+
+
+def test_a_copy_keeps_strides_alignment_and_overlaps_across_frameworks():
+    base = ramp(60).reshape(6, 10)
+    views = [base[::-2, 1::3], torch.from_numpy(base)[1, 1:].expand(3, 9), ramp(2), "text"]
+    backward, expanded, apart, text = with_copies(views, written=[0])
+    assert apart is views[2] and text == "text"
+    assert (backward.strides, expanded.stride()) == (views[0].strides, (0, 1))
+    assert backward.ctypes.data % 4096 == views[0].ctypes.data % 4096
+    assert np.array_equal(backward, views[0]) and torch.equal(expanded, views[1])
+    backward[-1, 0] = -1
+    assert expanded[2, 0] == -1 and base[1, 1] == 12
+
+
+def test_a_tensor_of_another_producer_is_viewed_and_copied(mod):
+    x = ramp(4)
+    tfk.autotune(mod.bump, PACES)(tfk.from_dlpack(x))
+    assert x.tolist() == [2, 3, 4, 5]
+
+
+def test_only_tune_runs_trials_with_a_handle(mod):
+    tuned, counter = tfk.autotune(mod.counted, PACES), mod.new_counter()
+    with pytest.warns(RuntimeWarning, match="counter cannot be copied"):
+        tuned(ramp(4), counter=counter)
+    assert mod.count_of(counter) == 1
+    assert tuned.tune(ramp(4), counter=mod.new_counter()).best == {"pace": 0}

@@ -1,0 +1,141 @@
+"""The arguments on which trials run: the caller's, with copies of what may be written.
+
+A copy has its original's strides and alignment, and arrays that overlap still do.
+"""
+
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._benchmark import arrays
+
+_ALIGNMENT = 4096
+
+
+class NoCopyError(Exception):
+    """Its text follows the argument's name."""
+
+    def __init__(self, position: int, reason: str) -> None:
+        super().__init__(reason)
+        self.position = position
+
+
+class _Extent(NamedTuple):
+    device: str
+    low: int
+    high: int  # past its last byte
+    address: int
+    array: Any
+
+
+def with_copies(args: Sequence[Any], written: Collection[int]) -> list[Any]:
+    """Raises NoCopyError. `written` has the positions of the arguments that may be."""
+    known: dict[int, Any] = {}
+    for position, argument in enumerate(args):
+        for each in arrays.leaves(argument):
+            if hasattr(type(each), "__dlpack__") and id(each) not in known:
+                known[id(each)] = _as_array(position, each, position in written)
+    targets = {id(known[id(e)]) for i in written for e in arrays.leaves(args[i]) if id(e) in known}
+    mutable = (each for each in known.values() if arrays.framework_of(each) != "jax")
+    copies: dict[int, Any] = {}
+    for group in _overlapping([_extent(each) for each in mutable if 0 not in each.shape]):
+        if any(id(each.array) in targets for each in group):
+            copies |= _copied(group)
+
+    def replaced(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(replaced, value))
+        value = known.get(id(value), value)
+        return copies.get(id(value), value)
+
+    return list(map(replaced, args))
+
+
+def _as_array(position: int, value: Any, is_written: bool) -> Any:
+    try:
+        framework = arrays.framework_of(value)
+    except TypeError:  # It is of no framework that the benchmark knows.
+        for package in filter(None, map(sys.modules.get, ("numpy", "cupy", "torch"))):
+            with suppress(Exception):  # Each has its own error for a device or a dtype.
+                return package.from_dlpack(value)
+        reason = f"is a {type(value).__name__}, which numpy, torch or cupy must be able to view"
+        raise NoCopyError(position, reason) from None
+    if framework == "jax" and is_written and (value := arrays.writable_like(value)) is None:
+        raise NoCopyError(position, "is written, and jax has no writable array on a GPU")
+    return value
+
+
+def _byte_strides(array: Any) -> Sequence[int]:
+    if arrays.framework_of(array) == "torch":
+        return [stride * array.itemsize for stride in array.stride()]
+    return list(array.strides)
+
+
+def _address(array: Any) -> int:
+    framework = arrays.framework_of(array)
+    if framework == "numpy":
+        return int(array.ctypes.data)
+    return int(array.data_ptr() if framework == "torch" else array.data.ptr)
+
+
+def _extent(array: Any) -> _Extent:
+    steps = [(n - 1) * stride for n, stride in zip(array.shape, _byte_strides(array), strict=True)]
+    address, gpu = _address(array), arrays.gpu_of(array)
+    low = address + sum(step for step in steps if step < 0)
+    high = address + sum(step for step in steps if step > 0) + array.itemsize
+    return _Extent("cpu" if gpu is None else "cuda", low, high, address, array)
+
+
+def _overlapping(extents: list[_Extent]) -> Iterator[list[_Extent]]:
+    group: list[_Extent] = []
+    end = ("", 0)
+    for each in sorted(extents, key=lambda each: each[:2]):
+        if group and each[:2] >= end:
+            yield group
+            group = []
+        group.append(each)
+        end = max(end, (each.device, each.high))
+    if group:
+        yield group
+
+
+def _copied(group: Sequence[_Extent]) -> dict[int, Any]:
+    low, high = group[0].low, max(each.high for each in group)
+    memory = _new_bytes(group[0].array, high - low + _ALIGNMENT)
+    start = (low - _address(memory)) % _ALIGNMENT
+    copies = {}
+    for each in group:
+        copy = copies[id(each.array)] = _view(memory, start + each.address - low, each.array)
+        # torch would refuse to write a broadcast axis.
+        once = (*(slice(None if stride else 1) for stride in _byte_strides(copy)), ...)
+        source = each.array.detach() if arrays.framework_of(copy) == "torch" else each.array
+        arrays.assign(copy[once], source[once])
+    return copies
+
+
+def _new_bytes(like: Any, count: int) -> Any:
+    framework = arrays.framework_of(like)
+    if framework == "torch":
+        torch = sys.modules["torch"]
+        is_pinned = like.is_pinned()
+        return torch.empty(count, dtype=torch.uint8, device=like.device, pin_memory=is_pinned)
+    if framework == "numpy":
+        return np.empty(count, np.uint8)
+    with like.device:
+        return sys.modules["cupy"].empty(count, "uint8")
+
+
+def _view(memory: Any, offset: int, like: Any) -> Any:
+    framework = str(arrays.framework_of(like))
+    package = sys.modules[framework]
+    if arrays.framework_of(memory) != framework:
+        memory = package.from_dlpack(memory)
+    if framework == "numpy":
+        return np.ndarray(like.shape, like.dtype, memory, offset, like.strides)
+    if framework == "cupy":
+        return package.ndarray(like.shape, like.dtype, memory.data + offset, like.strides)
+    end = len(memory) - (len(memory) - offset) % like.itemsize
+    return memory[offset:end].view(like.dtype).as_strided(like.shape, like.stride())

@@ -1,0 +1,269 @@
+"""Builds, checks and times the candidates for one call."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from .. import _core
+from .._benchmark import arrays
+from .._benchmark.check import Trial
+from .._benchmark.timing import clock_for, median_times, race
+from .._errors import BuildError, ToolchainError
+from .._runtime.exports import OUT, Export
+from .._ui.progress import Progress
+from .calls import Call, placed
+from .candidates import Bench, function_for, is_callers_fault
+from .space import Choice
+from .warning import warn
+
+_FINALISTS = 4
+_FINAL_MARGIN = 1.15
+_MOST_REASONS = 5
+
+
+@dataclass(eq=False)
+class Candidate:
+    choice: Choice
+    trial: Trial | None = None  # once it has run
+    seconds: float | None = None
+    error: Exception | None = None  # if it did not build or run
+    fault: str | None = None  # if its results are wrong
+
+    @property
+    def reason(self) -> str | None:
+        return _first_error(self.error) if self.error else self.fault
+
+
+class _RefusedError(Exception):
+    """Tells a candidate's own error, which is its cause, from a framework's or the reference's."""
+
+
+class _Runner:
+    def __init__(self, function: _core.Function, choice: Choice) -> None:
+        self._function, self._scalars = function, choice.scalars
+        self.signatures = function.signatures
+
+    def __call__(self, *args: Any) -> Any:
+        try:
+            return self._function(*(placed(args, self._scalars) if self._scalars else args))
+        except Exception as error:
+            # Another time, there may be room.
+            if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+                raise
+            raise _RefusedError from error
+
+
+@dataclass
+class Search:
+    """`call` has the copies on which the candidates run."""
+
+    function: _core.Function
+    bench: Bench
+    call: Call
+    export: Export | None
+    reference: Callable[..., Any] | None
+    tolerances: tuple[float | None, float | None]
+    report: Callable[[Progress], None]
+
+    def __post_init__(self) -> None:
+        self._name = self.function.__name__
+        self._first: Candidate | None = None  # that ran; the others are compared with it
+        parameters = self.export.parameters if self.export else ()
+        self._outs = [i for i, each in enumerate(parameters) if each.access == OUT]
+        self._left_out = [i for i in self._outs if self.call.lacks(i)]
+        args = placed(self.call.args, dict.fromkeys(self._left_out))
+        self._arguments = tuple(each for i, each in enumerate(args) if i not in self._left_out)
+        self.method = f"checked against {'the reference' if self.reference else 'each other'}"
+
+    def run(self, choices: Sequence[Choice], may_time: bool) -> list[Candidate]:
+        """From the winner down, and then those that were dropped."""
+        first, *others = candidates = list(map(Candidate, choices))
+        # Alone, it shows a bad call before the rest are built, and leaves them compiled headers.
+        self._check_all([first], self.bench)
+        call = self.call.with_choice(first.choice)
+        if first.error and first.trial and is_callers_fault(self.function, call, first.error):
+            raise first.error
+        self._check_all(others, self.bench, may_share_units=True)
+        if not self.reference and self._first:
+            self._check(self._first, _passed(candidates)[-1])
+        ranked = _passed(candidates)
+        if not may_time:
+            self.method += "; simulated, so not timed"
+        elif ranked:
+            ranked = self._time(ranked)
+        if not ranked:
+            raise self._no_winner(candidates)
+        self._warn_of_wrong(candidates)
+        return ranked + [each for each in candidates if each.reason]
+
+    def _check_all(
+        self, candidates: Sequence[Candidate], bench: Bench, may_share_units: bool = False
+    ) -> None:
+        calls = [self.call.with_choice(each.choice) for each in candidates]
+        bench.build(calls, may_share_units, lambda *done: self.report(Progress("compiling", *done)))
+        for done, (candidate, call) in enumerate(zip(candidates, calls, strict=True)):
+            self.report(Progress("checking", done, len(candidates)))
+            try:
+                runner = _Runner(function_for(bench.function, call), candidate.choice)
+            except (BuildError, ToolchainError, TypeError, ValueError) as error:
+                candidate.error = error
+                continue
+            if self._first and self._first.trial:
+                candidate.trial = self._first.trial.with_kernel(runner)
+            else:
+                candidate.trial = Trial(
+                    runner, self._reference(candidate), self._arguments, self._left_out
+                )
+            self._check(candidate, self._first)
+
+    def _check(self, candidate: Candidate, witness: Candidate | None) -> None:
+        assert candidate.trial
+        try:
+            if self.reference or witness:
+                candidate.fault = candidate.trial.check(*self.tolerances)
+            else:
+                candidate.trial.expect()
+        except _RefusedError as refusal:
+            assert isinstance(refusal.__cause__, Exception)
+            candidate.error = refusal.__cause__
+            return
+        except Exception as error:
+            error.add_note(f"while {self._name} was being tuned, at {candidate.choice}")
+            raise
+        self._first = self._first or candidate
+        if candidate.fault and not self.reference:
+            assert witness
+            raise AssertionError(
+                f"{self._name}: the candidates disagree. With {witness.choice} as the reference, "
+                f"at {candidate.choice}, {candidate.fault}. Pass reference= to drop those that are "
+                "wrong, or rtol= and atol= if that is close enough"
+            )
+
+    def _reference(self, candidate: Candidate) -> Callable[..., Any] | None:
+        """It takes what the caller passed. It is spared the outputs, unless it asks for them."""
+        reference, call = self.reference, self.call
+        if reference is None:
+            return None
+        try:
+            signature = inspect.signature(reference)
+        except (TypeError, ValueError):  # A built-in function may have none.
+            signature = inspect.signature(lambda *args: None)
+        names = self.export.keywords if self.export else []
+        passed = [i for i in self._outs if i not in self._left_out]
+
+        def bound(skipped: Sequence[int]) -> "partial[Any]":
+            args, named = [], {n: v for n, v in call.keywords.items() if n in signature.parameters}
+            has_gap = False
+            for i, value in enumerate(call.args):
+                if i in skipped:
+                    continue
+                if value is _core.OMITTED:
+                    has_gap |= i not in candidate.choice.scalars or names[i] in signature.parameters
+                elif has_gap and i < len(names) and names[i]:
+                    named[str(names[i])] = value
+                else:
+                    args.append(value)
+            return partial(reference, *args, **named)
+
+        short = bound(self._outs)
+        try:
+            signature.bind(*short.args, **short.keywords)
+            takes_outputs = any(names[i] in signature.parameters for i in passed)
+        except TypeError:
+            takes_outputs = True
+        run = bound(self._left_out) if takes_outputs else short
+
+        def in_trials_order(*_: Any) -> Any:
+            """A trial expects the outputs that the kernel makes before those that it is passed."""
+            result, count = run(), len(self._outs)
+            if not (passed and self._left_out and isinstance(result, tuple)) or len(result) < count:
+                return result
+            outputs = dict(zip(self._outs, result[-count:], strict=True))
+            return (*result[:-count], *(outputs[i] for i in self._left_out + passed))
+
+        return in_trials_order
+
+    def _time(self, passed: list[Candidate]) -> list[Candidate]:
+        clock = clock_for(self._arguments)
+        self.method += f"; {clock.description}"
+
+        def time(timer: Callable[..., list[float]], candidates: Sequence[Candidate]) -> None:
+            trials = [each.trial for each in candidates if each.trial]
+            tick = partial(self.report, Progress("timing", 0, 1))
+            try:
+                times = timer(
+                    clock, [each.kernel for each in trials], Trial.reset_for(trials), tick
+                )
+            except _RefusedError as refusal:
+                raise refusal.__cause__ or refusal from None
+            for trial in trials:
+                trial.put_back()
+            for candidate, seconds in zip(candidates, times, strict=True):
+                candidate.seconds = seconds
+
+        time(race, passed)
+        # The leaders are built again, each alone, so the code that wins is the code that will run.
+        finalists: list[Candidate] = []
+        bench = Bench(self.function)
+        for _ in range(2):
+            if not (passed := _by_time(passed)) or passed[0] in finalists:
+                break
+            limit = _FINAL_MARGIN * (passed[0].seconds or 0)
+            new = [e for e in passed if (e.seconds or 0) <= limit and e not in finalists]
+            self._check_all(new[:_FINALISTS], bench)
+            if finalists := _passed(finalists + new[:_FINALISTS]):
+                time(median_times, finalists)
+        return _by_time(finalists) + [e for e in _by_time(passed) if e not in finalists]
+
+    def _warn_of_wrong(self, candidates: Sequence[Candidate]) -> None:
+        if wrong := [each for each in candidates if each.fault]:
+            text = f"{len(wrong)} of {len(candidates)} candidates are wrong, and are dropped"
+            warn(f"{self._name}: {text}{_reasons(wrong)}")
+
+    def _no_winner(self, candidates: Sequence[Candidate]) -> Exception:
+        if wrong := [each for each in candidates if each.fault]:
+            return AssertionError(f"{self._name}: no candidate is right{_reasons(wrong)}")
+        first, *others = [each.error for each in candidates if each.error]
+        if all(str(each) == str(first) for each in others):
+            return first
+        kind = type(first) if type(first) in (BuildError, TypeError, ValueError) else RuntimeError
+        error = kind(f"{self._name}: no candidate builds and runs{_reasons(candidates)}")
+        error.__cause__ = first
+        return error
+
+
+@contextmanager
+def undisturbed(args: Sequence[Any]) -> Iterator[None]:
+    """Trials run on the framework's own stream, after the caller's work, and outside autograd."""
+    with ExitStack() as stack:
+        stack.callback(_core.override_stream, _core.override_stream(None))
+        if torch := sys.modules.get("torch"):
+            stack.enter_context(torch.no_grad())
+            stack.enter_context(torch._C._DisableAutocast())
+        for each in arrays.leaves(args):
+            arrays.wait_for_device(each)
+        yield
+
+
+def _passed(candidates: Sequence[Candidate]) -> list[Candidate]:
+    return [each for each in candidates if not each.reason]
+
+
+def _by_time(candidates: Sequence[Candidate]) -> list[Candidate]:
+    return sorted(_passed(candidates), key=lambda each: each.seconds or 0)
+
+
+def _reasons(candidates: Sequence[Candidate]) -> str:
+    lines = [f"\n  {each.choice}: {each.reason}" for each in candidates[:_MOST_REASONS]]
+    more = len(candidates) - _MOST_REASONS
+    return ":" + "".join(lines) + f"\n  and {more} more" * (more > 0)
+
+
+def _first_error(error: Exception) -> str:
+    if diagnostic := getattr(error, "diagnostic", ""):
+        return f"it does not build: {diagnostic}"
+    return str(error).partition("\n")[0] or type(error).__name__
