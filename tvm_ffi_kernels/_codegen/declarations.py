@@ -13,7 +13,7 @@ from .records import Declaration, Kind, Launch, Namespace
 from .text import UserText
 
 _CALL_LIKE = re.compile(rb"\b([A-Za-z_]\w*+)\s*\(")
-_FUNCTION_TYPE = re.compile(rb"[Ff]unction\s*<[^()]*\([^()]*\)\s*>")  # as a result's type
+_FUNCTION_TYPE = rb"[Ff]unction\s*<[^()]*\([^()]*\)\s*>"  # as a result's type
 _NOT_FUNCTIONS = frozenset(
     {b"decltype", b"sizeof", b"alignof", b"noexcept", b"requires", b"static_assert", b"void"}
 )
@@ -53,7 +53,7 @@ class Finder:
             if b"(" not in head or head.startswith(_OTHER_STATEMENTS):
                 continue
             if kind_of(head) == "host" or any(attributes_in(head, 0, len(head))):
-                words = _CALL_LIKE.findall(_FUNCTION_TYPE.sub(b" ", split_attributes(head)[0]))
+                words = _CALL_LIKE.findall(re.sub(_FUNCTION_TYPE, b" ", split_attributes(head)[0]))
                 if name := next((word for word in words if word not in _NOT_FUNCTIONS), None):
                     names[name.decode()] = None
         return list(names)

@@ -63,10 +63,8 @@ _BARE_WORD = (
     rb"(?<![\w.>:])(?:([a-z_]++)\s*[<(]"
     rb"|(c(?:out|err|in)|endl|nullopt|string|string_view|\w*stream|\w+_error)\b)"
 )
-_LAUNCH_OPTION = re.compile(
-    rb"tfk\s*::\s*(?:cooperative|cluster|dependent|resident_grid|sm_count)\b"
-)
-_SHARED_POINTER = re.compile(rb"shared_ptr|make_shared")
+# Compiling a pattern takes longer than searching with it, so most wait until they may match.
+_LAUNCH_OPTIONS = b"cooperative cluster dependent resident_grid sm_count".split()
 # What our check and export macros expand to.
 _FROM_MACROS = rb"::detail::(?:Thrower|Message|Unless\w\w|NotNull|Exported|Call)\b"
 # For each part of tfk.h: the words by which code can reach it, and those for which the compiler
@@ -76,8 +74,8 @@ _PARTS = {
     "TFK_WITHOUT_TENSOR": (b"tvm DLTensor", b"ffi Tensor TensorView"),
 }
 _OWNED = rb"(empty|zeros|Owned)(?<!\w{6})"
-_OWNED_QUALIFIED = re.compile(rb"tfk\s*::\s*" + _OWNED + rb"\b")
-_OWNED_AS_TEMPLATE = re.compile(_OWNED + rb"\s*<[^;]*?>")
+_OWNED_QUALIFIED = rb"tfk\s*::\s*" + _OWNED + rb"\b"
+_OWNED_AS_TEMPLATE = _OWNED + rb"\s*<[^;]*?>"
 _OWNED_DECLARED = rb"\btemplate\s*<[^;{}]*?(?<![\w.])(?<!->)%s\s*[({=:;]"
 # The rarer parts of tvm::ffi, by their headers: our names, and those of std that stl.h lets cross.
 _RARER = {
@@ -131,27 +129,26 @@ def _system_headers(source: UserText) -> list[bytes]:
 
 
 def _rarer_parts(source: UserText, std_names: set[str]) -> list[str]:
-    code, words = source.code, set()
-    may_rename = b"namespace" in code and b"ffi" in code  # Compiling a pattern takes time too.
-    for namespace in {b"ffi", *(re.findall(_FFI_ALIAS, code) if may_rename else ())}:
-        for text in (code, *_system_headers(source)):
-            words.update(re.findall(namespace + rb"\s*::\s*(\w+)", text))
-    if may_rename and re.search(_OPENS_FFI, code):
-        # There, one of ours would clash with a type of the source's own that has its name.
-        words.update(
-            name
-            for ours, _ in _RARER.values()
-            for name in ours.split()
-            if re.search(rb"%s(?<![\w.:]%s)\b" % (name, name), code)
-            and not re.search(_TYPE_DECLARED.replace(b"NAME", name), code)
-        )
     if b"stl.h" not in source.other_files and b"extra/stl.h" not in source.text:
         std_names = set()
+    texts = [source.code, *(text for text in _system_headers(source) if b"ffi::" in text)]
     return [
         header
         for header, (ours, standard) in _RARER.items()
-        if words.intersection(ours.split()) or std_names.intersection(standard.split())
+        if std_names.intersection(standard.split())
+        or any(name in text and _means_ours(name, text) for name in ours.split() for text in texts)
     ]
+
+
+def _means_ours(name: bytes, code: bytes) -> bool:
+    """After `using namespace tvm::ffi;`, ours would clash with a type of the source's own."""
+    if b"ffi" not in code:
+        return False
+    namespaces = b"|".join([b"ffi", *re.findall(_FFI_ALIAS, code)])
+    if re.search(rb"(?:%s)\s*::\s*%s\b" % (namespaces, name), code):
+        return True
+    is_used = re.search(_OPENS_FFI, code) and re.search(rb"%s(?<![\w.:]%s)\b" % (name, name), code)
+    return bool(is_used) and not re.search(_TYPE_DECLARED.replace(b"NAME", name), code)
 
 
 def _left_out_of_the_prelude(source: UserText) -> list[str]:
@@ -160,18 +157,22 @@ def _left_out_of_the_prelude(source: UserText) -> list[str]:
         return []
     headers = []
     # A system header may have given the pointer another name.
-    if _SHARED_POINTER.search(source.code) or b"shared_ptr.h" in source.other_files:
+    is_named = b"shared_ptr" in source.code or b"make_shared" in source.code
+    if is_named or b"shared_ptr.h" in source.other_files:
         headers.append("tfk/handle.h")
     if _may_use_owned(source.code):
         headers.append("tfk/owned.h")
-    if _LAUNCH_OPTION.search(source.code):
+    options = (name for name in _LAUNCH_OPTIONS if name in source.code)
+    if any(re.search(rb"tfk\s*::\s*%s\b" % name, source.code) for name in options):
         headers.append("tfk/launch_options.h")
     return headers
 
 
 def _may_use_owned(code: bytes) -> bool:
     """After `using namespace tfk;`, our names would clash with the source's own templates."""
-    return bool(_OWNED_QUALIFIED.search(code)) or any(
+    if not any(name in code for name in (b"empty", b"zeros", b"Owned")):
+        return False
+    return bool(re.search(_OWNED_QUALIFIED, code)) or any(
         not re.search(_OWNED_DECLARED % name, code)
-        for name in set(_OWNED_AS_TEMPLATE.findall(code))
+        for name in set(re.findall(_OWNED_AS_TEMPLATE, code))
     )
