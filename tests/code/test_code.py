@@ -14,6 +14,7 @@ from tests.helpers import ROOT
 from tests.helpers.files import write
 from tests.helpers.processes import run
 from tvm_ffi_kernels._code import tools
+from tvm_ffi_kernels._code.device import cubins_in
 from tvm_ffi_kernels._code.host import addresses_in
 from tvm_ffi_kernels._runtime.demangling import short_name
 
@@ -193,6 +194,28 @@ def test_operator_stands_for_its_function(cpu):
     from tvm_ffi_kernels.torch import op
 
     assert tfk.code(op(cpu.spread)).assembly == tfk.code(cpu.spread).assembly
+
+
+def test_tuned_function_has_its_winner_and_no_loser():
+    source = """template <int N> void copy(tfk::cpu::In<int, "n"> x, tfk::cpu::Out<int, "n"> y) {
+      for (int i = 0; i < x.size(0); ++i) y(i) = x(i) == N ? 0 : x(i);
+    }"""
+    tuned = tfk.autotune(tfk.load_inline("t", source, None, "copy").copy, {"N": [0x1111, 0x2222]})
+    x = np.ones(4, np.int32)
+    best = tuned.tune(x).best["N"]
+    tuned(x)
+    assert constants(tfk.code(tuned)) & {"1111", "2222"} == {f"{best:x}"}
+
+
+@pytest.mark.nvcc
+def test_embedded_cubin_is_not_taken_for_our_own(bare):
+    (cubin,) = cubins_in(Path(bare.__file__).read_bytes())
+    # Without the name by which NVRTC's cubins are known, as one from another compiler would be.
+    image = cubin.replace(b"tfk_agreed", b"any_symbol")
+    module = tfk.load_inline("e", "void f() {}", None, "f", embed_cubin={"a": image})
+    code = tfk.code(module)
+    assert image in Path(module.__file__).read_bytes()
+    assert (code.kernels, code.ptx, code.sass) == ((), "", "")
 
 
 def test_anything_else_is_refused():

@@ -46,6 +46,11 @@ class Part:
     def is_by_nvcc(self) -> bool:
         return b".nv_fatbin" in self.binary
 
+    @property
+    def is_by_nvrtc(self) -> bool:
+        """A cubin alone does not say so, as it may be one that the user embedded."""
+        return b"tfk_agreed" in self.binary
+
     @cached_property
     def entries(self) -> list[Entry]:
         return [_entry_of(each, self._parent.__name__) for each in self.exports]
@@ -96,6 +101,7 @@ def parts_of(subject: Any) -> tuple[str, list[Part], bool]:
         return subject.__name__, _parts(subject, functions_of(subject)), True
     if not isinstance(function, _core.Function):
         raise TypeError(f"code() takes a kernel function or its module, not {subject!r:.60}")
+    function = function._tuner.untuned if function._tuner else function
     name = function.__name__
     parts = [each for each in _parts(function._module, [function]) if each.exports or each.by_hand]
     if not parts:

@@ -85,7 +85,7 @@ class Code:
     def _device_parts(self) -> Iterator[tuple[Part, Callable[[str], bool]]]:
         """Each with a test of a kernel's symbol. A late library has more than its instance."""
         for part in self._parts:
-            if part.is_by_nvcc or any(device.cubins_in(part.binary)):
+            if part.is_by_nvcc or part.is_by_nvrtc:
                 is_all = self._is_whole and part is self._parts[0]
                 yield part, bool if is_all else self._launched_by(part)
 
