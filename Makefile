@@ -8,7 +8,8 @@ PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile
 NATIVE := setup.py $(shell find csrc -type f)
 CPP_FILES = $(shell git ls-files '*.h' '*.cuh' '*.c' '*.cc' '*.cu')
 
-.PHONY: demo test test-quick lint test-sanitize test-stress test-ecosystem test-network bench wheel \
+.PHONY: demo test test-quick lint test-sanitize test-stress test-ecosystem test-network \
+	test-torch-builder bench wheel \
 	gpu-deps test-gpu bench-gpu test-cuda-torch clean
 
 demo: .venv-demo/installed
@@ -20,7 +21,7 @@ test: .venv/built
 	$(PYTEST) tests/under_apache
 
 # What is slow for how much it covers: most of it waits for pip, Jupyter, inductor or a new Python.
-SLOW := abi code docs examples harness notebook wheel build/test_stress.py cli/test_new.py \
+SLOW := abi code docs from_torch examples harness notebook wheel build/test_stress.py cli/test_new.py \
 	build/late build/rtc templates headers/test_sizes.py operators/jax/test_templates.py \
 	bare operators/torch/test_templates.py operators/torch/test_results.py \
 	codegen/test_std_headers.py headers/test_headers.py installed/test_stubs.py \
@@ -31,7 +32,7 @@ SLOW := abi code docs examples harness notebook wheel build/test_stress.py cli/t
 	$(patsubst %,operators/test_%.py,bare_kernels defaults differential naming overloads rms_norm)
 
 test-quick: .venv/built
-	$(PYTEST) $(PARALLEL) -m "not (nvcc or needs or gpu or network)" -k "not torch_of_another_kind" \
+	$(PYTEST) $(PARALLEL) -m "not (nvcc or needs or gpu or network or torch_builder)" -k "not torch_of_another_kind" \
 		$(SLOW:%=--ignore=tests/%)
 
 lint: .venv/built
@@ -52,6 +53,10 @@ test-ecosystem: .venv/built
 
 test-network: .venv/built
 	$(PYTEST) -m network
+
+# Builds one program with torch's own builder, which takes a minute the first time.
+test-torch-builder: .venv/built
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(PYTEST) -m torch_builder tests/from_torch
 
 # BENCH=--torch-extension adds torch's own load_inline; BENCH=calls runs one section.
 bench: .venv/built

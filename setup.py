@@ -19,9 +19,9 @@ class BuildNative(build_ext):
     def run(self) -> None:
         super().run()
         objects = self.compiler.compile(
-            ["csrc/support/support.cc"],
+            ["csrc/support/support.cc", "csrc/support/torch.cc"],
             output_dir=self.build_temp,
-            include_dirs=["csrc/include"],
+            include_dirs=["csrc/include", "csrc/torch"],
             extra_postargs=[*COMMON_FLAGS, "-std=c++20", "-fno-lto"],
         )
         package = os.path.dirname(self.get_ext_fullpath(self.extensions[0].name))

@@ -50,13 +50,8 @@ __global__ void kernel(In<float, "n"> x, Out<float, "n"> y) {
 void add_one(In<float, "n"> x, Out<float, "n"> y) {
   tfk::launch(kernel, (x.size(0) + 255) / 256, 256)(x, y);
 }"""
-TORCH_CPP = """
-void add_one(torch::Tensor x, torch::Tensor y) {
-  float *from = x.data_ptr<float>(), *to = y.data_ptr<float>();
-  for (int64_t i = 0; i < x.size(0); ++i) to[i] = from[i] + 1;
-}"""
 
-OURS, APACHE, TORCH = "tvm_ffi_kernels", "tvm_ffi.cpp", "torch.utils.cpp_extension"
+OURS, APACHE = "tvm_ffi_kernels", "tvm_ffi.cpp"
 _CACHE_VARIABLES = ("TFK_CACHE_DIR", "TVM_FFI_CACHE_DIR", "TORCH_EXTENSIONS_DIR")
 
 # Prints the seconds that each `load_inline` call takes, which leaves out the package's import.
@@ -65,15 +60,13 @@ import time
 from {package} import load_inline
 for _ in range({calls}):
     start = time.perf_counter()
-    load_inline("add_one", functions=["add_one"], **{options!r}).add_one
+    load_inline("add_one", **{{"functions": ["add_one"], **{options!r}}}).add_one
     print(time.perf_counter() - start)
 """
 
 
-def rows(with_torch_extension: bool) -> list[Row]:
+def rows() -> list[Row]:
     found = _cold_rows("C++", "cpp_sources", PLAIN_CPP, TYPED_CPP, rounds=7)
-    if with_torch_extension:
-        found[0][1]["torch extension"] = cold(TORCH, cpp_sources=TORCH_CPP)
     if shutil.which("nvcc"):
         found += _cold_rows("CUDA", "cuda_sources", PLAIN_CUDA, TYPED_CUDA, rounds=5)
     with tempfile.TemporaryDirectory() as folder:
@@ -108,11 +101,11 @@ def _warm_rows(folder: str) -> list[Row]:
         """The second to last calls in a process whose cache is warm."""
         packages = {"ours": OURS, "apache-tvm-ffi": APACHE}
         for package in packages.values():
-            _load(package, folder, 1, options)
+            seconds_to_load(package, folder, 1, options)
         # Files that were written a moment ago are read again, in case they are still changing.
         time.sleep(3)
         return {
-            name: statistics.median(_load(package, folder, 12, options)[1:])
+            name: statistics.median(seconds_to_load(package, folder, 12, options)[1:])
             for name, package in packages.items()
         }
 
@@ -144,10 +137,12 @@ def medians(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[
 
 def cold(package: str, **options: object) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        return _load(package, folder, 1, options)[0]
+        return seconds_to_load(package, folder, 1, options)[0]
 
 
-def _load(package: str, cache: str, calls: int, options: Mapping[str, object]) -> list[float]:
+def seconds_to_load(
+    package: str, cache: str, calls: int, options: Mapping[str, object]
+) -> list[float]:
     script = _SCRIPT.format(package=package, calls=calls, options=options)
     return [float(line) for line in run_python(script, cache).split()]
 

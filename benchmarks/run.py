@@ -17,7 +17,7 @@ from timing import Row
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._machine.toolkit import probe
 
-SECTIONS = ("calls", "builds", "templates", "bare", "kernels", "operators", "gpu")
+SECTIONS = ("calls", "builds", "templates", "bare", "kernels", "operators", "from_torch", "gpu")
 
 
 def main() -> None:
@@ -47,7 +47,7 @@ def main() -> None:
             os.environ[variable] = os.path.join(cache, variable)
         for name in options.sections or [each for each in SECTIONS if each != "gpu" or _has_gpu()]:
             section = import_module(name)
-            arguments = [options.torch_extension] if name in ("calls", "builds") else []
+            arguments = [options.torch_extension] if name in ("calls", "from_torch") else []
             rows = section.rows(*arguments)
             if rows:
                 print(f"## {name}\n\n{table(rows, getattr(section, 'BYTES', {}))}\n", flush=True)

@@ -34,6 +34,7 @@ assert core.__file__.startswith(os.getcwd()), "the sanitized extension is not th
 LD_PRELOAD=$preload "$python" -m pytest --quiet --capture=sys -p no:cacheprovider \
   tests/extension tests/headers/test_{headers,lists,owned,sizes,spans,typed}.py \
   tests/templates/test_listed.py tests/operators/torch/test_direct.py \
+  tests/from_torch/test_meanings.py \
   tests/runtime/test_{producers,signatures}.py \
-  -m "not (nvcc or network or gpu)" \
+  -m "not (nvcc or network or gpu or torch_builder)" \
   -k "not (clang or stands_alone or torch_of_another_kind or with_daemon_threads)"

@@ -6,6 +6,9 @@ __version__ = "0.1.0"
 
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 INCLUDE_FOLDER = os.path.realpath(f"{PACKAGE}/include")
+# Stand-ins for torch's headers, which only a build that defines the macro sees.
+TORCH_INCLUDE_FOLDER = os.path.realpath(f"{PACKAGE}/torch_include")
+TORCH_HEADERS_MACRO = "TFK_TORCH_HEADERS"
 # The headers' non-template code, prebuilt.
 SUPPORT_ARCHIVE = f"{os.path.realpath(PACKAGE)}/libtfk_support.a"
 

@@ -4,6 +4,7 @@
 #include "picker.h"
 #include "results.h"
 #include "streams.h"
+#include "torch_extension.h"
 #include "tuned.h"
 
 namespace tfk::python {
@@ -23,13 +24,14 @@ struct Function {
   PyObject* weak_references;
   PyObject* template_;
   PyObject* tuner;
+  const TFKTorchExtension* extension;
   CallTable* table;    // The tuner's, or else the template's. It is made at the first call.
   int32_t min_values;  // Enough to hold each tuned scalar.
   bool warned;
 };
 
 // kDescribed gives what the tuner would be told of the call, and runs nothing.
-enum class Kind { kPlain, kTemplate, kTuned, kDescribed };
+enum class Kind { kPlain, kTemplate, kTuned, kDescribed, kExtension };
 
 Function& Self(PyObject* object) { return *reinterpret_cast<Function*>(object); }
 
@@ -95,7 +97,7 @@ PyObject* RaiseFailure(Call& call) {
   return nullptr;
 }
 
-template <bool kIsTemplate>
+template <bool kIsTemplate, auto kConvert = ConvertResult>
 TFK_ALWAYS_INLINE PyObject* Invoke(Function& self, Call& call, const TVMFFIAny* values,
                                    int32_t count, [[maybe_unused]] PyObject* const* chosen) {
   TVMFFIAny result = {};
@@ -123,7 +125,7 @@ TFK_ALWAYS_INLINE PyObject* Invoke(Function& self, Call& call, const TVMFFIAny* 
   if (status != 0 || call.failed) {
     PyErr_Clear();
     RaiseFailure(call);
-  } else if (sound && !(converted = ConvertResult(call, result))) {
+  } else if (sound && !(converted = kConvert(call, result))) {
     RaiseReturned(
         CallHelper("_runtime.refusals", "blame_result", "(NO)", TakeException(), self.name));
   }
@@ -160,6 +162,10 @@ TFK_ALWAYS_INLINE PyObject* InvokePlan(const TunedCall& tuned, const TunedPlan& 
     if (!Convert(tuned.call, scalar, position, tuned.values[position])) {
       return BlameArgument(target, position, scalar);
     }
+  }
+  if (TFK_UNLIKELY(target.extension)) {
+    return Invoke<false, ConvertForTorch>(target, tuned.call, tuned.values, tuned.num_values,
+                                          nullptr);
   }
   if (!target.template_) {
     return Invoke<false>(target, tuned.call, tuned.values, tuned.num_values, nullptr);
@@ -201,7 +207,7 @@ TFK_ALWAYS_INLINE PyObject* Run(Function& self, Call& call, PyObject* const* arg
   call.name = self.name;
   call.library = self.library;
   PyObject** chosen = nullptr;
-  if constexpr (kKind != Kind::kPlain) {
+  if constexpr (kKind != Kind::kPlain && kKind != Kind::kExtension) {
     if (TFK_UNLIKELY(!self.table) && !MakeTable(self)) return nullptr;
     if (!(chosen = call.Allocate<PyObject*>(self.table->num_keywords()))) return nullptr;
     for (Py_ssize_t i = 0; i < self.table->num_keywords(); ++i) chosen[i] = nullptr;
@@ -226,6 +232,8 @@ TFK_ALWAYS_INLINE PyObject* Run(Function& self, Call& call, PyObject* const* arg
     result = InvokeTuned({*self.table, call, args, count, values, width, chosen});
   } else if constexpr (kKind == Kind::kDescribed) {
     result = DescribeCall({*self.table, call, args, count, values, width, chosen});
+  } else if constexpr (kKind == Kind::kExtension) {
+    result = Invoke<false, ConvertForTorch>(self, call, values, width, chosen);
   } else {
     result = Invoke<kKind == Kind::kTemplate>(self, call, values, width, chosen);
   }
@@ -233,10 +241,26 @@ TFK_ALWAYS_INLINE PyObject* Run(Function& self, Call& call, PyObject* const* arg
   return result;
 }
 
+// For a library that was built from a torch extension's sources.
+template <Kind kKind>
+TFK_NOINLINE PyObject* RunExtension(Function& self, Call& call, PyObject* const* args,
+                                    Py_ssize_t count, PyObject* keywords) {
+  ExtensionScope scope = EnterExtension(call, *self.extension);
+  PyObject* result = Run<kKind>(self, call, args, count, keywords);
+  LeaveExtension(scope, *self.extension);
+  return result;
+}
+
 template <Kind kKind>
 PyObject* Vectorcall(PyObject* callable, PyObject* const* args, size_t flags, PyObject* keywords) {
   Call call;
-  return Run<kKind>(Self(callable), call, args, PyVectorcall_NARGS(flags), keywords);
+  Function& self = Self(callable);
+  if constexpr (kKind != Kind::kPlain && kKind != Kind::kTemplate) {
+    if (kKind == Kind::kExtension || TFK_UNLIKELY(self.extension)) {
+      return RunExtension<kKind>(self, call, args, PyVectorcall_NARGS(flags), keywords);
+    }
+  }
+  return Run<kKind>(self, call, args, PyVectorcall_NARGS(flags), keywords);
 }
 
 PyObject* WithTemplate(PyObject* original, PyObject* args) {
@@ -259,6 +283,7 @@ PyObject* WithTuner(PyObject* original, PyObject* args) {
   if (!object) return nullptr;
   Function& copy = Self(object);
   copy.template_ = Py_XNewRef(self.template_), copy.tuner = Py_NewRef(tuner);
+  copy.extension = self.extension;
   copy.min_values = min_values, copy.vectorcall = Vectorcall<Kind::kTuned>;
   return object;
 }
@@ -356,9 +381,17 @@ PyObject* NewFunction(const TFKLibrary* library, TVMFFISafeCallType entry, PyObj
   return object;
 }
 
+void CallAsExtension(PyObject* function, const TFKTorchExtension* extension) {
+  Self(function).extension = extension, Self(function).vectorcall = Vectorcall<Kind::kExtension>;
+}
+
 PyObject* CallIn(Call& call, PyObject* function, PyObject* const* args, Py_ssize_t count,
                  PyObject* keywords) {
   Function& self = Self(function);
+  if (TFK_UNLIKELY(self.extension)) {
+    auto run = self.tuner ? RunExtension<Kind::kTuned> : RunExtension<Kind::kExtension>;
+    return run(self, call, args, count, keywords);
+  }
   if (self.tuner) return Run<Kind::kTuned>(self, call, args, count, keywords);
   if (self.template_) return Run<Kind::kTemplate>(self, call, args, count, keywords);
   return Run<Kind::kPlain>(self, call, args, count, keywords);

@@ -1,6 +1,8 @@
 // The callable that stands for one exported name.
 #pragma once
 
+#include <tfk/detail/torch_abi.h>
+
 #include "call.h"
 
 namespace tfk::python {
@@ -15,6 +17,9 @@ extern PyObject* omitted;
 // which is called through `library`.
 PyObject* NewFunction(const TFKLibrary* library, TVMFFISafeCallType entry, PyObject* name,
                       PyObject* keywords);
+
+// For a new function of a library that was built from a torch extension's sources.
+void CallAsExtension(PyObject* function, const TFKTorchExtension* extension);
 
 // Calls a function as vectorcall does, in a new `Call` that the caller can look at afterwards.
 PyObject* CallIn(Call& call, PyObject* function, PyObject* const* args, Py_ssize_t count,

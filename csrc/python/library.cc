@@ -36,6 +36,23 @@ void* OwnSymbol(void* handle, const char* name) {
   return is_own ? symbol : nullptr;
 }
 
+// Null unless the library was built from a torch extension's sources.
+const TFKTorchExtension* ExtensionOf(void* handle) {
+  void* symbol = OwnSymbol(handle, "__tfk_torch_extension");
+  return symbol ? reinterpret_cast<const TFKTorchExtension* (*)()>(symbol)() : nullptr;
+}
+
+bool DefineExtension(const TFKTorchExtension& extension) {
+  if (extension.version > TFK_TORCH_VERSION) {
+    return PyErr_Format(PyExc_OSError,
+                        "its use of torch has version %u, and this release reads up to version %d; "
+                        "upgrade tvm-ffi-kernels",
+                        extension.version, TFK_TORCH_VERSION);
+  }
+  const char* failure = extension.define();
+  return !failure || PyErr_Format(PyExc_OSError, "PYBIND11_MODULE threw: %s", failure);
+}
+
 // Every exported name, hand-written ones too, from the library's table of symbol names.
 PyObject* ExportedNames(void* handle) {
   link_map* map;
@@ -161,6 +178,8 @@ PyObject* OpenLibrary(PyObject*, PyObject* path) {
                         "tvm-ffi-kernels",
                         library->abi_version, TFK_ABI_VERSION);
   }
+  const TFKTorchExtension* extension = ExtensionOf(handle);
+  if (extension && !DefineExtension(*extension)) return nullptr;
   Ref names = ExportedNames(handle);
   if (!names) return nullptr;
   return Py_BuildValue("(NONN)", PyCapsule_New(handle, "tfk_library", nullptr), names.get(),
@@ -178,7 +197,11 @@ PyObject* FunctionOf(PyObject*, PyObject* args) {
   void* entry = dlsym(handle, text);
   if (!entry) return PyErr_Format(PyExc_OSError, "it lacks the symbol %s", text);
   if (!NameLibrary(TableOf(handle), module)) return nullptr;
-  return NewFunction(TableOf(handle), reinterpret_cast<TVMFFISafeCallType>(entry), name, keywords);
+  PyObject* function =
+      NewFunction(TableOf(handle), reinterpret_cast<TVMFFISafeCallType>(entry), name, keywords);
+  const TFKTorchExtension* extension = ExtensionOf(handle);
+  if (function && extension) CallAsExtension(function, extension);
+  return function;
 }
 
 PyObject* DefaultOf(PyObject*, PyObject* args) {

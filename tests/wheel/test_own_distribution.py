@@ -25,6 +25,10 @@ def test_wheel_holds_every_module_and_header_and_the_support_library(wheelhouse,
     (wheel,) = wheelhouse.glob("tvm_ffi_kernels-*.whl")
     headers = own_source / "csrc"
     expected = {f"tvm_ffi_kernels/{p.relative_to(headers)}" for p in headers.glob("include/**/*.h")}
+    stand_ins = (p for p in (headers / "torch").rglob("*") if p.is_file())
+    expected |= {
+        f"tvm_ffi_kernels/torch_include/{p.relative_to(headers / 'torch')}" for p in stand_ins
+    }
     expected |= {str(p.relative_to(own_source)) for p in own_source.glob("tvm_ffi_kernels/**/*.py")}
     expected |= {
         f"tvm_ffi_kernels/{name}" for name in ("libtfk_support.a", "py.typed", "_core.pyi")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from .._errors import BuildError, ToolchainError
-from .._package import INCLUDE_FOLDER, PACKAGE, SUPPORT_ARCHIVE
+from .._package import INCLUDE_FOLDER, PACKAGE, SUPPORT_ARCHIVE, TORCH_INCLUDE_FOLDER
 from .cache.inputs import Inputs, Roots, Snapshot, difference, digest, digest_of, doubt, read
 from .cache.searches import Search
 from .compilers import compilers_for
@@ -113,6 +113,8 @@ class Request:
         folders, files = paths_in(flags)
         files += [source.path for source in sources if source.path]
         installed = {"<tfk>": INCLUDE_FOLDER}
+        if self.spec.has_torch_headers:
+            installed["<torch>"] = TORCH_INCLUDE_FOLDER
         for compiler in self.compilers:
             installed |= compiler.homes()
         folders += [*map(os.path.dirname, files), *self.spec.include_paths]

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from .._codegen import export_name
 from .._errors import CompilerWarning
 from .._machine import arch
+from .._package import TORCH_HEADERS_MACRO
 from .._runtime.exports import Instance
 from .flag_spellings import plain_flags
 from .flags import map_paths, resolve_file, several_in_one, without_dependency_flags
@@ -68,12 +69,18 @@ class BuildSpec(NamedTuple):
     def has_cuda(self) -> bool:
         return any(source.language == "cuda" for source in self.sources)
 
+    @property
+    def has_torch_headers(self) -> bool:
+        """A macro says so, which pickles and wheels store like any other."""
+        return TORCH_HEADERS_MACRO in self.defines
+
     def flags_for(self, source: Source) -> tuple[str, ...]:
         return self.cuda_cflags if source.language == "cuda" else self.cflags
 
     def has_prelude(self, source: Source) -> bool:
         """Whether our headers go ahead of the source."""
-        return source.language != "c" and bool(self.exports or not source.path)
+        is_implicit = not (source.path or self.has_torch_headers)
+        return source.language != "c" and (bool(self.exports) or is_implicit)
 
 
 def inline_spec(

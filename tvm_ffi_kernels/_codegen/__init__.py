@@ -7,6 +7,7 @@ units together. The stages, each importing only earlier ones:
     outline        its namespace-scope statements, with bodies skipped
     declarations   the few that matter, through `parsing` (tree-sitter), `comments` and `defaults`
     std_headers    the standard headers that the text uses and does not include
+    torch          the same for torch's headers, and the functions that PYBIND11_MODULE defines
     scanning       all of the above for one unit, as `records`
     bindings       which declarations are of one function
     templates      the patterns of open templates, and the instances built from them
@@ -92,8 +93,17 @@ def export_code(
             [b for b in bindings if b.unit == unit], scans[unit], label, labels[:unit].count(label)
         )
         + docstring_code(scans[unit]["macro_exports"], docstrings(exports or ()))
+        + _torch_entries(scans[unit], label)
         for unit, label in enumerate(labels)
     ]
+
+
+def _torch_entries(scan: Scan, label: str) -> str:
+    if not scan["definitions"]:
+        return ""
+    from .torch import entry_code
+
+    return entry_code(scan["definitions"], label)
 
 
 class SplitCode(NamedTuple):

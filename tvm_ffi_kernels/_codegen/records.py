@@ -81,6 +81,14 @@ class MacroExport(TypedDict):
     scope: list[Namespace]
 
 
+class Definition(TypedDict):
+    """A `def` of PYBIND11_MODULE."""
+
+    name: str  # empty unless it is a literal
+    file: str
+    line: int
+
+
 class Scan(TypedDict):
     well_formed: bool  # brackets and quotes pair up, and the last statement ends
     std_headers: list[str]
@@ -89,6 +97,7 @@ class Scan(TypedDict):
     argument_counts: dict[str, int]  # of each list of template arguments that could be read
     own_exports: list[str]  # each name for which the source itself defines __tvm_ffi_<name>
     macro_exports: list[MacroExport]
+    definitions: list[Definition]
     function_names: list[str]  # to suggest one
     # These three are empty unless a template is among the declarations.
     typed_aliases: list[str]  # the user's names for In, Out and InOut types

@@ -58,6 +58,12 @@ def scan_unit(
     labels = _ASM_LABEL.findall(source.text) if b"asm" in code else []
     _mark_concepts(templates, code)
     headers = [] if is_c else leaned_on(source) + our_headers
+    definitions = []
+    if b"torch_abi.h" in source.other_files:
+        from .torch import definitions_in, implied_headers
+
+        headers += implied_headers(source)
+        definitions = definitions_in(source)
     # The code for anything but a plain host function may need any of tfk.h, as may our headers.
     is_plain = all(each["kind"] == "host" and not each["template"] for each in declarations)
     may_skip = is_plain and not is_c and not any(each.startswith("tfk/") for each in headers)
@@ -74,6 +80,7 @@ def scan_unit(
         },
         own_exports=list(dict.fromkeys(_own_exports(source, finder))),
         macro_exports=macro_exports,
+        definitions=definitions,
         function_names=function_names,
         typed_aliases=_typed_aliases(code),
         identifiers=sorted({os.fsdecode(word) for word in _IDENTIFIER.findall(code) + labels}),

@@ -4,6 +4,8 @@ import os
 import re
 from bisect import bisect_left, bisect_right
 
+from .._package import INCLUDE_FOLDER, TORCH_INCLUDE_FOLDER
+
 _MARKER = rb'\n# (\d+) "([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)"'
 _LINE_MARKER = re.compile(_MARKER)
 # Flag 1 enters a file, 2 returns to one, and 3 says that it is a system header.
@@ -21,7 +23,6 @@ NOT_CODE = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_BUNDLED_HEADERS = os.path.realpath(os.path.join(os.path.dirname(__file__), "..", "include"))
 _TOOLKIT_LANDMARKS = (b"/cuda_runtime.h", b"/crt/host_defines.h")
 
 
@@ -88,7 +89,7 @@ def _drop_foreign_files(preprocessed: bytes) -> tuple[bytes, set[bytes], list[tu
     macro, such as NULL, in the middle of a user's line.
     """
     changes = list(_FILE_CHANGE.finditer(preprocessed))
-    roots = {_BUNDLED_HEADERS}
+    roots = {INCLUDE_FOLDER, TORCH_INCLUDE_FOLDER}
     for change in changes:
         if change[2].startswith(b"/") and change[2].endswith(_TOOLKIT_LANDMARKS):
             root = change[2].removesuffix(_TOOLKIT_LANDMARKS[0]).removesuffix(_TOOLKIT_LANDMARKS[1])

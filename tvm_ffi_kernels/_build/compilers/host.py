@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..._machine.programs import LAUNCHERS
-from ..._package import CODE_FLAGS, INCLUDE_FOLDER, STANDARD
+from ..._package import CODE_FLAGS, INCLUDE_FOLDER, STANDARD, TORCH_INCLUDE_FOLDER
 from ..cache.inputs import is_inside, read
 from ..flag_spellings import plain_flags
 from ..flags import has_flag, paths_in, without_dependency_flags
@@ -139,7 +139,8 @@ class HostCompiler(Compiler):
     def _preprocessor_flags(self) -> list[str]:
         spec = self.spec
         defines = ("TFK_DEBUG", *spec.defines) if spec.debug else spec.defines
-        folders = (INCLUDE_FOLDER, *spec.include_paths)
+        torch = [TORCH_INCLUDE_FOLDER] if spec.has_torch_headers else []
+        folders = (INCLUDE_FOLDER, *torch, *spec.include_paths)
         return [*(f"-D{define}" for define in defines), *(f"-I{folder}" for folder in folders)]
 
     def _reading_flags(self, unit: Unit, file: str) -> list[str]:

@@ -9,6 +9,7 @@ from ..._machine.programs import INSTALL_CUDA
 from ..flags import library_names, paths_in
 from ..request import Request
 from ..target import arch_setting
+from .libtorch import needs_libtorch
 
 # (a pattern for the error as we show it, the hint, which may use the pattern's groups)
 _HINTS = (
@@ -105,8 +106,8 @@ _HINTS = (
     ),
     (
         r"\b(?:torch|ATen|c10)/\S+\.h'?:? (?:No such file|file not found)",
-        "kernels are built without torch's headers; take a tvm::ffi::TensorView or a typed "
-        "parameter in place of a torch::Tensor",
+        "kernels are built without torch's headers; use tvm_ffi_kernels.torch.load_inline, or "
+        "take a tvm::ffi::TensorView or a typed parameter in place of a torch::Tensor",
     ),
     (
         r"\.(?:h|hh|hpp|hxx|cuh|inc|inl)'?:? (?:No such file|file not found)",
@@ -160,6 +161,8 @@ def hints_for(
     """`is_placed` says that the error is at a line of source."""
     first_line, flags = summary.partition("\n")[0], request.flags_by_origin()
     if hint := _old_standard(summary, flags) or _in_the_environment(first_line):
+        return [hint]
+    if request.spec.has_torch_headers and (hint := needs_libtorch(summary)):
         return [hint]
     hints = [] if is_placed else _rejected_flag(first_line, flags)
     origin = arch_setting(request.spec)[0] if cuda_archs else ""

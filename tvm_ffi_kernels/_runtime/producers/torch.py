@@ -17,7 +17,7 @@ _USE_AN_OPERATOR = "make an operator with tvm_ffi_kernels.torch.op"
 _SUB_BYTE = {f"int{bits}" for bits in range(1, 8)}
 
 
-def _torch_dtype(name: DType) -> torch.dtype:
+def torch_dtype(name: DType) -> torch.dtype:
     dtype = getattr(torch, name.replace("fnx2", "fn_x2"), None)
     # torch's int4 and its like take a byte each, and DLPack's are packed.
     if not isinstance(dtype, torch.dtype) or name.removeprefix("u") in _SUB_BYTE:
@@ -57,12 +57,12 @@ class _Tensors(Adapter):
 
     def allocator(self, dtype: DType, device: Device) -> object:
         """`torch.empty` for these, a proved shortcut past the dispatcher or None, and the dtype."""
-        element = _torch_dtype(dtype)
+        element = torch_dtype(dtype)
         empty = partial(torch.empty, dtype=element, device=torch.device(device))
         return empty, find_cpu_allocator(element) if device == "cpu" else None, element
 
     def wrap(self, tensor: _core.Tensor) -> Any:
-        dtype = _torch_dtype(tensor.dtype)
+        dtype = torch_dtype(tensor.dtype)
         # torch would abort the process.
         if any(stride < 0 for stride in tensor.strides):
             raise Refusal(ValueError, "has a negative stride, which torch does not allow")

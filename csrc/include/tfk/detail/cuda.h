@@ -87,7 +87,11 @@ TFK_COLD inline void WarnOfDefaultStream(const TFKCall& call) {
   Text text;
   text.Format(
       "%s() launched a kernel on the default stream while its caller is on another, so the two "
+#ifdef TFK_TORCH_HEADERS
+      "race; use <<<grid, block, 0, at::cuda::getCurrentCUDAStream()>>>",
+#else
       "race; use tfk::launch, or <<<grid, block, 0, tfk::stream()>>>",
+#endif
       call.name);
   static bool printed = false;
   if (call.host && call.host->warn) {

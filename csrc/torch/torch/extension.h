@@ -1,0 +1,2 @@
+#include <ATen/ATen.h>
+#include <pybind11/pybind11.h>
