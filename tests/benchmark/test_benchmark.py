@@ -1,3 +1,4 @@
+import collections
 import gc
 import itertools
 from contextlib import nullcontext
@@ -40,6 +41,9 @@ float split(In<float, "n"> x, Out<float, "n"> same, Out<float, "n"> negated) {
 void halve(InOut<float, "n"> x) {
   for (int64_t i = 0; i < x.size(0); ++i) x(i) /= 2;
 }
+void put(InOut<float, "slots n"> cache, In<float, "n"> row, int slot) {
+  for (int64_t i = 0; i < row.size(0); ++i) cache(slot, i) = row(i);
+}
 void copies(Array<In<float, "n">> xs, Array<Out<float, "n">> ys, int skip = -1) {
   for (int k = 0; k < int(xs.size()); ++k) {
     for (int64_t i = 0; i < ys[k].size(0); ++i) if (k != skip) ys[k](i) = xs[k](i);
@@ -67,7 +71,7 @@ INSTANCES = [f"scale<{name}>" for name in ("float", "tfk::bf16", "int64_t")]
 @pytest.fixture(scope="module")
 def mod():
     functions = [*INSTANCES, "positive", "add", "late", "head", "split", "halve", "plain"]
-    functions += ["copies", "heads", "pack", "swap_pairs"]
+    functions += ["copies", "heads", "pack", "swap_pairs", "put"]
     return tfk.load_inline("benchmarked", SOURCE, functions=functions)
 
 
@@ -96,6 +100,39 @@ def test_a_row_for_each_size_counts_inputs_and_results(mod):
     report = tfk.benchmark(mod.scale, lambda x: x * 2, ramp, (n for n in (10, 0, 1000)))
     assert [(row.size, row.bytes) for row in report.rows] == [(10, 80), (0, 0), (1000, 8000)]
     assert all(row.seconds > 0 and row.reference_seconds > 0 for row in report.rows)
+
+
+def test_a_small_write_into_a_large_array_counts_as_small(mod):
+    def put(cache, row, slot):
+        cache[slot] = row
+
+    for reference in put, None:
+        row = passes(mod.put, reference, np.zeros((4096, 128), np.float32), ramp(128), 9)
+        assert row.bytes == 3 * 512
+
+
+def test_flops_and_bytes_are_given_by_size(mod):
+    report = tfk.benchmark(mod.scale, None, ramp, [10], flops=lambda n: 3 * n, bytes=lambda n: n)
+    (row,) = report.rows
+    assert (row.flops, row.bytes) == (30, 10)
+    assert row.gflop_per_s == pytest.approx(30 / row.seconds / 1e9)
+
+
+def test_with_no_reference_it_says_that_nothing_was_checked(mod):
+    report = tfk.benchmark(mod.halve, make_args=ramp, sizes=[8])
+    assert (report.rows[0].bytes, report.rows[0].speedup) == (64, None)
+    title, header, _ = str(report).split("\n")
+    assert title == "halve (CPU, wall clock); with no reference, nothing was checked"
+    assert header.split() == ["Size", "Time", "GB/s"]
+
+
+def test_several_kernels_are_each_checked_and_timed(mod):
+    kernels = {"ours": mod.scale, "sum": lambda x: x + x}
+    report = tfk.benchmark(kernels, lambda x: x * 2, ramp, [4, 8])
+    assert [(row.size, row.name) for row in report.rows] == [*itertools.product([4, 8], kernels)]
+    assert str(report).split("\n")[1].split()[:3] == ["Size", "Kernel", "Time"]
+    wrong = {**kernels, "same": np.copy}
+    assert fault(wrong, lambda x: x * 2, ramp(8)).startswith("same at size 8: the result differs")
 
 
 def test_each_item_of_an_out_list_is_checked_and_poisoned(mod):
@@ -291,6 +328,22 @@ def test_times_are_medians_without_the_warm_up(monkeypatch):
     assert gc.isenabled()
 
 
+def test_a_race_drops_a_loser_early_but_not_for_one_disturbance(monkeypatch):
+    now, counts = [0.0], collections.Counter()
+    monkeypatch.setattr(timing, "perf_counter", lambda: now[0])
+
+    def taking(first, later):
+        def call():
+            counts[later] += 1
+            now[0] += later if counts[later] > 1 else first
+
+        return call
+
+    calls = [taking(2, 2), taking(99, 1), taking(50, 50)]
+    assert timing.race(timing.clock_for(()), calls, None, lambda: None) == [2, 1, 50]
+    assert counts == {1: len(timing._HEATS), 2: 3, 50: 2}
+
+
 def test_events_enclose_the_call_alone_after_a_flush():
     """On a stand-in for a GPU's queue, where each step takes a known number of milliseconds."""
     queue = []
@@ -316,6 +369,9 @@ def test_events_enclose_the_call_alone_after_a_flush():
     ("arguments", "error", "words"),
     [
         ((len, len, ramp, []), ValueError, "sizes is empty"),
+        (({}, len, ramp, [8]), ValueError, "fn is an empty dict"),
+        (({"a": 1}, len, ramp, [8]), TypeError, r"fn\['a'\] must be callable"),
+        ((len, ramp, [8]), TypeError, "with no reference, pass None in its place"),
         ((len, len, ramp, 8), TypeError, r"such as \[8\]"),
         ((len, len, ramp(8), [8]), TypeError, "make_args must be callable"),
         ((len, len, lambda n: tfk.from_dlpack(ramp(n)), [8]), TypeError, "from_dlpack"),
@@ -355,6 +411,17 @@ def test_the_plot_draws_the_rows(sizes, tmp_path):
     assert time == [[5e-7, 2.5e-4], [2e-6, 2e-4]]
     assert bandwidth[0] == [row.gb_per_s for row in ROWS]
     assert speedup[0] == pytest.approx([4, 0.8])
+
+
+def test_the_plot_has_a_line_for_each_kernel_and_no_speed_up_without_a_reference():
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    rows = [
+        Row(n, n * t, None, 1, name, 4e9 * n) for n in (1, 2) for name, t in (("a", 1), ("b", 2))
+    ]
+    figure = Report("a, b", None, "CPU", tuple(rows)).plot()
+    pyplot.close(figure)
+    time, flops = ([list(n.get_ydata()) for n in axes.lines] for axes in figure.axes)
+    assert (time, flops) == ([[1, 2], [2, 4]], [[4, 4], [2, 2]])
 
 
 def test_only_the_plot_needs_matplotlib():

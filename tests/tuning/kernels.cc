@@ -55,6 +55,10 @@ void bump_all(Array<InOut<float, "n", tfk::strided>> xs, int pace = 0) {
   for (auto x : xs) bump(x, pace);
 }
 
+void negate(In<float, "n"> x, Out<float, "n", tfk::inplace> y, int pace = 0) {
+  for (int64_t i = 0; i < x.size(0); ++i) y(i) = -x(i);
+}
+
 void split(In<float, "n"> x, Out<float, "n"> same, Out<float, "n"> negated, int pace = 0) {
   for (int64_t i = 0; i < x.size(0); ++i) same(i) = x(i), negated(i) = -x(i);
 }

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -22,6 +25,31 @@ def test_each_item_of_a_list_changes_once(mod):
     xs = [ramp(2), ramp(3)]
     tfk.autotune(mod.bump_all, PACES)(xs)
     assert [each.tolist() for each in xs] == [[2, 3], [2, 3, 4]]
+
+
+@pytest.mark.parametrize("reference", [None, lambda x: -x])
+def test_an_output_may_be_its_own_input(mod, reference):
+    x = ramp(3)
+    tfk.autotune(mod.negate, PACES, reference=reference)(x, x[:])
+    assert x.tolist() == [-1, -2, -3]
+
+
+def test_no_tensor_outlives_the_search(mod, monkeypatch):
+    copies, made = [], with_copies
+
+    def noted(*args):
+        copies.extend(map(weakref.ref, result := made(*args)))
+        return result
+
+    monkeypatch.setattr("tvm_ffi_kernels._tuning.copies.with_copies", noted)
+    tuned = tfk.autotune(mod.twice, {"STEP": [1, 3, 8]}), tfk.autotune(mod.copy, {"pace": [-1, 1]})
+    gc.disable()
+    try:
+        for each in tuned:
+            each(ramp(24), ramp(24))
+        assert [each() for each in copies] == [None] * 4
+    finally:
+        gc.enable()
 
 
 def test_plain_tensors_that_overlap_are_tried_so(mod):

@@ -3,6 +3,7 @@ import pytest
 
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._loader.instances import Instances
+from tvm_ffi_kernels._ui.progress import redirected
 
 from .support import PACES, STEPS, doubled, ramp
 
@@ -115,6 +116,13 @@ def test_the_reference_gets_the_template_keywords_that_it_names(mod):
 def test_some_outputs_may_be_passed_and_others_made(mod):
     same, negated = tfk.autotune(mod.split, PACES, reference=lambda x: (x, -x))(ramp(2), ramp(2))
     assert (same.tolist(), negated.tolist()) == ([1, 2], [-1, -2])
+
+
+def test_progress_counts_the_candidates_of_each_stage(mod):
+    seen = []
+    with redirected(seen.append):
+        tfk.autotune(mod.twice, STEPS).tune(ramp(16))
+    assert {("compiling", 2, 2), ("checking", 1, 2), ("timing", 0, 1)} <= set(seen)
 
 
 def test_the_module_keeps_only_the_winners_instance(mod):

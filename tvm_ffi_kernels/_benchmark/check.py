@@ -83,12 +83,14 @@ class Trial:
             self._outs = _outputs_left_out(self._parameters, arguments)
         passed = [each for i, each in enumerate(self._parameters) if i not in self._outs]
         indices = {id(each): i for i, each in enumerate(self._arrays)}
-        self._declared: dict[int, Parameter] = {
-            indices[id(item)]: replace(parameter, name=name)
-            for parameter, argument in zip(passed, arguments, strict=False)
-            for name, item in _named_items(parameter.name, argument)
-            if id(item) in indices
-        }
+        self._declared: dict[int, Parameter] = {}
+        for parameter, argument in zip(passed, arguments, strict=False):
+            for name, item in _named_items(parameter.name, argument):
+                if (index := indices.get(id(item))) is not None:
+                    # An In that is also an inplace Out is updated, and must not be poisoned.
+                    is_both = self._declared.get(index, parameter).access != parameter.access
+                    access = "inout" if is_both else parameter.access
+                    self._declared[index] = replace(parameter, name=name, access=access)
 
     @property
     def kernel(self) -> Callable[[], object]:
@@ -171,7 +173,8 @@ class Trial:
             held = np.isnan(first.host) if math.isnan(one) else first.host == one
             if (unwritten := held & (second.host == other)).any():
                 return f"is not written in {where(unwritten)}"
-        faults = (self._mismatch(each, want, rtol, atol) for each in (first, second))
+        runs = [first] if first.dtype and _same_bits(first, second) else [first, second]
+        faults = (self._mismatch(each, want, rtol, atol) for each in runs)
         return next(filter(None, faults), None)
 
     def _mismatch(
@@ -352,7 +355,7 @@ def _value_of(value: Any) -> _Value:
 
 def _same_bits(one: _Value, other: _Value) -> bool:
     ours, theirs = (each.host.reshape(-1).view(np.uint8) for each in (one, other))
-    return np.array_equal(ours, theirs)
+    return one.host.shape == other.host.shape and np.array_equal(ours, theirs)
 
 
 def _changed_bytes(before: _Value, after: _Value, array: Any) -> int:

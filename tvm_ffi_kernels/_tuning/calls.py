@@ -11,7 +11,7 @@ from .._runtime.templates import template_of
 from .._runtime.templates.deduction import Facts, TensorFacts, first_misfit, tensors_for
 from .._runtime.templates.records import Implementation
 from .._runtime.templates.template import fact_of
-from .space import Choice
+from .space import Choice, without_numpy
 
 
 class Call(NamedTuple):
@@ -46,10 +46,10 @@ class Call(NamedTuple):
 
     def scalar(self, export: Export, position: int) -> Any:
         """With the default for one that is left out."""
-        if self.at(position) is _core.OMITTED and position >= export.first_default:
-            default = _core.default_of(export.handle, position)
-            return None if default is NotImplemented else default
-        return None if self.at(position) is _core.OMITTED else self.at(position)
+        value = self.at(position)
+        if value is _core.OMITTED and position >= export.first_default:
+            return _core.default_of(export.handle, position)
+        return without_numpy(value)
 
     def with_choice(self, choice: Choice) -> "Call":
         args, facts = (placed(each, choice.scalars) for each in (self.args, self.facts))
@@ -85,8 +85,8 @@ def _sizes(export: Export, call: Call, unknown: Collection[str], is_built: bool)
         sizes.give(name, value, TEMPLATE_ARGUMENT)
     for position, keyword in enumerate(export.keywords):
         is_integer = export.parameters[position].type.startswith("int") and keyword not in unknown
-        if keyword and is_integer and (value := call.scalar(export, position)) is not None:
-            sizes.give(keyword, value.__index__() if _is_numpy(value) else value, "")
+        if keyword and is_integer and hasattr(value := call.scalar(export, position), "__index__"):
+            sizes.give(keyword, value, "")
     for _, name, parameter, tensor in tensors_for(export, call.facts):
         if not is_pointer(parameter.dims):
             axes = parse_dims(parameter.dims or "")
@@ -94,7 +94,3 @@ def _sizes(export: Export, call: Call, unknown: Collection[str], is_built: bool)
             sizes.learn(name, dims, tensor.shape)
     sizes.settle()
     return sizes
-
-
-def _is_numpy(value: object) -> bool:
-    return type(value).__module__ == "numpy" and hasattr(value, "__index__")

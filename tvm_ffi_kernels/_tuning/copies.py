@@ -44,14 +44,14 @@ def with_copies(args: Sequence[Any], written: Collection[int]) -> list[Any]:
     for group in _overlapping([_extent(each) for each in mutable if 0 not in each.shape]):
         if any(id(each.array) in targets for each in group):
             copies |= _copied(group)
+    replacements = {key: copies.get(id(each), each) for key, each in known.items()}
+    return [_replaced(each, replacements) for each in args]
 
-    def replaced(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return list(map(replaced, value))
-        value = known.get(id(value), value)
-        return copies.get(id(value), value)
 
-    return list(map(replaced, args))
+def _replaced(value: Any, by_id: dict[int, Any]) -> Any:
+    if isinstance(value, list | tuple):
+        return [_replaced(each, by_id) for each in value]
+    return by_id.get(id(value), value)
 
 
 def _as_array(position: int, value: Any, is_written: bool) -> Any:
@@ -106,9 +106,12 @@ def _copied(group: Sequence[_Extent]) -> dict[int, Any]:
     low, high = group[0].low, max(each.high for each in group)
     memory = _new_bytes(group[0].array, high - low + _ALIGNMENT)
     start = (low - _address(memory)) % _ALIGNMENT
-    copies = {}
+    copies: dict[int, Any] = {}
+    views: dict[object, Any] = {}  # A trial knows that two arguments are one by their identity.
     for each in group:
-        copy = copies[id(each.array)] = _view(memory, start + each.address - low, each.array)
+        copy = _view(memory, start + each.address - low, each.array)
+        form = each.address, type(copy), copy.dtype, copy.shape, *_byte_strides(copy)
+        copies[id(each.array)] = views.setdefault(form, copy)
         # torch would refuse to write a broadcast axis.
         once = (*(slice(None if stride else 1) for stride in _byte_strides(copy)), ...)
         source = each.array.detach() if arrays.framework_of(copy) == "torch" else each.array

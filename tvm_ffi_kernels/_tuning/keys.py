@@ -146,7 +146,7 @@ class Keys:
         for name in self._listed or ():
             if name in export.keywords and name in self._scalars:
                 value = call.scalar(export, self._scalars[name])
-                key.sizes[name] = value.item() if hasattr(value, "item") else value
+                key.sizes[name] = value if isinstance(value, int | float | str) else None
         return key, export
 
     def _counts(self, name: str) -> bool:

@@ -110,7 +110,7 @@ class Search:
             try:
                 runner = _Runner(function_for(bench.function, call), candidate.choice)
             except (BuildError, ToolchainError, TypeError, ValueError) as error:
-                candidate.error = error
+                candidate.error = error.with_traceback(None)  # which would keep the copies alive
                 continue
             if self._first and self._first.trial:
                 candidate.trial = self._first.trial.with_kernel(runner)
@@ -129,7 +129,7 @@ class Search:
                 candidate.trial.expect()
         except _RefusedError as refusal:
             assert isinstance(refusal.__cause__, Exception)
-            candidate.error = refusal.__cause__
+            candidate.error = refusal.__cause__.with_traceback(None)
             return
         except Exception as error:
             error.add_note(f"while {self._name} was being tuned, at {candidate.choice}")

@@ -77,6 +77,12 @@ def scalar_positions(function: _core.Function) -> dict[str, int]:
     return {name: i for i, name in enumerate(names) if name and i not in tensors}
 
 
+def without_numpy(value: Any) -> Any:
+    """A numpy scalar as Python's."""
+    is_numpy = type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0
+    return value.item() if is_numpy else value
+
+
 def _listed(space: object) -> Iterator[dict[str, Any]]:
     if isinstance(space, Mapping):
         columns = [_values(name, values) for name, values in space.items()]
@@ -117,7 +123,7 @@ def _accepting(
 def _plain_scalar(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain_scalar(name, item) for item in value]
-    value = value.item() if type(value).__module__ == "numpy" and not value.ndim else value
+    value = without_numpy(value)
     for kind in (bool, int, float, str):
         if isinstance(value, kind):
             return kind(value)

@@ -38,7 +38,7 @@ def sources_digest(library: Library) -> str:
         [files[s.path].digest if s.path else [text for _, text in s.pieces] for s in spec.sources],
         sorted(each.digest for each in files.values()),
         [map_paths(each, os.path.basename, os.path.basename) for each in flags],
-        (spec.defines, spec.openmp, spec.debug),
+        (spec.defines, spec.openmp, spec.debug, spec.cubins),
     )
 
 

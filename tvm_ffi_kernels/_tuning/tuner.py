@@ -256,7 +256,7 @@ class Tuner:
         try:
             from . import copies, search
         except ModuleNotFoundError as error:
-            raise ModuleNotFoundError(f"{error}; tuning needs: pip install numpy") from None
+            raise _UntimedError(f"{error.name}, which checks the results, is missing") from None
         shown = export or self.untuned._exports[0]
         if obstacle := _obstacle(shown, call, is_asked):
             raise _UntimedError(obstacle)
@@ -266,7 +266,7 @@ class Tuner:
             if (found := self.stores.find(key, again=True)) and not is_asked:
                 return found, None
             try:
-                args = copies.with_copies(call.args, _written(shown, call))
+                args = copies.with_copies(call.args, _written(self.untuned, call))
             except copies.NoCopyError as error:
                 raise _UntimedError(f"{_label(shown, error.position)} {error}") from None
             bench, tolerances = self._bench, (settings.rtol, settings.atol)
@@ -373,10 +373,10 @@ def _only_overwrites(export: Export) -> bool:
     )
 
 
-def _written(export: Export, call: Call) -> list[int]:
-    """Nothing says that a plain tensor is only read."""
-    parameters = export.parameters[: len(call.args)]
-    return [i for i, each in enumerate(parameters) if each.access != IN]
+def _written(function: _core.Function, call: Call) -> set[int]:
+    """By any overload. Nothing says that a plain tensor is only read."""
+    lists = (export.parameters[: len(call.args)] for export in function._exports)
+    return {i for parameters in lists for i, each in enumerate(parameters) if each.access != IN}
 
 
 def _obstacle(export: Export, call: Call, is_asked: bool) -> str | None:

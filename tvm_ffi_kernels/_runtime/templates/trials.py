@@ -1,5 +1,6 @@
 """Many instances that are built at once, to be tried. The module does not keep them."""
 
+import copy
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -32,7 +33,7 @@ class TrialFamily(Family):
 
     def build(self, option: Option, is_capturing: bool = False) -> None:
         if option.instance in self._errors:
-            raise self._errors[option.instance]
+            raise copy.copy(self._errors[option.instance])  # A traceback holds the call's tensors.
         self.is_hindered |= bool(option.instance) and self._instances is None
         super().build(option, is_capturing)
 
