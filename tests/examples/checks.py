@@ -158,6 +158,17 @@ class AttentionChecks(_Checks):
             attention(q[:, :3], *rest)
 
 
+class MatmulChecks(_Checks):
+    """Likewise, with a `matmul` fixture."""
+
+    @pytest.mark.parametrize("tiles", [{}, {"BM": 16, "BN": 64, "BK": 8}], ids=str)
+    def test_matmul(self, matmul, tiles):
+        for m, k, n in (1, 1, 1), (32, 16, 64), (33, 17, 70), (0, 3, 2), (2, 0, 3):
+            a, b = self.random((m, k)), self.random((k, n), offset=1)
+            expected = (a.cpu().double() @ b.cpu().double()).to(a)
+            self.check(matmul.specialize(**tiles), [a, b], expected, rtol=1e-5, atol=1e-4)
+
+
 class TileChecks:
     """Likewise, with a `tiles` fixture that has the functions of gpu/tiles.cu."""
 

@@ -6,7 +6,14 @@ from torch.testing import assert_close
 import tvm_ffi_kernels as tfk
 from tests.helpers import EXAMPLES
 
-from .checks import FUNCTIONS, AttentionChecks, ExampleChecks, attention_in_torch, sources
+from .checks import (
+    FUNCTIONS,
+    AttentionChecks,
+    ExampleChecks,
+    MatmulChecks,
+    attention_in_torch,
+    sources,
+)
 
 STRICT = ["-DTFK_HEADER_WARNINGS", "-Wall", "-Wextra", "-Werror"]
 
@@ -22,7 +29,13 @@ def attention():
     return tfk.load("attention", source, "attention", openmp=True, extra_cflags=STRICT).attention
 
 
-class TestOnCpu(ExampleChecks, AttentionChecks):
+@pytest.fixture(scope="module")
+def matmul():
+    source = EXAMPLES / "matmul.cc"
+    return tfk.load("matmul", source, "matmul", openmp=True, extra_cflags=STRICT).matmul
+
+
+class TestOnCpu(ExampleChecks, AttentionChecks, MatmulChecks):
     pass
 
 

@@ -12,6 +12,8 @@ def test_the_tour_runs_in_jupyter_with_no_nvcc(tmp_path, monkeypatch):
     assert "Registers" in cells["cuda"].data["text/html"]
     assert "Speed-up" in cells["benchmark"].data["text/html"]
     assert "image/png" in cells["plot"].data
+    assert "Over the best" in cells["tune"].data["text/html"]
+    assert "Reference GFLOP/s" in cells["tuned"].data["text/html"]
     assert cells["compile"].value == "True"
     assert "my_kernels: ABI version 1" in cells["wheel"].stdout
     assert "rms_norm(x: In[float32" in cells["wheel"].stdout

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import tvm_ffi_kernels as tfk
-from tvm_ffi_kernels._tuning.copies import with_copies
+from tvm_ffi_kernels._tuning.copies import NoCopyError, with_copies
 
 from .support import PACES, ramp
 
@@ -79,6 +79,19 @@ def test_a_tensor_of_another_producer_is_viewed_and_copied(mod):
     x = ramp(4)
     tfk.autotune(mod.bump, PACES)(tfk.from_dlpack(x))
     assert x.tolist() == [2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        ({"x": [ramp(1)]}, "dict of tensors"),
+        ([print], "cannot be copied"),
+        (ramp(1).__dlpack__(), "capsule"),
+    ],
+)
+def test_what_trials_could_spoil_is_refused(value, words):
+    with pytest.raises(NoCopyError, match=words):
+        with_copies([value], written=[0])
 
 
 def test_only_tune_runs_trials_with_a_handle(mod):

@@ -4,12 +4,13 @@ A copy has its original's strides and alignment, and arrays that overlap still d
 """
 
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._benchmark import arrays
 
 _ALIGNMENT = 4096
@@ -31,12 +32,21 @@ class _Extent(NamedTuple):
     array: Any
 
 
-def with_copies(args: Sequence[Any], written: Collection[int]) -> list[Any]:
-    """Raises NoCopyError. `written` has the positions of the arguments that may be."""
+def with_copies(
+    args: Sequence[Any], written: Collection[int], may_share: bool = False
+) -> list[Any]:
+    """Raises NoCopyError.
+
+    Args:
+        written: The positions of the arguments that may be.
+        may_share: Trials may use the caller's own handles, pointers and callables.
+    """
     known: dict[int, Any] = {}
     for position, argument in enumerate(args):
         for each in arrays.leaves(argument):
-            if hasattr(type(each), "__dlpack__") and id(each) not in known:
+            if not _is_tensor(each):
+                _check_is_safe(position, each, may_share)
+            elif id(each) not in known:
                 known[id(each)] = _as_array(position, each, position in written)
     targets = {id(known[id(e)]) for i in written for e in arrays.leaves(args[i]) if id(e) in known}
     mutable = (each for each in known.values() if arrays.framework_of(each) != "jax")
@@ -54,15 +64,33 @@ def _replaced(value: Any, by_id: dict[int, Any]) -> Any:
     return by_id.get(id(value), value)
 
 
+def _is_tensor(value: object) -> bool:
+    return hasattr(type(value), "__dlpack__") or hasattr(type(value), "__dlpack_c_exchange_api__")
+
+
+def _check_is_safe(position: int, value: object, may_share: bool) -> None:
+    kind = type(value).__name__
+    if kind == "PyCapsule":
+        raise NoCopyError(position, "is a capsule, which can be read only once")
+    for item in arrays.leaves([*value.values()]) if isinstance(value, Mapping) else ():
+        if _is_tensor(item):
+            raise NoCopyError(position, "is a dict of tensors, which trials do not copy")
+        _check_is_safe(position, item, may_share)
+    is_function = callable(value) and not isinstance(value, type)
+    if not may_share and (is_function or isinstance(value, _core.Handle) or kind == "c_void_p"):
+        raise NoCopyError(position, "cannot be copied, and trials might change it")
+
+
 def _as_array(position: int, value: Any, is_written: bool) -> Any:
-    try:
+    framework = None
+    with suppress(TypeError):
         framework = arrays.framework_of(value)
-    except TypeError:  # It is of no framework that the benchmark knows.
+    if not framework:
         for package in filter(None, map(sys.modules.get, ("numpy", "cupy", "torch"))):
             with suppress(Exception):  # Each has its own error for a device or a dtype.
-                return package.from_dlpack(value)
+                return package.from_dlpack(_core.from_dlpack(value))
         reason = f"is a {type(value).__name__}, which numpy, torch or cupy must be able to view"
-        raise NoCopyError(position, reason) from None
+        raise NoCopyError(position, reason)
     if framework == "jax" and is_written and (value := arrays.writable_like(value)) is None:
         raise NoCopyError(position, "is written, and jax has no writable array on a GPU")
     return value

@@ -184,11 +184,11 @@ class Tuner:
                 why_untimed = str(error)
         order = self._guesses(key)
         if export and not self._has_warned:
-            self._has_warned = True
+            choice, self._has_warned = self._first_fitting(order, call).choice, True
             warn(
                 f"{self._name} is not tuned for {key}, and cannot be now, as {why_untimed}. It "
-                f"runs {self._first_fitting(order, call).choice}, which is not checked for this "
-                f"call; call {self._name}.tune(...) beforehand"
+                f"runs {choice}, which is not checked for this call; call {self._name}.tune(...) "
+                "beforehand"
             )
         return order, is_lasting
 
@@ -258,15 +258,15 @@ class Tuner:
         except ModuleNotFoundError as error:
             raise _UntimedError(f"{error.name}, which checks the results, is missing") from None
         shown = export or self.untuned._exports[0]
-        if obstacle := _obstacle(shown, call, is_asked):
-            raise _UntimedError(obstacle)
+        if shown.device == "cuda" and not any(map(call.tensor, range(len(call.args)))):
+            raise _UntimedError("no argument is a tensor, whose framework would time the GPU")
         settings, is_simulated = self._settings, key.device == SIMULATOR
         with self.stores.turn(key) as progress, search.undisturbed(call.args):
             # Even `tune` looks, as a damaged file must stop it before the trials.
             if (found := self.stores.find(key, again=True)) and not is_asked:
                 return found, None
             try:
-                args = copies.with_copies(call.args, _written(self.untuned, call))
+                args = copies.with_copies(call.args, _written(self.untuned, call), is_asked)
             except copies.NoCopyError as error:
                 raise _UntimedError(f"{_label(shown, error.position)} {error}") from None
             bench, tolerances = self._bench, (settings.rtol, settings.atol)
@@ -377,15 +377,3 @@ def _written(function: _core.Function, call: Call) -> set[int]:
     """By any overload. Nothing says that a plain tensor is only read."""
     lists = (export.parameters[: len(call.args)] for export in function._exports)
     return {i for parameters in lists for i, each in enumerate(parameters) if each.access != IN}
-
-
-def _obstacle(export: Export, call: Call, is_asked: bool) -> str | None:
-    if export.device == "cuda" and not any(map(call.tensor, range(len(call.args)))):
-        return "no argument is a tensor, whose framework would time the GPU"
-    for position, value in enumerate(call.args):
-        kind = type(value).__name__
-        if kind == "PyCapsule":
-            return f"{_label(export, position)} is a capsule, which can be read only once"
-        if not is_asked and (isinstance(value, _core.Handle) or kind == "c_void_p"):
-            return f"{_label(export, position)} cannot be copied, and trials might change it"
-    return None
