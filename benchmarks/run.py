@@ -17,7 +17,17 @@ from timing import Row
 import tvm_ffi_kernels as tfk
 from tvm_ffi_kernels._machine.toolkit import probe
 
-SECTIONS = ("calls", "builds", "templates", "bare", "kernels", "operators", "from_torch", "gpu")
+SECTIONS = (
+    "calls",
+    "builds",
+    "templates",
+    "bare",
+    "kernels",
+    "tuning",
+    "operators",
+    "from_torch",
+    "gpu",
+)
 
 
 def main() -> None:
