@@ -101,7 +101,11 @@ Call::Call()
     : TFKHost{TFK_ABI_VERSION, Raise, Warn, Stream, AllocateTensor, Retain, Claim, Begin} {}
 
 Call::~Call() {
-  if (TFK_UNLIKELY(callbacks)) DetachCallbacks(*this);
+  if (TFK_UNLIKELY(uintptr_t(callbacks) | uintptr_t(error) | uintptr_t(warning))) {
+    DetachCallbacks(*this);
+    Py_XDECREF(error);
+    Py_XDECREF(warning);
+  }
   LeaveDevice(*this);
   if (TFK_UNLIKELY(lanes)) ReleaseAllocations(*this);
   for (Slot* slot = slots; slot; slot = slot->next) {
@@ -109,8 +113,6 @@ Call::~Call() {
     if (slot->managed) DeleteManaged(slot->managed, slot->managed_is_versioned);
     Py_DECREF(slot->object);
   }
-  Py_XDECREF(error);
-  Py_XDECREF(warning);
   while (void* chunk = chunks_) {
     chunks_ = *static_cast<void**>(chunk);
     free(chunk);

@@ -34,6 +34,9 @@ Variant<int64_t, String> number_or_word(bool word) {
 }
 EXPORT(number_or_word);
 
+bool is_list(Variant<Array<int>, int> value) { return value.as<Array<int>>().has_value(); }
+EXPORT(is_list);
+
 int64_t get_number(Variant<int64_t, String> value) { return value.get<int64_t>(); }
 EXPORT(get_number);
 

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.optional_programs import HOST_COMPILERS
+from tvm_ffi_kernels._runtime.signatures import EXTENT
 
 
 @pytest.fixture(scope="module", params=HOST_COMPILERS)
@@ -30,6 +31,11 @@ def test_variant_takes_the_exact_type_before_a_conversion(mod):
 def test_variant_is_returned_as_what_it_holds(mod):
     assert (mod.number_or_word(False), mod.number_or_word(True)) == (7, "seven")
     assert (mod.std_echo(3), mod.std_echo("a")) == (3, "a")
+
+
+def test_variant_is_not_taken_for_a_grid(mod):
+    assert (mod.is_list([1]), mod.is_list(1)) == (True, False)
+    assert mod.is_list.signatures[0].parameters[0].type != EXTENT
 
 
 def test_any_mapping_is_a_map(mod):

@@ -35,7 +35,8 @@ def compiler(request, monkeypatch):
 
 
 def test_header_that_only_declares_them_compiles(compiler):
-    assert tfk.load_inline("declared", [DECLARED, "int f() { return 1; }"], None, "f").f() == 1
+    source = "ffi::Array<ffi::String> f(ffi::Optional<ffi::Tensor>) { return {}; }"
+    assert tfk.load_inline("declared", [DECLARED, source], None, "f").f(None) == ()
 
 
 def test_type_is_declared_with_no_include():

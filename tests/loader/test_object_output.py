@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tvm_ffi_kernels as tfk
+from tests.helpers import ROOT
 from tests.helpers.processes import run
 
 TYPED = """
@@ -29,6 +30,13 @@ def test_objects_link_into_one_library_by_us_or_by_hand(tmp_path):
         assert (module.seven(), module.add.__doc__) == (7, "Adds one.")
         with pytest.raises(TypeError, match="x is float64"):
             module.add(np.ones(1))
+
+
+def test_every_rarer_header_works_without_the_prebuilt_support(tmp_path):
+    sources = [ROOT / "tests/headers/containers.cc", ROOT / "tests/extension/callbacks.cc"]
+    made = tfk.build("rare", sources, "twice", output=tmp_path / "rare.o", extra_cflags=["-O0"])
+    module = tfk.load("rare", made)
+    assert module.ranks({"x": np.ones(1)})["x"] == module.twice(abs)(-1) == 1
 
 
 def test_object_may_leave_a_symbol_undefined_and_never_stands_for_the_library(tmp_path):

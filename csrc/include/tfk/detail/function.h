@@ -290,8 +290,8 @@ inline constexpr bool kIsPassable = kReadable<T> || kIsSpan<T>;
 template <template <class> class Wrapper, class Result, class... Args>
 struct Codec<
     Wrapper<Result(Args...)>,
-    EnableIf<(kSame<Result, void> || kWritable<Result>) && (kIsPassable<Bare<Args>> && ...),
-             Void<typename Wrapper<Result(Args...)>::result_type>>> {
+    EnableIf<kSame<typename Wrapper<Result(Args...)>::result_type, Result> &&
+             (kSame<Result, void> || kWritable<Result>) && (kIsPassable<Bare<Args>> && ...)>> {
   using Value = Wrapper<Result(Args...)>;
   using Typed = ::tvm::ffi::TypedFunction<Result(Args...)>;
   using Untyped = Codec<::tvm::ffi::Function>;

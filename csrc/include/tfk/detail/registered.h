@@ -62,7 +62,7 @@ TFK_ALWAYS_INLINE ObjectPtr<T> make_object(Args&&...) {
 namespace tfk::detail {
 
 template <class T>
-struct Codec<T, EnableIf<__is_base_of(::tvm::ffi::ObjectRef, T), Void<typename T::ContainerType>>> {
+struct Codec<T, typename T::IsRegistered> {
   static constexpr auto kName = Join("Object");
   static bool Fits(const TVMFFIAny&, Mismatch&) {
     static_assert(kNever<T>, "tfk: a registered object type is not part of tvm_ffi_kernels");

@@ -25,6 +25,7 @@
   TFK_ALWAYS_INLINE Type* get() const { ::tfk::detail::Use<Type>(); }    \
   TFK_ALWAYS_INLINE Type* operator->() const { return get(); }           \
   static inline ::tvm::ffi::ObjectPtr<::tvm::ffi::Object> data_;         \
+  using IsRegistered = void;                                             \
   using ContainerType = Type
 #define TVM_FFI_DEFINE_OBJECT_REF_METHODS_NULLABLE(Ref, Parent, Type)    \
   Ref() = default;                                                       \

@@ -105,10 +105,16 @@ Map<Key, Value> Merge(Map<Key, Value> first, const Map<Key, Value>& second) {
 
 namespace tfk::detail {
 
-// Not a multimap, which would lose items in a dict.
+// A multimap has no `at`, and would lose items in a dict.
+template <class T, class = void>
+inline constexpr bool kHasUniqueKeys = false;
 template <class T>
-struct Codec<T, EnableIf<kReadable<typename T::key_type> && kReadable<typename T::mapped_type>,
-                         Void<decltype(Declval<T&>().at(Declval<typename T::key_type>()))>>> {
+inline constexpr bool
+    kHasUniqueKeys<T, Void<decltype(Declval<T&>().at(Declval<typename T::key_type>()))>> = true;
+
+template <class T>
+struct Codec<T, EnableIf<kHasUniqueKeys<T> && kReadable<typename T::key_type> &&
+                         kReadable<typename T::mapped_type>>> {
   using Key = typename T::key_type;
   using Item = typename T::mapped_type;
   static constexpr bool kIsOurs = __is_base_of(MapItems, T);

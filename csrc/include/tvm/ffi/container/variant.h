@@ -73,8 +73,17 @@ bool IsExactly(const TVMFFIAny& value) {
 
 template <class First, class... Rest>
 struct VariantCodec {
-  static constexpr auto kName =
-      Join(Codec<First>::kName.text, Join(" | ", Codec<Rest>::kName.text).text...);
+  static constexpr auto Name() {
+    constexpr auto name =
+        Join(Codec<First>::kName.text, Join(" | ", Codec<Rest>::kName.text).text...);
+    // That spelling marks a bare kernel's grid, which an operator always passes as a list.
+    if constexpr (__builtin_strcmp(name.text, "list[int] | int") == 0) {
+      return Join("int | list[int]");
+    } else {
+      return name;
+    }
+  }
+  static constexpr auto kName = Name();
 
   static bool Fits(const TVMFFIAny& value, Mismatch& why) {
     return Choose(value) >= 0 || why.Reject(value, kName.text);
