@@ -65,6 +65,7 @@ CALLS = {
 def rows(with_torch_extension: bool) -> list[Row]:
     if not with_torch_extension:
         return []
+    os.environ["TORCH_NO_COMPILER_WRAPPER"] = "1"  # Or ccache could answer for its compiler.
     options = {"cpp_sources": CPP, "functions": ["add_one", "add_into"], "extra_cflags": ["-O3"]}
     with tempfile.TemporaryDirectory() as folder:
         found = [_build_row("C++", options, folder)]
@@ -93,5 +94,6 @@ def _build_row(language: str, options: dict[str, Any], folder: str) -> Row:
 def _built(folder: str) -> Any:
     """The extension that torch has left there."""
     spec = importlib.util.spec_from_file_location("add_one", next(Path(folder).rglob("*.so")))
-    assert spec
-    return importlib.util.module_from_spec(spec)
+    assert spec and spec.loader
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module

@@ -19,7 +19,9 @@ def torchs():
     """In torch's own cache, so that a second run takes seconds."""
     from torch.utils.cpp_extension import load
 
-    return load("tfk_test_program", [str(PROGRAM)])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TORCH_NO_COMPILER_WRAPPER", "1")  # It would run ccache, where there is one.
+        return load("tfk_test_program", [str(PROGRAM)])
 
 
 @pytest.fixture(params=["ours", pytest.param("torchs", marks=pytest.mark.torch_builder)])

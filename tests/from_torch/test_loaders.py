@@ -215,6 +215,11 @@ def test_a_function_becomes_an_operator(module):
     assert y.tolist() == [2, 2]
 
 
+def test_the_code_of_a_function_or_a_lambda_can_be_shown(ours):
+    assert "add_one" in tfk.code(ours.add_one).assembly
+    assert "add_one" not in tfk.code(ours.identity).assembly != ""
+
+
 def test_a_function_can_be_tuned():
     source = """std::vector<at::Tensor> f(at::Tensor x, int step) { return {x.clone()}; }
         PYBIND11_MODULE(tuned, m) { m.def("f", f, py::arg("x"), py::arg("step")); }"""

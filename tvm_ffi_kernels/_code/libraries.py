@@ -128,6 +128,9 @@ def _parts(module: Module, functions: Sequence[_core.Function]) -> list[Part]:
     return parts
 
 
+_DEFAULT_VALUE_OFFSET = 56  # in a TFKExport
+
+
 class _Place(ctypes.Structure):  # Dl_info
     _fields_ = (("file", ctypes.c_char_p), ("base", ctypes.c_size_t), ("_", ctypes.c_size_t * 2))
 
@@ -138,7 +141,10 @@ def _entry_of(export: Export, module: str) -> Entry:
         unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(export.handle, b"tfk_export")
     )
     place = _Place()
-    ctypes.CDLL(None).dladdr(record, ctypes.byref(place))
+    if not ctypes.CDLL(None).dladdr(record, ctypes.byref(place)):
+        # m.def makes its records on the heap, but the function in one is the library's own.
+        own = ctypes.c_void_p.from_address((record.value or 0) + _DEFAULT_VALUE_OFFSET)
+        ctypes.CDLL(None).dladdr(own, ctypes.byref(place))
     try:
         ask = ctypes.CDLL(os.fsdecode(place.file or b""), os.RTLD_NOLOAD)["__tfk_code"]
     except (AttributeError, OSError):

@@ -65,9 +65,10 @@ class module_ {
     Definition& made = *new Definition();
     made.name = name, made.body = Bound::Body;
     if constexpr (::tfk::aten::kIsPointer<Function>) {
-      made.callable = reinterpret_cast<void*>(function);
+      made.callable = made.function = reinterpret_cast<void*>(function);
     } else {
-      made.callable = new Function(static_cast<Function&&>(function));
+      made.function = new Function(static_cast<Function&&>(function));
+      made.callable = reinterpret_cast<void*>(made.body);  // Where tfk.code looks.
     }
     made.parameters = Table::kParameters, made.rules = Table::kRules;
     made.result_type = Table::kResult, made.has_result = Table::kHasResult;

@@ -12,6 +12,7 @@ namespace tfk::aten {
 
 struct Definition : Export {
   Invoker body;
+  void* function;             // What `body` calls.
   TVMFFIAny* default_values;  // One for each parameter.
   int num_named;
   bool releases_gil;
@@ -104,7 +105,8 @@ struct Bound<Callable, Signature<Result, Args...>, Indices<I...>> {
   }
 
   static TFK_ALWAYS_INLINE void Call(Frame& frame, typename Carried<Bare<Args>>::type&&... args) {
-    auto& function = *reinterpret_cast<typename Pointee<Callable>::type*>(frame.target->callable);
+    auto& function = *reinterpret_cast<typename Pointee<Callable>::type*>(
+        static_cast<const Definition*>(frame.target)->function);
 #define TFK_TORCH_CALL \
   function(static_cast<typename Carried<Bare<Args>>::template Given<Args>>(args)...)
     if constexpr (kWritable<Bare<Result>>) {
