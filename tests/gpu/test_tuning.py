@@ -20,7 +20,7 @@ __global__ void bump(InOut<float, "n", tfk::strided> x) {
   unsigned long long start, now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
   do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-  while (now - start < PAUSE * 1000ull);
+  while (now - start <= PAUSE * 1000ull);
   int64_t i = blockIdx.x * int64_t{BLOCK} + threadIdx.x;
   if (i < x.size(0)) x(i) += 1;
 }"""
@@ -43,7 +43,7 @@ class TestMatmul(MatmulChecks):
 
 def test_a_candidate_that_cannot_launch_is_dropped(bump):
     report = tfk.autotune(bump, {"BLOCK": [2048, 64]}).tune(torch.empty(100, device="cuda"))
-    assert report.best == {"BLOCK": 64} and "2048" in report.rows[1].reason
+    assert report.best == {"BLOCK": 64} and "launch failed" in report.rows[1].reason
     assert torch.cuda.get_device_name() in report.method
 
 

@@ -110,7 +110,8 @@ def test_the_reference_gets_the_template_keywords_that_it_names(mod):
     def reference(x, NEGATE=False):
         return -2 * x if NEGATE else 2 * x
 
-    assert tfk.autotune(mod.twice, {"STEP": [8]}, reference=reference)(ramp(8), NEGATE=True)[0] < 0
+    tuned = tfk.autotune(mod.twice, {"STEP": [8]}, reference=reference)
+    assert tuned(ramp(8), NEGATE=True)[0] == tuned.specialize(NEGATE=True)(ramp(16))[0] == -2
 
 
 def test_some_outputs_may_be_passed_and_others_made(mod):

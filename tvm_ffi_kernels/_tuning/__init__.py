@@ -7,8 +7,10 @@
     keys        which calls share a winner
     results     what a search found, and the files that keep it
     stores      where a function's results are looked for
+    ranking     the order in which a call tries the candidates
     report      what `tune` returns; `plot` draws it
     copies      the arguments on which trials run
+    reference   how the user's reference is called
     search      builds, checks and times the candidates
     tuner       what the native function, the operators and pickles ask
 

@@ -1,6 +1,6 @@
 """Builds, checks and times the candidates for one call."""
 
-import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,9 +14,11 @@ from .._benchmark.check import Trial
 from .._benchmark.timing import clock_for, median_times, race
 from .._errors import BuildError, ToolchainError
 from .._runtime.exports import OUT, Export
+from .._runtime.templates import template_of
 from .._ui.progress import Progress
 from .calls import Call, placed
 from .candidates import Bench, function_for, is_callers_fault
+from .reference import bound
 from .space import Choice
 from .warning import warn
 
@@ -112,12 +114,7 @@ class Search:
             except (BuildError, ToolchainError, TypeError, ValueError) as error:
                 candidate.error = error.with_traceback(None)  # which would keep the copies alive
                 continue
-            if self._first and self._first.trial:
-                candidate.trial = self._first.trial.with_kernel(runner)
-            else:
-                candidate.trial = Trial(
-                    runner, self._reference(candidate), self._arguments, self._left_out
-                )
+            candidate.trial = self._new_trial(runner, candidate.choice)
             self._check(candidate, self._first)
 
     def _check(self, candidate: Candidate, witness: Candidate | None) -> None:
@@ -137,55 +134,23 @@ class Search:
         self._first = self._first or candidate
         if candidate.fault and not self.reference:
             assert witness
+            if witness is candidate:
+                raise AssertionError(f"{self._name} at {candidate.choice}: {candidate.fault}")
             raise AssertionError(
                 f"{self._name}: the candidates disagree. With {witness.choice} as the reference, "
                 f"at {candidate.choice}, {candidate.fault}. Pass reference= to drop those that are "
                 "wrong, or rtol= and atol= if that is close enough"
             )
 
-    def _reference(self, candidate: Candidate) -> Callable[..., Any] | None:
-        """It takes what the caller passed. It is spared the outputs, unless it asks for them."""
-        reference, call = self.reference, self.call
-        if reference is None:
-            return None
-        try:
-            signature = inspect.signature(reference)
-        except (TypeError, ValueError):  # A built-in function may have none.
-            signature = inspect.signature(lambda *args: None)
-        names = self.export.keywords if self.export else []
-        passed = [i for i in self._outs if i not in self._left_out]
-
-        def bound(skipped: Sequence[int]) -> "partial[Any]":
-            args, named = [], {n: v for n, v in call.keywords.items() if n in signature.parameters}
-            has_gap = False
-            for i, value in enumerate(call.args):
-                if i in skipped:
-                    continue
-                if value is _core.OMITTED:
-                    has_gap |= i not in candidate.choice.scalars or names[i] in signature.parameters
-                elif has_gap and i < len(names) and names[i]:
-                    named[str(names[i])] = value
-                else:
-                    args.append(value)
-            return partial(reference, *args, **named)
-
-        short = bound(self._outs)
-        try:
-            signature.bind(*short.args, **short.keywords)
-            takes_outputs = any(names[i] in signature.parameters for i in passed)
-        except TypeError:
-            takes_outputs = True
-        run = bound(self._left_out) if takes_outputs else short
-
-        def in_trials_order(*_: Any) -> Any:
-            """A trial expects the outputs that the kernel makes before those that it is passed."""
-            result, count = run(), len(self._outs)
-            if not (passed and self._left_out and isinstance(result, tuple)) or len(result) < count:
-                return result
-            outputs = dict(zip(self._outs, result[-count:], strict=True))
-            return (*result[:-count], *(outputs[i] for i in self._left_out + passed))
-
-        return in_trials_order
+    def _new_trial(self, runner: _Runner, choice: Choice) -> Trial:
+        if self._first and self._first.trial:
+            return self._first.trial.with_kernel(runner)
+        if reference := self.reference:
+            template, names = template_of(self.function), self.export and self.export.keywords
+            keywords = {**(template.fixed if template else {}), **self.call.keywords}
+            call = self.call._replace(keywords=keywords)
+            reference = bound(reference, call, names or (), self._outs, choice.scalars)
+        return Trial(runner, reference, self._arguments, self._left_out)
 
     def _time(self, passed: list[Candidate]) -> list[Candidate]:
         clock = clock_for(self._arguments)
@@ -265,5 +230,5 @@ def _reasons(candidates: Sequence[Candidate]) -> str:
 
 def _first_error(error: Exception) -> str:
     if diagnostic := getattr(error, "diagnostic", ""):
-        return f"it does not build: {diagnostic}"
+        return "it does not build: " + re.sub(r" '_Z\w+'", "", diagnostic)  # ptxas's symbol
     return str(error).partition("\n")[0] or type(error).__name__

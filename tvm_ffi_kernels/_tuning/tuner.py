@@ -18,6 +18,7 @@ from . import restore, results
 from .calls import Call, fitting
 from .candidates import Bench, function_for, instances_for, is_callers_fault
 from .keys import SIMULATOR, Key, Keys
+from .ranking import guesses, ranking
 from .report import Report, Row
 from .results import Result
 from .space import Choice, Space
@@ -171,7 +172,7 @@ class Tuner:
         """The candidates to run, best first, and whether a later call would get the same."""
         key, export = self._key(call)
         if found := self.stores.find(key):
-            return self._ranking(found), export is not None
+            return ranking(self.space, found), export is not None
         if call.is_capturing:
             why_untimed = "a CUDA graph is being captured"
         is_lasting = export is not None and not why_untimed
@@ -179,7 +180,8 @@ class Tuner:
             why_untimed = "TFK_NO_JIT is set"
         if not why_untimed:
             try:
-                return self._ranking(self._search(call, key, export, False)[0]), is_lasting
+                found, _ = self._search(call, key, export, is_asked=False)
+                return ranking(self.space, found), is_lasting
             except _UntimedError as error:
                 why_untimed = str(error)
         order = self._guesses(key)
@@ -192,31 +194,13 @@ class Tuner:
             )
         return order, is_lasting
 
-    def _ranking(self, result: Result) -> list[Choice]:
-        best = self.space.find(result.best)
-        assert best
-        return [best, *(self.space.choices[i] for i in result.slower if i != best.place)]
-
     def _guesses(self, key: Key) -> list[Choice]:
-        """The nearest results' rankings, and then the candidates that were never rejected."""
-        kind = key.device.partition(":")[0]
-        known = [each for each in self.stores.all() if each.key.device.partition(":")[0] == kind]
-        wrong = {place for each in known for place in each.wrong}
-        rejected = wrong | {place for each in known for place in each.failed}
-        order = [
-            choice
-            for each in sorted(known, key=lambda each: key.distance(each.key))
-            for choice in self._ranking(each)
-            # One that is wrong at 1000 but right at 1024 may serve 2048, and not 2000.
-            if choice.place not in wrong or key.is_as_even_as(each.key)
-        ]
-        order += [each for each in self.space.choices if each.place not in rejected]
-        if not order:
-            raise RuntimeError(
-                f"{self._name} is not tuned for {key}, and each candidate has been wrong for "
-                f"another key; call {self._name}.tune(...) beforehand"
-            )
-        return list({each.place: each for each in order}.values())
+        if order := guesses(self.space, self.stores.all(), key):
+            return order
+        raise RuntimeError(
+            f"{self._name} is not tuned for {key}, and each candidate has been dropped for another "
+            f"key; call {self._name}.tune(...) beforehand"
+        )
 
     def _buildable(self, order: Sequence[Choice], call: Call) -> Iterator[Plan]:
         """Raises the first one's error, if there is none."""
