@@ -46,7 +46,7 @@ def _compile(
             check(nvrtc.nvrtcAddNameExpression(program, expression))
         words = (c_char_p * len(options))(*options)
         status = nvrtc.nvrtcCompileProgram(program, len(words), words)
-        log = fetch("ProgramLog").rstrip(b"\0").replace(b"\nptxas         . ", b"\n")
+        log = fetch("ProgramLog").replace(b"\0", b"").replace(b"\nptxas         . ", b"\n")
         if status in _USERS_FAULTS:
             return {"succeeded": False, "log": os.fsdecode(log)}
         check(status, log)
