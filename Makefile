@@ -25,6 +25,7 @@ SLOW := abi code docs from_torch examples harness notebook wheel build/test_stre
 	build/late build/rtc templates tuning headers/test_sizes.py operators/jax/test_templates.py \
 	bare operators/torch/test_templates.py operators/torch/test_results.py \
 	codegen/test_std_headers.py headers/test_headers.py installed/test_stubs.py \
+	headers/test_containers.py headers/test_left_out.py loader/test_object_output.py \
 	build/test_debugging.py build/test_dependencies.py build/test_flags.py runtime/test_cuda_libraries.py \
 	runtime/test_process.py runtime/test_producers.py \
 	operators/jax/test_operator.py operators/torch/test_tracing.py \

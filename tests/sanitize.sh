@@ -32,7 +32,7 @@ assert core.__file__.startswith(os.getcwd()), "the sanitized extension is not th
 # nvcc crashes with ASan preloaded.
 # Python ends a daemon thread with pthread_exit, after which ASan trips over its own stack marks.
 LD_PRELOAD=$preload "$python" -m pytest --quiet --capture=sys -p no:cacheprovider \
-  tests/extension tests/headers/test_{headers,lists,owned,sizes,spans,typed}.py \
+  tests/extension tests/headers/test_{containers,headers,lists,owned,sizes,spans,typed}.py \
   tests/templates/test_listed.py tests/tuning/test_keys.py \
   tests/tuning/test_tuner.py::test_a_kernel_that_throws_is_run_again_only_if_it_updates_nothing \
   tests/operators/torch/test_direct.py \

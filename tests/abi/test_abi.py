@@ -95,6 +95,21 @@ def test_the_header_keeps_version_1_s_layouts(tmp_path, language):
     assert evaluate(tmp_path, "tfk/abi.h", list(expected), language) == expected
 
 
+@pytest.mark.parametrize("language", ["c", "c++"])
+def test_functions_errors_and_maps_keep_their_layouts(tmp_path, language):
+    expected = {
+        "offsetof(TFKFunction, cell.safe_call)": 24,
+        "offsetof(TFKFunction, call)": 40,
+        "offsetof(TFKError, cell.kind)": 24,
+        "offsetof(TFKError, cell.message)": 40,
+        "offsetof(TFKError, restore)": 96,
+        "offsetof(TFKError, exception)": 104,
+        "kTFKExtendedMark": 0x456B6674,
+        "kTFKMapMark": 0x4D6B6674,
+    }
+    assert evaluate(tmp_path, "tfk/detail/function_abi.h", list(expected), language) == expected
+
+
 def test_the_document_states_version_1_s_layouts():
     page = (ROOT / "docs/abi.md").read_text()
     stated = {}

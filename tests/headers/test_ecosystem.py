@@ -3,6 +3,7 @@
 import inspect
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -62,3 +63,41 @@ def test_kernel_builds_unchanged_and_exports_its_names(flashinfer, name):
     functions = {name: getattr(module, name) for name in dir(module) if not name.startswith("_")}
     first = {name: next(iter(inspect.signature(f).parameters)) for name, f in functions.items()}
     assert first == expected
+
+
+def build(flashinfer, file, **options):
+    includes = [flashinfer / part for part in ("csrc", "include", "cutlass/include")]
+    return tfk.build("part", flashinfer / "csrc" / file, extra_include_paths=includes, **options)
+
+
+def test_sequence_of_functions_runs(flashinfer):
+    module = tfk.load_module(build(flashinfer, "cake_dsv4/cake_dsv4_launch_sequence.cc"))
+    seen = []
+    module.run_sequence(seen.append, 1, "first", seen.extend, 1, [2, 3])
+    assert seen == ["first", 2, 3]
+
+
+def test_binding_of_a_cubin_builds_unchanged(flashinfer):
+    name = "request_ordered_paged_decode"
+    file = f"cake_fmha/{name}/generated/sm_103a/cake_fmha_{name}_fallback_binding.cpp"
+    options = {"defines": ["CAKE_RO_MODULE_IDENT=k"], "extra_ldflags": ["-lcuda"]}
+    library = build(flashinfer, file, embed_cubin={"k": b"an image"}, **options)
+    assert b"an image\0" in Path(library).read_bytes()
+
+
+def test_binding_with_variants_builds_unchanged_as_an_object(flashinfer, tmp_path):
+    options = {"extra_cuda_cflags": FLAGS, "cuda_archs": "10.0a", "output": tmp_path / "a.o"}
+    made = build(flashinfer, "cake_fmha/cake_fmha_jit_binding.cu", **options)
+    assert b"float | Tensor" in Path(made).read_bytes()
+
+
+def test_cpp_module_is_one_plain_error(flashinfer):
+    with pytest.raises(
+        tfk.BuildError, match=r"attention_descriptor\.h:.*a C\+\+ Module is not part"
+    ):
+        build(
+            flashinfer,
+            "sparse_mla_sm120/attention_resolve.cu",
+            extra_cuda_cflags=FLAGS,
+            cuda_archs="12.0a",
+        )

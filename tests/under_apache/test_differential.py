@@ -1,6 +1,8 @@
 """One source, built and loaded by each runtime, gives the same answers."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,6 +69,32 @@ def test_variants_maps_and_metadata_agree(tmp_path):
     load = f"import tvm_ffi_kernels as tfk; module = tfk.load_module({built_by_us(SOURCE)!r})"
     ours = run(*python(f"{load}\n{OUTCOMES}\nprint(report)"), cwd=ROOT)
     assert json.loads(ours) == json.loads(theirs["report"])
+
+
+def test_the_page_on_migrating_lists_exactly_the_headers_that_are_left_out():
+    theirs, ours = Path(tvm_ffi.__file__).parent / "include/tvm/ffi", ROOT / "csrc/include/tvm/ffi"
+    names = {str(path.relative_to(theirs)) for path in theirs.rglob("*.h")}
+    absent = {name for name in names if not (ours / name).exists()}
+    refusing = {name for name in names - absent if (ours / name).read_text().startswith("#error")}
+    page = (ROOT / "docs/migrating.md").read_text()
+    for row, expected in (("Headers", refusing), ("Their internal headers", absent)):
+        listed = re.search(rf"^\| {row},.*", page, re.M)[0]
+        assert set(re.findall(r"`(\S+\.h)`", listed)) == expected
+
+
+def test_type_indices_are_the_same():
+    def indices(path):
+        return dict(
+            re.findall(
+                r"^  (kTVMFFI\w+) = (-?\d+)\b(?! <<)",
+                path.read_text().partition("TVMFFIObjectHandle;")[0],
+                re.M,
+            )
+        )
+
+    theirs = indices(Path(tvm_ffi.__file__).parent / "include/tvm/ffi/c_api.h")
+    assert len(theirs) > 30
+    assert theirs.items() <= indices(ROOT / "csrc/include/tfk/abi.h").items()
 
 
 @pytest.fixture(scope="module")
