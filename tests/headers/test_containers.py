@@ -9,7 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tvm_ffi_kernels as tfk
 from tests.optional_programs import HOST_COMPILERS
+from tvm_ffi_kernels._installed.stubs import stub_text
 from tvm_ffi_kernels._runtime.signatures import EXTENT
 
 
@@ -97,6 +99,19 @@ def test_misfit_is_named(mod, call, kind, message):
 
 def test_safe_call_macros_give_the_result(mod):
     assert mod.by_hand(4) == 8
+
+
+def test_kernel_is_not_hidden_by_a_modules_method():
+    names = ["get_function", "get_function_doc", "get_function_metadata", "implements_function"]
+    source = "".join(f"int {name}() {{ return {i}; }}" for i, name in enumerate(names))
+    module = tfk.load_inline("methods", source, functions=names)
+    assert [getattr(module, name)() for name in names] == [0, 1, 2, 3]
+
+
+def test_stubs_spell_maps_and_variants(mod):
+    text = stub_text(mod)
+    assert "tensors: _Mapping[str, _Tensor],\n) -> dict[str, int]" in text
+    assert "scale: float | _Tensor," in text
 
 
 def test_doc_macro_sets_the_docstring(mod):

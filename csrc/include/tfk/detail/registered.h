@@ -69,7 +69,8 @@ struct Codec<T, typename T::IsRegistered> {
     return false;
   }
   static T Read(const TVMFFIAny&) { Use<typename T::ContainerType>(); }
-  static TVMFFIAny Write(const T&) { Use<typename T::ContainerType>(); }
+  // It can only be null, as making one is an error, and one at the user's own line.
+  static TVMFFIAny Write(const T&) { return Tagged(kTVMFFINone); }
 };
 
 }  // namespace tfk::detail
