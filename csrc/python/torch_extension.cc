@@ -1,6 +1,7 @@
 #include "torch_extension.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "arguments.h"
 #include "current_device.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr char kHelpers[] = "_runtime.producers.torch_calls";
 
+PyTypeObject* tensor_type;
 Adapter* torch_adapter;
 PyObject* functions;  // What a library may run, by name.
 PyObject* constants;  // torch's dtypes and devices, by a value's tag and payload.
@@ -21,7 +23,6 @@ PyObject* constants;  // torch's dtypes and devices, by a value's tag and payloa
 bool Prepare() {
   if (torch_adapter) return true;
   Ref natives = CallHelper(kHelpers, "natives", "()");
-  PyTypeObject* tensor_type;
   if (!natives || !PyArg_ParseTuple(natives, "OOO", &tensor_type, &functions, &constants)) {
     return false;
   }
@@ -30,26 +31,39 @@ bool Prepare() {
 }
 
 // Under torch the GIL is held throughout a call, and programs rely on that for their static
-// variables. Here torch's Python functions release it, so calls take turns by this lock.
-pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-thread_local bool has_turn;
+// variables. Here torch's Python functions release it, so calls take turns. The GIL guards this.
+struct Turn {
+  const void* holder;  // A thread; the Turn itself on its way to a waiter; or null.
+  int waiting;
+  sem_t passed;
+} turn;
 
-// Needs the GIL.
-void SetTurn(bool wanted) {
-  if (wanted == has_turn) return;
-  if (!wanted) {
-    pthread_mutex_unlock(&turn);
-  } else if (pthread_mutex_trylock(&turn) != 0) {
-    PyThreadState* state = PyEval_SaveThread();
-    pthread_mutex_lock(&turn);
-    PyEval_RestoreThread(state);
-  }
-  has_turn = wanted;
+bool HasTurn() { return turn.holder == __builtin_thread_pointer(); }
+
+TFK_NOINLINE void WaitForTurn() {
+  ++turn.waiting;
+  PyThreadState* state = PyEval_SaveThread();
+  while (sem_wait(&turn.passed) != 0) continue;
+  PyEval_RestoreThread(state);
 }
 
-// The thread whose turn it was does not exist in the child.
-void ResetTurnInChild() {
-  if (!has_turn) turn = PTHREAD_MUTEX_INITIALIZER;
+void SetTurn(bool wanted) {
+  if (wanted == HasTurn()) return;
+  if (wanted) {
+    if (turn.holder) WaitForTurn();
+    turn.holder = __builtin_thread_pointer();
+  } else if (turn.waiting) {
+    --turn.waiting, turn.holder = &turn;
+    sem_post(&turn.passed);
+  } else {
+    turn.holder = nullptr;
+  }
+}
+
+// Also for the child of a fork, in which the other threads do not exist.
+void ResetTurn() {
+  turn.holder = nullptr, turn.waiting = 0;
+  sem_init(&turn.passed, 0, 0);
 }
 
 int Record(Call& call) {
@@ -83,8 +97,11 @@ bool Import(PyObject* object, TVMFFIAny& value) {
   if (!ConvertArgument(call, object, -1, value)) return false;
   if (value.type_index != kTVMFFIDLTensorPtr) return true;
   TVMFFIObject* owner = ShareOwner(call, *call.slots);
-  if (owner) value.type_index = kTVMFFITensor, value.v_obj = owner;
-  return owner;
+  if (!owner) return false;
+  // The slot's reference is given away here, as no other thread has seen the object.
+  owner->combined_ref_count -= 1, call.slots->owner->call = nullptr, call.slots->owner = nullptr;
+  value.type_index = kTVMFFITensor, value.v_obj = owner;
+  return true;
 }
 
 PyObject* CallByName(Call& call, const char* name, const TVMFFIAny* args, int32_t num_args) {
@@ -128,6 +145,63 @@ int Run(TFKHost* host, const char* name, const TVMFFIAny* args, int32_t num_args
   return status;
 }
 
+// The last request to inductor's allocator, which goes past the dispatcher. Making its arguments
+// takes a quarter as long as the allocation, and a program tends to ask for the same again.
+struct Request {
+  PyObject *function, *arguments;
+  long dtype;
+  int32_t ndim;
+  int64_t shape[TFK_MAX_RANK];
+} last;
+
+// Gives false, with no exception, if the host does not know such an allocator for the dtype.
+bool PrepareRequest(const DLTensor& prototype) {
+  const long dtype = PackDType(prototype.dtype);
+  const int32_t ndim = prototype.ndim;
+  bool is_same = last.dtype == dtype && last.ndim == ndim;
+  for (int32_t axis = 0; is_same && axis < ndim; ++axis) {
+    is_same = last.shape[axis] == prototype.shape[axis];
+  }
+  if (is_same) return true;
+  Ref key = PyLong_FromLong(dtype);
+  PyObject* allocator = key ? PyDict_GetItem(torch_adapter->allocators, key) : nullptr;
+  if (!allocator || PyTuple_GET_ITEM(allocator, 1) == Py_None) return PyErr_Clear(), false;
+  int64_t steps[TFK_MAX_RANK];
+  tfk_fill_row_major(ndim, prototype.shape, steps);
+  Ref shape = TupleOf(prototype.shape, ndim), strides = TupleOf(steps, ndim);
+  PyObject* arguments =
+      shape && strides ? PyTuple_Pack(3, shape.get(), strides.get(), PyTuple_GET_ITEM(allocator, 2))
+                       : nullptr;
+  if (!arguments) return PyErr_Clear(), false;
+  last.function = PyTuple_GET_ITEM(allocator, 1), last.dtype = dtype, last.ndim = ndim;
+  for (int32_t axis = 0; axis < ndim; ++axis) last.shape[axis] = prototype.shape[axis];
+  Py_XSETREF(last.arguments, arguments);
+  return true;
+}
+
+int Allocate(TFKHost* host, const DLTensor* prototype, TVMFFIObjectHandle* out) {
+  Call& call = *static_cast<Call*>(host);
+  if (prototype->device.device_type != kDLCPU || call.released || !PrepareRequest(*prototype)) {
+    return host->allocate(host, prototype, 1, out);
+  }
+  Ref arguments = Py_NewRef(last.arguments);
+  Ref made = PyObject_Call(last.function, arguments, nullptr);
+  TVMFFIAny value;
+  if (!made || !Import(made, value)) return Record(call);
+  *out = value.v_obj;
+  return 0;
+}
+
+int IsPlain(TFKHost* host, const TVMFFIAny* tensor) {
+  Call& call = *static_cast<Call*>(host);
+  if (call.released) return false;
+  Ref object = ConvertForTorch(call, *tensor);
+  TorchFacts facts;
+  if (!object) return PyErr_Clear(), false;
+  return Py_IS_TYPE(object.get(), tensor_type) && !InTorchDualLevel() &&
+         InspectTorch(object, facts) && !(facts.requires_grad && IsTorchGradEnabled());
+}
+
 int LetThreadsRun(TFKHost* host, int may_run) {
   Call& call = *static_cast<Call*>(host);
   bool could_run = call.released;
@@ -137,7 +211,7 @@ int LetThreadsRun(TFKHost* host, int may_run) {
   return could_run;
 }
 
-constexpr TFKTorch kTorch = {Accept, Run, LetThreadsRun};
+constexpr TFKTorch kTorch = {Accept, Run, Allocate, IsPlain, LetThreadsRun};
 
 PyObject* ConstantFor(const TVMFFIAny& value) {
   bool is_dtype = value.type_index == kTVMFFIDataType;
@@ -169,9 +243,13 @@ PyObject* ConvertArray(Call& call, const TVMFFIObject* array) {
 
 ExtensionScope EnterExtension(Call& call, const TFKTorchExtension& extension) {
   static bool watches_forks;
-  if (!watches_forks) watches_forks = pthread_atfork(nullptr, nullptr, ResetTurnInChild) == 0;
+  if (TFK_UNLIKELY(!watches_forks)) {
+    watches_forks = true;
+    ResetTurn();
+    pthread_atfork(nullptr, nullptr, ResetTurn);
+  }
   call.ignores_grad = true;
-  bool had_turn = has_turn;
+  bool had_turn = HasTurn();
   SetTurn(true);
   // torch's fills and copies go on its current stream, so the kernels must too.
   return {extension.lend(&kTorch), OverrideStream(Py_None), had_turn};
@@ -190,6 +268,8 @@ void LeaveExtension(const ExtensionScope& scope, const TFKTorchExtension& extens
 
 PyObject* ConvertForTorch(Call& call, const TVMFFIAny& value) {
   switch (value.type_index) {
+    case kTVMFFINone:
+      Py_RETURN_NONE;
     case kTVMFFIDataType:
     case kTVMFFIDevice:
       return Prepare() ? ConstantFor(value) : nullptr;

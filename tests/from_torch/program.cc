@@ -225,6 +225,19 @@ auto classify(at::ScalarType type) {
 
 float first_of_float8(Tensor x) { return static_cast<float>(*x.data_ptr<at::Float8_e4m3fn>()); }
 
+// Copies of a borrowed argument come and go on several threads, and one outlives the call.
+Tensor share_among_threads(Tensor x) {
+  std::vector<Tensor> kept(4);
+  std::vector<std::thread> threads;
+  for (Tensor& each : kept) {
+    threads.emplace_back([x, &each] {
+      for (int i = 0; i < 1000; ++i) each = x;
+    });
+  }
+  for (std::thread& each : threads) each.join();
+  return swap_kept(kept[0]);
+}
+
 std::vector<int> factors = {2, 3};
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
@@ -234,7 +247,8 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   DEF(describe), DEF(spell), DEF(stream_out), DEF(compare), DEF(describe_undefined);
   DEF(make), DEF(make_from_nothing), DEF(write_in_place), DEF(sum), DEF(transposed);
   DEF(small_arithmetic), DEF(convert), DEF(fail), DEF(caught), DEF(swap_kept);
-  DEF(through_static_scratch), DEF(churn), DEF(classify), DEF(first_of_float8);
+  DEF(through_static_scratch), DEF(churn), DEF(share_among_threads), DEF(classify),
+      DEF(first_of_float8);
   m.def("identity", [](Tensor& x) -> Tensor& { return x; }).def("warn", [] {
     TORCH_WARN("careful: ", 1);
   });

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 
 def grid(*shape, dtype=torch.float32):
@@ -29,6 +30,9 @@ LAYOUTS = {
     "scalar": lambda: torch.tensor(True),
     "complex": lambda: grid(2, 2, dtype=torch.complex64),
     "large": lambda: grid(300, 300),
+    "bytes with gaps": lambda: grid(2, 3, 4, dtype=torch.uint8)[:, ::2].permute(2, 0, 1),
+    "wide items with gaps": lambda: grid(2, 4, dtype=torch.complex128)[:, ::2],
+    "parameter": lambda: torch.nn.Parameter(grid(2, 3).t(), requires_grad=False),
     "needs grad": lambda: grid(2, 3).requires_grad_(),
 }
 DENSE = {"memory_format": torch.contiguous_format}
@@ -159,6 +163,13 @@ def test_a_tensor_that_requires_grad_is_accepted(program):
     assert x.grad.tolist() == [1, 1, 1]
     assert not program.clone_unrecorded(x).requires_grad
     assert torch.is_grad_enabled()
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+def test_a_copy_keeps_a_forward_mode_tangent(program):
+    with forward_ad.dual_level():
+        copy = program.make("clone", forward_ad.make_dual(grid(2), torch.ones(2)))
+        assert forward_ad.unpack_dual(copy).tangent.tolist() == [1, 1]
 
 
 def test_dispatch_and_accessors_follow_dtype_and_strides(program):
@@ -293,10 +304,11 @@ def test_a_returned_argument_is_the_same_object(program):
     assert program.identity(x) is x
 
 
-def test_a_kept_argument_lives_until_it_is_dropped(program):
+@pytest.mark.parametrize("keep", ["swap_kept", "share_among_threads"])
+def test_a_kept_argument_lives_until_it_is_dropped(program, keep):
     x = grid(2, 3)
     alive = weakref.ref(x.untyped_storage())
-    assert program.swap_kept(x) is None
+    assert getattr(program, keep)(x) is None
     del x
     gc.collect()
     assert program.swap_kept(None).tolist() == [[0, 1, 2], [3, 4, 5]]

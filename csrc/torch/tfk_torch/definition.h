@@ -105,8 +105,9 @@ struct Bound<Callable, Signature<Result, Args...>, Indices<I...>> {
   }
 
   static TFK_ALWAYS_INLINE void Call(Frame& frame, typename Carried<Bare<Args>>::type&&... args) {
-    auto& function = *reinterpret_cast<typename Pointee<Callable>::type*>(
-        static_cast<const Definition*>(frame.target)->function);
+    auto& definition = *static_cast<const Definition*>(frame.target);
+    auto& function = *reinterpret_cast<typename Pointee<Callable>::type*>(definition.function);
+    if (definition.releases_gil) lent_torch->let_threads_run(frame.call.host, true);
 #define TFK_TORCH_CALL \
   function(static_cast<typename Carried<Bare<Args>>::template Given<Args>>(args)...)
     if constexpr (kWritable<Bare<Result>>) {

@@ -1,4 +1,4 @@
-// Asks torch, through the host, for whatever touches a tensor's values or makes a view.
+// Asks torch, through the host, for views, fills and copies.
 #pragma once
 
 #ifndef TFK_HEADER_WARNINGS
@@ -31,11 +31,15 @@ TFK_ALWAYS_INLINE const TFKTorch& Torch(const char* wanted) {
   return *lent_torch;
 }
 
+void ReleaseObject(TVMFFIObject* object);
+
 // A value that is released with its scope.
 struct Held {
   explicit Held(TVMFFIAny owned = {}) : value(owned) {}
   Held(const Held&) = delete;
-  ~Held();
+  ~Held() {
+    if (value.type_index >= kTVMFFIStaticObjectBegin) ReleaseObject(value.v_obj);
+  }
 
   TVMFFIAny value;
 };

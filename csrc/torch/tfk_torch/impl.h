@@ -15,41 +15,37 @@ struct Impl {
   DLTensor tensor;
   int64_t numel;
   c10::ScalarType type;
-  int references;
-  TVMFFIObject* owner;
-  const DLTensor* argument;
-  Impl* next_borrowed;
+  bool is_contiguous;
+  int references = 0;
+  TVMFFIObject* owner = nullptr;
+
+  // While it is borrowed it cannot be freed, so the calling thread counts without atomics.
+  const void* borrower = nullptr;
+  int borrowers_references = 0;
+  const DLTensor* argument = nullptr;
+  Impl* next_borrowed = nullptr;
 };
 
-// The arguments that this thread's call has borrowed. The list holds a reference to each.
+// The arguments that this thread's calls have borrowed.
 TFK_PER_LIBRARY __thread Impl* borrowed = nullptr;
 
-inline constexpr int64_t kUndefinedAxis[] = {0, 1};
-inline constexpr Impl kUndefined = {{nullptr,
-                                     {},
-                                     1,
-                                     {},
-                                     const_cast<int64_t*>(kUndefinedAxis),
-                                     const_cast<int64_t*>(kUndefinedAxis + 1),
-                                     0},
-                                    0,
-                                    c10::ScalarType::Undefined,
-                                    0,
-                                    nullptr,
-                                    nullptr,
-                                    nullptr};
+inline int64_t undefined_size = 0;
+inline constexpr DLTensor kNoTensor = {nullptr, {}, 1, {}, &undefined_size, &undefined_size, 0};
+inline constexpr Impl kUndefined = {kNoTensor, 0, c10::ScalarType::Undefined, true};
 
+void Retain(Impl* impl);
 void Release(Impl* impl);
 
+// Takes over a reference to `owner`, or else borrows.
+Impl* NewImpl(const DLTensor& tensor, TVMFFIObject* owner);
+
 // Null for None.
-Impl* NewImpl(const TVMFFIAny& value);
+Impl* ImplOf(const TVMFFIAny& value);
 
 TVMFFIAny ValueOf(const Impl* impl);
 
 // Ends the borrowing of each argument since `outer`. One that cannot be owned becomes undefined.
 void EndBorrowing(Impl* outer);
-
-bool IsContiguous(const Impl& impl);
 
 [[noreturn]] void FailAxis(int64_t axis, int rank);
 

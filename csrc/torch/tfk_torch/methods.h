@@ -7,46 +7,30 @@
 
 namespace tfk::aten {
 
+// Small jobs on the CPU are done here, as asking torch takes longer than they do.
 struct Maker {
   using Tensor = at::Tensor;
   using Options = c10::TensorOptions;
 
-  static const char* NameOf(c10::MemoryFormat format) {
-    static constexpr const char* kNames[] = {"contiguous_format", "preserve_format",
-                                             "channels_last", "channels_last_3d"};
-    return kNames[static_cast<int>(format)];
-  }
-  static const char* FormatOf(const Options& options) {
-    return options.has_format_ ? NameOf(options.format_) : nullptr;
-  }
-
-  // By the function of that name in Python. `model` is the sizes, or the tensor to be like.
-  template <class Model>
-  static Tensor Make(const char* name, const Model& model, const Options& options,
-                     c10::Scalar fill) {
-    return Ask<Tensor>("make", name, model, fill, options.dtype_, options.device_,
-                       FormatOf(options), options.requires_grad_, options.pinned_);
-  }
-  static Tensor InTorch(const char* name, c10::IntArrayRef sizes, const Options& options,
-                        c10::Scalar fill = {});
-  static Tensor InTorch(const char* name, const Tensor& model, const Options& options,
-                        c10::Scalar fill = {});
-
-  // The host's own allocator is quicker than a call by name. It gives an undefined tensor unless
-  // the options leave nothing for torch to decide or to refuse.
-  static Tensor Quickly(c10::IntArrayRef sizes, const Options& options, bool zeroed);
-
-  static Tensor Empty(c10::IntArrayRef sizes, const Options& options, bool zeroed);
-
-  // Those of `model`, but for what `options` sets.
-  static Options Like(const Tensor& model, const Options& options) {
-    return model.options().merge_in(options);
-  }
-
-  static Tensor EmptyLike(const Tensor& model, const Options& options, bool zeroed);
-
+  // `name` is torch's function. Those that do not fill pass a null `fill`.
+  static Tensor New(const char* name, c10::IntArrayRef sizes, const Options& options,
+                    const c10::Scalar* fill);
+  static Tensor NewLike(const char* name, const Tensor& model, const Options& options,
+                        const c10::Scalar* fill);
   static Tensor Converted(const Tensor& tensor, const Options& options, bool non_blocking,
                           bool copy);
+
+  // Those of `model`, but for what `options` sets.
+  static Options Like(const Tensor& model, const Options& options);
+
+  // These give an undefined tensor if they leave the job to torch.
+  static Tensor Quickly(c10::IntArrayRef sizes, const Options& options, const c10::Scalar* fill);
+  static Tensor QuickCopy(const Tensor& source);
+
+  template <class Model>
+  static Tensor InTorch(const char* name, const Model& model, const Options& options,
+                        const c10::Scalar* fill);
+  static const char* FormatOf(const Options& options);
 };
 
 }  // namespace tfk::aten
@@ -62,29 +46,32 @@ inline Tensor& Tensor::operator=(const Tensor& other) && { return copy_(other); 
 inline Tensor& Tensor::operator=(const Scalar& value) && { return fill_(value); }
 
 inline Tensor empty(IntArrayRef sizes, TensorOptions options = {}) {
-  return ::tfk::aten::Maker::Empty(sizes, options, false);
+  return ::tfk::aten::Maker::New("empty", sizes, options, nullptr);
 }
 inline Tensor zeros(IntArrayRef sizes, TensorOptions options = {}) {
-  return ::tfk::aten::Maker::Empty(sizes, options, true);
+  const Scalar zero = 0;
+  return ::tfk::aten::Maker::New("zeros", sizes, options, &zero);
 }
 inline Tensor ones(IntArrayRef sizes, TensorOptions options = {}) {
-  return ::tfk::aten::Maker::InTorch("ones", sizes, options);
+  const Scalar one = 1;
+  return ::tfk::aten::Maker::New("ones", sizes, options, &one);
 }
 inline Tensor full(IntArrayRef sizes, const Scalar& value, TensorOptions options = {}) {
-  return ::tfk::aten::Maker::InTorch("full", sizes, options, value);
+  return ::tfk::aten::Maker::New("full", sizes, options, &value);
 }
 
 inline Tensor empty_like(const Tensor& model, TensorOptions options = {}) {
-  return ::tfk::aten::Maker::EmptyLike(model, options, false);
-}
-inline Tensor zeros_like(const Tensor& model, TensorOptions options = {}) {
-  return ::tfk::aten::Maker::EmptyLike(model, options, true);
-}
-inline Tensor ones_like(const Tensor& model, TensorOptions options = {}) {
-  return ::tfk::aten::Maker::InTorch("ones_like", model, options);
+  return ::tfk::aten::Maker::NewLike("empty_like", model, options, nullptr);
 }
 inline Tensor full_like(const Tensor& model, const Scalar& value, TensorOptions options = {}) {
-  return ::tfk::aten::Maker::InTorch("full_like", model, options, value);
+  return ::tfk::aten::Maker::NewLike("full_like", model, options, &value);
+}
+inline Tensor zeros_like(const Tensor& model, TensorOptions options = {}) {
+  const Scalar zero = 0;
+  return ::tfk::aten::Maker::NewLike("zeros_like", model, options, &zero);
+}
+inline Tensor ones_like(const Tensor& model, TensorOptions options = {}) {
+  return full_like(model, 1, options);
 }
 inline Tensor empty_like(const Tensor& model, TensorOptions options, MemoryFormat format) {
   return empty_like(model, options.memory_format(format));

@@ -15,7 +15,7 @@ from ..._values import DType
 from .torch import torch_dtype
 
 _METHODS = """view view_as reshape reshape_as flatten expand expand_as squeeze unsqueeze t transpose
-    permute select narrow detach clone copy_ fill_ zero_ item is_pinned storage_offset"""
+    permute select narrow detach clone contiguous copy_ fill_ zero_ item is_pinned storage_offset"""
 
 
 def _make(
@@ -58,8 +58,8 @@ def _swap_grad_mode(enabled: bool) -> bool:
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(Tensor, name) for name in _METHODS.split()},
-    "contiguous": lambda tensor, name: tensor.contiguous(memory_format=getattr(torch, name)),
-    "is_contiguous": lambda tensor, name: tensor.is_contiguous(memory_format=getattr(torch, name)),
+    "contiguous_as": lambda x, name: x.contiguous(memory_format=getattr(torch, name)),
+    "is_contiguous_as": lambda x, name: x.is_contiguous(memory_format=getattr(torch, name)),
     "requires_grad": attrgetter("requires_grad"),
     "slice": torch.ops.aten.slice.Tensor,
     "make": _make,

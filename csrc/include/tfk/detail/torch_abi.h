@@ -19,6 +19,10 @@ typedef struct {
   // marked kTFKOmitted if it is not wanted. After a failure it holds the message.
   int (*run)(TFKHost* host, const char* name, const TVMFFIAny* args, int32_t num_args,
              TVMFFIAny* result);
+  // A new, contiguous tensor of torch's.
+  int (*allocate)(TFKHost* host, const DLTensor* prototype, TVMFFIObjectHandle* out);
+  // Whether a copy of this tensor is only its values, with no gradient and no subclass.
+  int (*is_plain)(TFKHost* host, const TVMFFIAny* tensor);
   // Lets other threads run, or stops them again. Gives whether they could before.
   int (*let_threads_run)(TFKHost* host, int may_run);
 } TFKTorch;

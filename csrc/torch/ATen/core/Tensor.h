@@ -36,7 +36,7 @@ class __attribute__((abi_tag("tfk"))) Tensor {
  public:
   Tensor() = default;
   Tensor(const Tensor& other) : impl_(other.impl_) {
-    if (impl_) __atomic_add_fetch(&impl_->references, 1, __ATOMIC_RELAXED);
+    if (impl_) ::tfk::aten::Retain(impl_);
   }
   Tensor(Tensor&& other) noexcept : impl_(other.impl_) { other.impl_ = nullptr; }
   ~Tensor() {
@@ -63,7 +63,7 @@ class __attribute__((abi_tag("tfk"))) Tensor {
   int64_t size(int64_t axis) const { return sizes()[Wrapped(axis)]; }
   int64_t stride(int64_t axis) const { return strides()[Wrapped(axis)]; }
   bool is_same_size(const Tensor& other) const { return sizes() == other.sizes(); }
-  bool is_contiguous() const { return ::tfk::aten::IsContiguous(impl()); }
+  bool is_contiguous() const { return impl().is_contiguous; }
 
   ScalarType scalar_type() const { return impl().type; }
   TypeMeta dtype() const { return TypeMeta(scalar_type()); }
@@ -154,7 +154,6 @@ class __attribute__((abi_tag("tfk"))) Tensor {
                    (int64_t axis = 0, int64_t start = 0, int64_t end = INT64_MAX, int64_t step = 1),
                    *this, axis, start, end, step)
   TFK_TORCH_METHOD(detach, (), *this)
-  TFK_TORCH_METHOD(clone, (), *this)
 #undef TFK_TORCH_METHOD
 
   Tensor operator[](int64_t index) const;
@@ -171,6 +170,7 @@ class __attribute__((abi_tag("tfk"))) Tensor {
 
   Tensor contiguous() const;
   Tensor contiguous(MemoryFormat format) const;
+  Tensor clone() const;
   Tensor clone(MemoryFormat format) const;
   Tensor to(TensorOptions options = {}, bool non_blocking = false, bool copy = false) const;
   Tensor to(Device device, ScalarType type, bool non_blocking = false, bool copy = false) const {
@@ -234,7 +234,7 @@ struct Codec<at::Tensor> {
   static constexpr auto Fits = IsTensor;
   static at::Tensor Read(const TVMFFIAny& value) {
     at::Tensor tensor;
-    tensor.impl_ = aten::NewImpl(value);
+    tensor.impl_ = aten::ImplOf(value);
     return tensor;
   }
   static TVMFFIAny Write(const at::Tensor& tensor) { return aten::ValueOf(tensor.impl_); }

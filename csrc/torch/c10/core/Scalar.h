@@ -29,10 +29,9 @@ class Scalar {
       ::tfk::aten::Fail("RuntimeError", "value cannot be converted to type %s without overflow",
                         toString(CppTypeToScalarType<T>::value));
     }
-    if constexpr (::tfk::aten::kIsIntegral<T>) {
-      if (!isFloatingPoint()) return static_cast<T>(value_.v_int64);
-    }
-    return static_cast<T>(Number());
+    if (isFloatingPoint()) return static_cast<T>(value_.v_float64);
+    return value_.zero_padding == kTFKUnsigned ? static_cast<T>(value_.v_uint64)
+                                               : static_cast<T>(value_.v_int64);
   }
   bool toBool() const { return to<bool>(); }
   int toInt() const { return to<int>(); }

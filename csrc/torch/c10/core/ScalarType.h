@@ -9,18 +9,19 @@
 #include <c10/util/Half.h>
 
 // Each has torch's name and number, its name in Python, DLPack's code and bits, and its element
-// type as torch prints it. The first list has those whose element type exists here.
+// type as torch prints it. The first list has those whose element type exists here. They are
+// searched in order.
 #define TFK_TORCH_ELEMENTS(X)                                                  \
+  X(Float, 6, float32, kDLFloat, 32, float)                                    \
+  X(Half, 5, float16, kDLFloat, 16, c10::Half)                                 \
+  X(BFloat16, 15, bfloat16, kDLBfloat, 16, c10::BFloat16)                      \
   X(Byte, 0, uint8, kDLUInt, 8, unsigned char)                                 \
   X(Char, 1, int8, kDLInt, 8, signed char)                                     \
   X(Short, 2, int16, kDLInt, 16, short int)                                    \
   X(Int, 3, int32, kDLInt, 32, int)                                            \
   X(Long, 4, int64, kDLInt, 64, long int)                                      \
-  X(Half, 5, float16, kDLFloat, 16, c10::Half)                                 \
-  X(Float, 6, float32, kDLFloat, 32, float)                                    \
   X(Double, 7, float64, kDLFloat, 64, double)                                  \
   X(Bool, 11, bool, kDLBool, 8, bool)                                          \
-  X(BFloat16, 15, bfloat16, kDLBfloat, 16, c10::BFloat16)                      \
   X(Float8_e5m2, 23, float8_e5m2, kDLFloat8_e5m2, 8, c10::Float8_e5m2)         \
   X(Float8_e4m3fn, 24, float8_e4m3fn, kDLFloat8_e4m3fn, 8, c10::Float8_e4m3fn) \
   X(UInt16, 27, uint16, kDLUInt, 16, short unsigned int)                       \

@@ -50,14 +50,17 @@ TFK_WARM inline void InvokeDefinition(Frame& frame) {
   if (torch.accept(frame.call.host) != 0) FailAsRaised();
   frame.started = true;
   Impl* outer = borrowed;
-  if (definition.releases_gil) torch.let_threads_run(frame.call.host, true);
+  auto end = [&] {
+    if (definition.releases_gil) torch.let_threads_run(frame.call.host, false);
+    EndBorrowing(outer);
+  };
   try {
     definition.body(frame);
   } catch (...) {
-    EndBorrowing(outer);
+    end();
     RethrowAsPybind();
   }
-  EndBorrowing(outer);
+  end();
 }
 
 TFK_COLD inline const Definition* FindDefinition(const char* name) {

@@ -7,7 +7,7 @@ namespace tfk::aten {
 
 TFK_COLD inline void FailInHost(const char* message) { throw HostError(message); }
 
-TFK_WARM inline Held::~Held() { tfk_value_release(&value); }
+TFK_WARM inline void ReleaseObject(TVMFFIObject* object) { tfk_object_release(object); }
 
 TFK_WARM inline void Run(const char* name, const Held* args, int count, Held* result) {
   Held ignored;

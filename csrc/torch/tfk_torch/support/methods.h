@@ -5,19 +5,93 @@
 
 namespace tfk::aten {
 
-TFK_WARM inline at::Tensor Maker::InTorch(const char* name, c10::IntArrayRef sizes,
-                                          const Options& options, c10::Scalar fill) {
-  return Make(name, sizes, options, fill);
+// Beyond this, torch's vector loops and threads are quicker.
+inline constexpr int64_t kSmallBytes = 1 << 16, kFewElements = 512;
+
+TFK_WARM inline const char* PythonName(c10::MemoryFormat format) {
+  static constexpr const char* kNames[] = {"contiguous_format", "preserve_format", "channels_last",
+                                           "channels_last_3d"};
+  return kNames[static_cast<int>(format)];
 }
 
-TFK_WARM inline at::Tensor Maker::InTorch(const char* name, const Tensor& model,
-                                          const Options& options, c10::Scalar fill) {
-  return Make(name, model, Like(model, options), fill);
+// Stricter than contiguous: torch's `*_like` keep the stride of an axis of size 1 too.
+TFK_WARM inline bool IsRowMajor(const at::Tensor& tensor) {
+  c10::IntArrayRef sizes = tensor.sizes(), strides = tensor.strides();
+  int64_t dense = 1;
+  for (size_t axis = sizes.size(); axis--; dense *= sizes[axis]) {
+    if (strides[axis] != dense) return false;
+  }
+  return true;
 }
 
+template <class T>
+bool FillIf(const at::Tensor& tensor, const c10::Scalar& value) {
+  if (tensor.scalar_type() != c10::CppTypeToScalarType<T>::value) return false;
+  T *data = tensor.data_ptr<T>(), element = value.to<T>();
+  for (int64_t i = 0, count = tensor.numel(); i < count; ++i) data[i] = element;
+  return true;
+}
+
+// For a new, contiguous tensor.
+TFK_WARM inline void Fill(const at::Tensor& tensor, size_t bytes, const c10::Scalar& value) {
+  const bool is_zero =
+      Codec<c10::Scalar>::Write(value).v_int64 == 0 && tensor.scalar_type() != c10::kFloat8_e8m0fnu;
+  if (tensor.is_cuda()) {
+    if (is_zero && tfk_cuda_hooks && tfk_current_call->device == tensor.get_device()) {
+      if (tfk_cuda_hooks->clear(tfk_current_call, tensor.data_ptr(), bytes) == 0) return;
+      FailInHost("a tensor could not be cleared");
+    }
+  } else if (is_zero && bytes <= kSmallBytes) {
+    memset(tensor.data_ptr(), 0, bytes);
+    return;
+  } else if (tensor.numel() <= kFewElements &&
+             (FillIf<float>(tensor, value) || FillIf<double>(tensor, value) ||
+              FillIf<int32_t>(tensor, value) || FillIf<int64_t>(tensor, value))) {
+    return;
+  }
+  is_zero ? tensor.zero_() : tensor.fill_(value);
+}
+
+// Copies the axes from `axis` on in row-major order. Gives the end of what it wrote.
+template <class Item>
+Item* Gather(Item* to, const Item* from, const DLTensor& source, int axis) {
+  const int64_t size = source.shape[axis], stride = source.strides[axis];
+  for (int64_t i = 0; i < size; ++i, from += stride) {
+    if (axis + 1 < source.ndim) {
+      to = Gather(to, from, source, axis + 1);
+    } else {
+      memcpy(to++, from, sizeof(Item));
+    }
+  }
+  return to;
+}
+
+template <class Item>
+bool GatherIf(const at::Tensor& copy, const DLTensor& source) {
+  return copy.itemsize() == sizeof(Item) &&
+         Gather(static_cast<Item*>(copy.data_ptr()), static_cast<const Item*>(source.data), source,
+                0);
+}
+
+TFK_WARM inline c10::TensorOptions Maker::Like(const Tensor& model, const Options& options) {
+  return model.options().merge_in(options);
+}
+
+TFK_WARM inline const char* Maker::FormatOf(const Options& options) {
+  return options.has_format_ ? PythonName(options.format_) : nullptr;
+}
+
+// `model` is the sizes, or the tensor to be like.
+template <class Model>
+at::Tensor Maker::InTorch(const char* name, const Model& model, const Options& options,
+                          const c10::Scalar* fill) {
+  return Ask<Tensor>("make", name, model, fill ? *fill : c10::Scalar(), options.dtype_,
+                     options.device_, FormatOf(options), options.requires_grad_, options.pinned_);
+}
+
+// From the host's own allocator, if the options leave nothing for torch to decide or to refuse.
 TFK_WARM inline at::Tensor Maker::Quickly(c10::IntArrayRef sizes, const Options& options,
-                                          bool zeroed) {
-  constexpr int64_t kWorthThreads = 1 << 17;
+                                          const c10::Scalar* fill) {
   c10::Device device = options.device_;
   if (!options.has_dtype() || options.has_format_ || options.requires_grad_ || options.pinned_ ||
       (device.is_cuda() && !device.has_index()) || sizes.size() > TFK_MAX_RANK) {
@@ -31,38 +105,50 @@ TFK_WARM inline at::Tensor Maker::Quickly(c10::IntArrayRef sizes, const Options&
                         nullptr,
                         0};
   int64_t bytes = tfk_dense_bytes(&prototype);
-  Torch("a new tensor");
-  bool can_clear = device.is_cpu() ? bytes < kWorthThreads
-                                   : tfk_cuda_hooks && tfk_current_call->device == device.index();
-  if (bytes <= 0 || (zeroed && !can_clear)) return {};
-
+  if (bytes <= 0) return {};
   TVMFFIObjectHandle object;
-  if (tfk_allocate(&prototype, 1, &object) != 0) FailInHost("a tensor could not be allocated");
-  Tensor made = Codec<Tensor>::Read(Held(Tagged(kTVMFFITensor, object)).value);
-  if (zeroed && device.is_cpu()) {
-    memset(made.data_ptr(), 0, bytes);
-  } else if (zeroed && tfk_cuda_hooks->clear(tfk_current_call, made.data_ptr(), bytes) != 0) {
-    FailInHost("a tensor could not be cleared");
+  if (Torch("a new tensor").allocate(tfk_current_host(), &prototype, &object) != 0) {
+    FailInHost("a tensor could not be allocated");
   }
+  auto* owner = static_cast<TVMFFIObject*>(object);
+  Tensor made;
+  made.impl_ = NewImpl(*reinterpret_cast<DLTensor*>(owner + 1), owner);
+  if (fill) Fill(made, bytes, *fill);
   return made;
 }
 
-TFK_WARM inline at::Tensor Maker::Empty(c10::IntArrayRef sizes, const Options& options,
-                                        bool zeroed) {
-  Tensor made = Quickly(sizes, options, zeroed);
-  return made.defined() ? made : InTorch(zeroed ? "zeros" : "empty", sizes, options);
+// The copy is contiguous.
+TFK_WARM inline at::Tensor Maker::QuickCopy(const Tensor& source) {
+  if (!source.is_cpu()) return {};
+  const bool is_dense = source.is_contiguous();
+  const bool is_small = is_dense ? source.nbytes() <= kSmallBytes
+                                 : source.numel() <= kFewElements && source.itemsize() <= 8;
+  const Held value(Argument(source));
+  if (!is_small || !Torch("a copy").is_plain(tfk_current_host(), &value.value)) return {};
+  Tensor copy = Quickly(source.sizes(), source.options(), nullptr);
+  const DLTensor& from = source.descriptor();
+  if (copy.defined() && is_dense) {
+    memcpy(copy.data_ptr(), from.data, source.nbytes());
+  } else if (copy.defined()) {
+    GatherIf<uint32_t>(copy, from) || GatherIf<uint16_t>(copy, from) ||
+        GatherIf<uint64_t>(copy, from) || GatherIf<uint8_t>(copy, from);
+  }
+  return copy;
 }
 
-TFK_WARM inline at::Tensor Maker::EmptyLike(const Tensor& model, const Options& options,
-                                            bool zeroed) {
-  // torch keeps the stride of an axis of size 1 too.
-  bool is_row_major = true;
-  for (int64_t axis = model.dim(), dense = 1; axis--; dense *= model.sizes()[axis]) {
-    is_row_major &= model.strides()[axis] == dense;
-  }
+TFK_WARM inline at::Tensor Maker::New(const char* name, c10::IntArrayRef sizes,
+                                      const Options& options, const c10::Scalar* fill) {
+  Tensor made = Quickly(sizes, options, fill);
+  if (!made.defined()) made = InTorch(name, sizes, options, fill);
+  return made;
+}
+
+TFK_WARM inline at::Tensor Maker::NewLike(const char* name, const Tensor& model,
+                                          const Options& options, const c10::Scalar* fill) {
   Options merged = Like(model, options);
-  Tensor made = is_row_major ? Quickly(model.sizes(), merged, zeroed) : Tensor();
-  return made.defined() ? made : InTorch(zeroed ? "zeros_like" : "empty_like", model, merged);
+  Tensor made = IsRowMajor(model) ? Quickly(model.sizes(), merged, fill) : Tensor();
+  if (!made.defined()) made = InTorch(name, model, merged, fill);
+  return made;
 }
 
 TFK_WARM inline at::Tensor Maker::Converted(const Tensor& tensor, const Options& options,
@@ -100,15 +186,23 @@ TFK_WARM inline Scalar Tensor::item() const { return ::tfk::aten::Ask<Scalar>("i
 TFK_WARM inline Tensor Tensor::operator[](int64_t index) const { return select(0, index); }
 
 TFK_WARM inline bool Tensor::is_contiguous(MemoryFormat format) const {
-  return ::tfk::aten::Ask<bool>("is_contiguous", *this, ::tfk::aten::Maker::NameOf(format));
+  return ::tfk::aten::Ask<bool>("is_contiguous_as", *this, ::tfk::aten::PythonName(format));
 }
 
 TFK_WARM inline Tensor Tensor::contiguous() const {
-  return is_contiguous() ? *this : contiguous(MemoryFormat::Contiguous);
+  Tensor result = is_contiguous() ? *this : ::tfk::aten::Maker::QuickCopy(*this);
+  if (defined() && !result.defined()) result = ::tfk::aten::Ask<Tensor>("contiguous", *this);
+  return result;
+}
+
+TFK_WARM inline Tensor Tensor::clone() const {
+  Tensor copy = ::tfk::aten::IsRowMajor(*this) ? ::tfk::aten::Maker::QuickCopy(*this) : Tensor();
+  if (!copy.defined()) copy = ::tfk::aten::Ask<Tensor>("clone", *this);
+  return copy;
 }
 
 TFK_WARM inline Tensor Tensor::contiguous(MemoryFormat format) const {
-  return ::tfk::aten::Ask<Tensor>("contiguous", *this, ::tfk::aten::Maker::NameOf(format));
+  return ::tfk::aten::Ask<Tensor>("contiguous_as", *this, ::tfk::aten::PythonName(format));
 }
 
 TFK_WARM inline Tensor& Tensor::copy_(const Tensor& source, bool non_blocking) const {
