@@ -92,9 +92,7 @@ def test_binding_with_variants_builds_unchanged_as_an_object(flashinfer, tmp_pat
 
 
 def test_cpp_module_is_one_plain_error(flashinfer):
-    with pytest.raises(
-        tfk.BuildError, match=r"attention_descriptor\.h:.*a C\+\+ Module is not part"
-    ):
+    with pytest.raises(tfk.BuildError, match=r"attention_resolve\.cu:.*a C\+\+ Module is not part"):
         build(
             flashinfer,
             "sparse_mla_sm120/attention_resolve.cu",
