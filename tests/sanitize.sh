@@ -29,7 +29,7 @@ cd "$site"
 LD_PRELOAD=$preload "$python" -c 'import os, tvm_ffi_kernels._core as core
 assert core.__file__.startswith(os.getcwd()), "the sanitized extension is not the one imported"'
 # clang's sanitizer runtime is not g++'s, and a second import of torch under ASan is slow.
-# nvcc crashes with ASan preloaded.
+# nvcc crashes with ASan preloaded. ASan does not hand out freed memory again.
 # Python ends a daemon thread with pthread_exit, after which ASan trips over its own stack marks.
 LD_PRELOAD=$preload "$python" -m pytest --quiet --capture=sys -p no:cacheprovider \
   tests/extension tests/headers/test_{containers,headers,lists,owned,sizes,spans,typed}.py \
@@ -39,4 +39,4 @@ LD_PRELOAD=$preload "$python" -m pytest --quiet --capture=sys -p no:cacheprovide
   tests/from_torch/test_meanings.py \
   tests/runtime/test_{producers,signatures}.py \
   -m "not (nvcc or network or gpu or torch_builder)" \
-  -k "not (clang or stands_alone or torch_of_another_kind or with_daemon_threads)"
+  -k "not (clang or stands_alone or torch_of_another_kind or with_daemon_threads or temporaries_are_freed)"

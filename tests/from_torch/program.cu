@@ -56,7 +56,8 @@ __global__ void widen_kernel(const at::Half* x, float* y) {
 }
 
 std::vector<torch::Tensor> widen_twice(torch::Tensor x) {
-  auto y = torch::empty_like(x, torch::kFloat);
+  const c10::DeviceGuard guard(x.device());
+  auto y = torch::empty(x.sizes(), x.options().dtype(torch::kFloat), at::MemoryFormat::Contiguous);
   widen_kernel<<<1, x.numel(), 0, c10::cuda::getCurrentCUDAStream().stream()>>>(
       x.data_ptr<at::Half>(), y.data_ptr<float>());
   return {y, y.cpu()};

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypedDict, cast
@@ -111,7 +112,10 @@ def _bindings(exports: Sequence[tuple[str, str | None]]) -> str:
 
 
 def _literal(text: str) -> str:
-    return '"' + "".join(f"\\{byte:03o}" for byte in text.encode()) + '"'
+    def escape(character: re.Match[str]) -> str:
+        return "".join(f"\\{byte:03o}" for byte in character[0].encode())
+
+    return '"' + re.sub(r"[^\w .:]", escape, text, flags=re.ASCII) + '"'
 
 
 def load(spec: BuildSpec, with_cuda: bool | None, options: Options) -> Module:

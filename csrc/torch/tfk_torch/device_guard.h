@@ -48,3 +48,29 @@ struct CUDAGuard : OptionalCUDAGuard {
 };
 
 }  // namespace c10::cuda
+
+namespace c10 {
+
+// For a device of any kind. The CPU needs no switch.
+class OptionalDeviceGuard {
+ public:
+  OptionalDeviceGuard() = default;
+  explicit OptionalDeviceGuard(Device device) { reset_device(device); }
+  template <class Optional, ::tfk::aten::Require<::tfk::aten::kIsOptionalLike<Optional>> = 0>
+  explicit OptionalDeviceGuard(const Optional& device) {
+    if (device) reset_device(*device);
+  }
+
+  void reset_device(Device device) {
+    if (device.is_cuda()) guard_.set_device(device);
+  }
+
+ private:
+  cuda::OptionalCUDAGuard guard_;
+};
+
+struct DeviceGuard : OptionalDeviceGuard {
+  explicit DeviceGuard(Device device) : OptionalDeviceGuard(device) {}
+};
+
+}  // namespace c10

@@ -73,6 +73,10 @@ inline Tensor zeros_like(const Tensor& model, TensorOptions options = {}) {
 inline Tensor ones_like(const Tensor& model, TensorOptions options = {}) {
   return full_like(model, 1, options);
 }
+
+inline Tensor empty(IntArrayRef sizes, TensorOptions options, MemoryFormat format) {
+  return empty(sizes, options.memory_format(format));
+}
 inline Tensor empty_like(const Tensor& model, TensorOptions options, MemoryFormat format) {
   return empty_like(model, options.memory_format(format));
 }

@@ -43,7 +43,11 @@ _ANYWHERE = {
     "ATen/DeviceGuard.h": "device_of",
     "tvm/ffi/extra/stl.h": "(?:make_)?(?:tuple|pair)|array",
 }
-_IN_CUDA = {"cuda_fp16.h": r"\w*half\w*", "cuda_bf16.h": r"\w*bfloat16\w*"}
+_IN_CUDA = {
+    "cuda_fp16.h": r"\w*half\w*",
+    "cuda_bf16.h": r"\w*bfloat16\w*",
+    "c10/core/DeviceGuard.h": "(?:Optional)?DeviceGuard",
+}
 # Too common as names of variables.
 _ONLY_CALLED = {"vec", "str", "name"}
 

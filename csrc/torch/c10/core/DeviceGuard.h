@@ -1,0 +1,1 @@
+#include <tfk_torch/device_guard.h>
