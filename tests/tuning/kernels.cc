@@ -59,6 +59,10 @@ void negate(In<float, "n"> x, Out<float, "n", tfk::inplace> y, int pace = 0) {
   for (int64_t i = 0; i < x.size(0); ++i) y(i) = -x(i);
 }
 
+void iota(int64_t n, Out<float, "n"> y, Array<int64_t> tile = {}) {
+  for (int64_t i = 0; i < n; ++i) y(i) = i * tile[0];
+}
+
 void split(In<float, "n"> x, Out<float, "n"> same, Out<float, "n"> negated, int pace = 0) {
   for (int64_t i = 0; i < x.size(0); ++i) same(i) = x(i), negated(i) = -x(i);
 }

@@ -119,6 +119,12 @@ def test_some_outputs_may_be_passed_and_others_made(mod):
     assert (same.tolist(), negated.tolist()) == ([1, 2], [-1, -2])
 
 
+def test_a_call_may_have_no_tensor_and_a_choice_may_be_a_list(mod):
+    tuned = tfk.autotune(mod.iota, {"tile": [(2, 1), [1]]}, reference=np.arange)
+    with pytest.warns(RuntimeWarning, match=r"tile=\[2, 1\]: y differs"):
+        assert np.from_dlpack(tuned(3)).tolist() == [0, 1, 2]
+
+
 def test_progress_counts_the_candidates_of_each_stage(mod):
     seen = []
     with redirected(seen.append):

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .. import _core
 from .._benchmark import arrays
 from .._benchmark.check import Trial
@@ -51,12 +53,13 @@ class _Runner:
 
     def __call__(self, *args: Any) -> Any:
         try:
-            return self._function(*(placed(args, self._scalars) if self._scalars else args))
+            result = self._function(*(placed(args, self._scalars) if self._scalars else args))
         except Exception as error:
             # Another time, there may be room.
             if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
                 raise
             raise _RefusedError from error
+        return _in_numpy(result)
 
 
 @dataclass
@@ -212,6 +215,13 @@ def undisturbed(args: Sequence[Any]) -> Iterator[None]:
         for each in arrays.leaves(args):
             arrays.wait_for_device(each)
         yield
+
+
+def _in_numpy(result: Any) -> Any:
+    """A call with no tensor has no framework for its results."""
+    if isinstance(result, list | tuple):
+        return type(result)(map(_in_numpy, result))
+    return np.from_dlpack(result) if isinstance(result, _core.Tensor) else result
 
 
 def _passed(candidates: Sequence[Candidate]) -> list[Candidate]:
