@@ -340,7 +340,8 @@ def test_a_race_drops_a_loser_early_but_not_for_one_disturbance(monkeypatch):
         return call
 
     calls = [taking(2, 2), taking(99, 1), taking(50, 50)]
-    assert timing.race(timing.clock_for(()), calls, None, lambda: None) == [2, 1, 50]
+    raced = timing.race(timing.clock_for(()), calls, None, lambda: None)
+    assert [each.seconds for each in raced] == [2, 1, 50] and raced[1] < raced[0] < raced[2]
     assert counts == {1: len(timing._HEATS), 2: 3, 50: 2}
 
 

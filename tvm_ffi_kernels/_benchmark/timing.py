@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from statistics import median
 from time import perf_counter
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from . import arrays
 
@@ -18,7 +18,8 @@ _ROUNDS = 5
 _ROUND_S = 0.02
 _BATCH_S = 50e-6  # long enough that reading the clock is a small part of it
 # For each round of a race: how far behind the leader a call may be, and its seconds if it is not.
-_HEATS = ((math.inf, 0.001), (8, 0.001), (2.5, 0.002), (1.6, 0.004), (1.3, 0.01), (1.15, 0.02))
+# They are short, so that a slow spell of the machine meets all calls alike.
+_HEATS = ((math.inf, 0.001), (8, 0.001), (2.5, 0.001), (1.6, 0.002), *[(1.2, 0.002)] * 8)
 _FLUSH_BYTES = 256 << 20  # several times any GPU's last cache
 
 
@@ -55,13 +56,21 @@ def median_times(
     return [median(own) for own in times]
 
 
-def race(clock: Clock, calls: Sequence[Call], reset: Call | None, tick: Call) -> list[float]:
-    """Rough median times of many calls, which have run before. Clear losers drop out early.
+class Raced(NamedTuple):
+    """Compares as better if it is less. Only times from the same rounds are comparable."""
+
+    rounds_missed: int
+    least_seconds: float
+    seconds: float  # the median
+
+
+def race(clock: Clock, calls: Sequence[Call], reset: Call | None, tick: Call) -> list[Raced]:
+    """Rough times of many calls, which have run before. Clear losers drop out early.
 
     A disturbance only adds time, so a call's best time decides that, and never its only one.
     """
     times: list[list[float]] = [[] for _ in calls]
-    running = list(range(len(calls)))
+    running, missed = list(range(len(calls))), [len(_HEATS)] * len(calls)
     with _collector_off():
         for margin, seconds in _HEATS:
             if times[0]:
@@ -69,9 +78,10 @@ def race(clock: Clock, calls: Sequence[Call], reset: Call | None, tick: Call) ->
                 running = [i for i in running if len(times[i]) == 1 or min(times[i]) <= limit]
             for i in running:
                 times[i] += clock.samples(calls[i], reset, seconds)
+                missed[i] -= 1
                 gc.collect(0)
                 tick()
-    return [median(own) for own in times]
+    return list(map(Raced, missed, map(min, times), map(median, times)))
 
 
 @contextmanager

@@ -159,33 +159,32 @@ class Search:
         clock = clock_for(self._arguments)
         self.method += f"; {clock.description}"
 
-        def time(timer: Callable[..., list[float]], candidates: Sequence[Candidate]) -> None:
+        def time(timer: Callable[..., list[Any]], candidates: Sequence[Candidate]) -> list[Any]:
             trials = [each.trial for each in candidates if each.trial]
-            tick = partial(self.report, Progress("timing", 0, 1))
+            calls, tick = [each.kernel for each in trials], Progress("timing", 0, 1)
             try:
-                times = timer(
-                    clock, [each.kernel for each in trials], Trial.reset_for(trials), tick
-                )
+                times = timer(clock, calls, Trial.reset_for(trials), partial(self.report, tick))
             except _RefusedError as refusal:
                 raise refusal.__cause__ or refusal from None
             for trial in trials:
                 trial.put_back()
-            for candidate, seconds in zip(candidates, times, strict=True):
-                candidate.seconds = seconds
+            return times
 
-        time(race, passed)
+        raced = dict(zip(passed, time(race, passed), strict=True))
+        for candidate, result in raced.items():
+            candidate.seconds = result.seconds
+        waiting, bench = sorted(passed, key=raced.__getitem__), Bench(self.function)
         # The leaders are built again, each alone, so the code that wins is the code that will run.
         finalists: list[Candidate] = []
-        bench = Bench(self.function)
-        for _ in range(2):
-            if not (passed := _by_time(passed)) or passed[0] in finalists:
-                break
-            limit = _FINAL_MARGIN * (passed[0].seconds or 0)
-            new = [e for e in passed if (e.seconds or 0) <= limit and e not in finalists]
-            self._check_all(new[:_FINALISTS], bench)
-            if finalists := _passed(finalists + new[:_FINALISTS]):
-                time(median_times, finalists)
-        return _by_time(finalists) + [e for e in _by_time(passed) if e not in finalists]
+        while waiting and not finalists:
+            limit = _FINAL_MARGIN * raced[waiting[0]].least_seconds
+            leaders = [each for each in waiting[:_FINALISTS] if raced[each].least_seconds <= limit]
+            waiting = [each for each in waiting if each not in leaders]
+            self._check_all(leaders, bench)
+            finalists = _passed(leaders)
+        for candidate, seconds in zip(finalists, time(median_times, finalists), strict=True):
+            candidate.seconds = seconds
+        return sorted(finalists, key=lambda each: each.seconds or 0) + waiting
 
     def _warn_of_wrong(self, candidates: Sequence[Candidate]) -> None:
         if wrong := [each for each in candidates if each.fault]:
@@ -226,10 +225,6 @@ def _in_numpy(result: Any) -> Any:
 
 def _passed(candidates: Sequence[Candidate]) -> list[Candidate]:
     return [each for each in candidates if not each.reason]
-
-
-def _by_time(candidates: Sequence[Candidate]) -> list[Candidate]:
-    return sorted(_passed(candidates), key=lambda each: each.seconds or 0)
 
 
 def _reasons(candidates: Sequence[Candidate]) -> str:
