@@ -21,7 +21,7 @@ test: .venv/built
 	$(PYTEST) tests/under_apache
 
 # What is slow for how much it covers: most of it waits for pip, Jupyter, inductor or a new Python.
-SLOW := abi code docs from_torch examples harness notebook wheel build/test_stress.py cli/test_new.py \
+SLOW := simulator abi code docs from_torch examples harness notebook wheel build/test_stress.py cli/test_new.py \
 	build/late build/rtc templates tuning headers/test_sizes.py operators/jax/test_templates.py \
 	bare operators/torch/test_templates.py operators/torch/test_results.py \
 	codegen/test_std_headers.py headers/test_headers.py installed/test_stubs.py \

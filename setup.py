@@ -12,20 +12,30 @@ COMMON_FLAGS = ["-O2", "-g0", "-fvisibility=hidden", "-fno-plt", "-DTFK_HEADER_W
 # inside a call unwinds without running destructors that need the GIL.
 CORE_FLAGS = ["-std=c++17", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-flto"]
 
+# The simulator switches stacks by itself, and follows frame pointers.
+SIMULATOR_FLAGS = [
+    "-fno-omit-frame-pointer",
+    "-fcf-protection=none",
+    "-U_FORTIFY_SOURCE",
+    "-fno-sanitize=all",
+]
+ARCHIVE_FLAGS = {"support": [], "simulator": SIMULATOR_FLAGS}
+
 
 class BuildNative(build_ext):
-    """Also puts libtfk_support.a, which the loader links into kernels, beside the extension."""
+    """Also puts the archives that the loader links into kernels beside the extension."""
 
     def run(self) -> None:
         super().run()
-        objects = self.compiler.compile(
-            ["csrc/support/support.cc", "csrc/support/torch.cc"],
-            output_dir=self.build_temp,
-            include_dirs=["csrc/include", "csrc/torch"],
-            extra_postargs=[*COMMON_FLAGS, "-std=c++20", "-fno-lto"],
-        )
         package = os.path.dirname(self.get_ext_fullpath(self.extensions[0].name))
-        self.compiler.create_static_lib(objects, "tfk_support", output_dir=package)
+        for name, flags in ARCHIVE_FLAGS.items():
+            objects = self.compiler.compile(
+                sorted(glob(f"csrc/{name}/*.cc")),
+                output_dir=self.build_temp,
+                include_dirs=["csrc/include", "csrc/torch"],
+                extra_postargs=[*COMMON_FLAGS, "-std=c++20", "-fno-lto", *flags],
+            )
+            self.compiler.create_static_lib(objects, f"tfk_{name}", output_dir=package)
 
 
 setup(

@@ -57,9 +57,10 @@ def installed(name: str) -> Any:
         return None
 
 
-def load(title: str, cuda_source: str | None = None) -> Any:
+def load(title: str, cuda_source: str | None = None, simulate: bool = False) -> Any:
     start = time.perf_counter()
-    module = tfk.load_inline("demo", (HERE / "add_one.cc").read_text(), cuda_source, "add_one")
+    cpp_source = (HERE / "add_one.cc").read_text()
+    module = tfk.load_inline("demo", cpp_source, cuda_source, "add_one", simulate=simulate)
     print(f"{title} ready in {time.perf_counter() - start:.2f} s: {module.add_one}")
     return module.add_one
 
@@ -98,12 +99,14 @@ def on_gpu(add_one: Any) -> None:
 if __name__ == "__main__":
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Leave the others some memory.
     on_cpu()
+    both = None
     try:
         both = load("C++ and CUDA", KERNEL)  # One function, which runs where its tensors are.
     except tfk.ToolchainError as error:
-        print(f"CUDA cannot be built: {error}")
+        print(f"CUDA cannot be built for a GPU: {error}")
+    if both and has_gpu():
+        on_gpu(both)
     else:
-        if has_gpu():
-            on_gpu(both)
-        else:
-            print("There is no GPU, so the CUDA kernel was not run.")
+        print("No GPU can run the CUDA kernel, so the simulator runs it on the CPU, with checks.")
+        simulated = load("Simulated CUDA", KERNEL, simulate=True)
+        show("numpy in the simulator", simulated(np.array(VALUES, np.float32)))

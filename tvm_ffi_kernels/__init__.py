@@ -3,7 +3,7 @@
 from ._benchmark import benchmark
 from ._code import code
 from ._core import Tensor, from_dlpack
-from ._errors import BuildError, CompilerWarning, ToolchainError
+from ._errors import BuildError, CompilerWarning, SimulationError, ToolchainError
 from ._loader import build, build_inline, load, load_inline
 from ._notebook import load_ipython_extension
 from ._package import __version__ as __version__
@@ -21,6 +21,7 @@ _Module.__reduce__ = _reduce_module  # type: ignore[assignment, method-assign]
 __all__ = [
     "BuildError",
     "CompilerWarning",
+    "SimulationError",
     "Tensor",
     "ToolchainError",
     "autotune",

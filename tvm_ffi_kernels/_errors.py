@@ -18,6 +18,12 @@ class ToolchainError(RuntimeError):
     __module__ = "tvm_ffi_kernels"
 
 
+class SimulationError(RuntimeError):
+    """A simulated kernel did what would be wrong, or would be refused, on a GPU."""
+
+    __module__ = "tvm_ffi_kernels"
+
+
 class CompilerWarning(UserWarning):
     """A compiler's warning about the user's code."""
 

@@ -11,6 +11,7 @@ TORCH_INCLUDE_FOLDER = os.path.realpath(f"{PACKAGE}/torch_include")
 TORCH_HEADERS_MACRO = "TFK_TORCH_HEADERS"
 # The headers' non-template code, prebuilt.
 SUPPORT_ARCHIVE = f"{os.path.realpath(PACKAGE)}/libtfk_support.a"
+SIMULATOR_ARCHIVE = f"{os.path.realpath(PACKAGE)}/libtfk_simulator.a"
 
 STANDARD = "-std=c++20"
 CODE_FLAGS = ("-fPIC", "-fvisibility=hidden")

@@ -124,6 +124,11 @@ Call* AsCall(TFKHost* host) {
   return host && host->raise == Raise ? static_cast<Call*>(host) : nullptr;
 }
 
+bool IsInterrupted(TFKHost* host) {
+  return AsCall(host) &&
+         WithGil(host, [](Call& call) { return call.failed |= PyErr_CheckSignals() != 0; });
+}
+
 void Call::SetError(PyObject* exception) {
   WithGil(this, [&](Call&) {
     if (!failed) RaiseException(Py_NewRef(exception));

@@ -109,4 +109,7 @@ class Call : public TFKHost {
 // Null for no host, or for another kind.
 Call* AsCall(TFKHost* host);
 
+// Runs the signal handlers during a call, which fails if one raises.
+bool IsInterrupted(TFKHost* host);
+
 }  // namespace tfk::python

@@ -180,10 +180,13 @@ PyObject* OpenLibrary(PyObject*, PyObject* path) {
   }
   const TFKTorchExtension* extension = ExtensionOf(handle);
   if (extension && !DefineExtension(*extension)) return nullptr;
+  auto** simulator = static_cast<bool (**)(TFKHost*)>(OwnSymbol(handle, "__tfk_simulator"));
+  if (simulator) *simulator = IsInterrupted;
   Ref names = ExportedNames(handle);
   if (!names) return nullptr;
-  return Py_BuildValue("(NONN)", PyCapsule_New(handle, "tfk_library", nullptr), names.get(),
-                       ExportsOf(*library), TemplatesOf(handle, *library));
+  return Py_BuildValue("(NONNN)", PyCapsule_New(handle, "tfk_library", nullptr), names.get(),
+                       ExportsOf(*library), TemplatesOf(handle, *library),
+                       PyBool_FromLong(simulator != nullptr));
 }
 
 PyObject* FunctionOf(PyObject*, PyObject* args) {

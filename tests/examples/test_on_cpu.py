@@ -83,3 +83,4 @@ def test_demo_needs_only_numpy(run_python):
     output = run_python(DEMO, EXAMPLES / "demo.py", "torch", "jax", "cupy", env=NO_GPU)
     assert "numpy on cpu: [0.0, 1.0, 2.0, 3.0] -> [1.0, 2.0, 3.0, 4.0]" in output
     assert "torch is not installed" in output and "C++ and CUDA ready" in output
+    assert "numpy in the simulator: [0.0, 1.0, 2.0, 3.0] -> [1.0, 2.0, 3.0, 4.0]" in output

@@ -10,6 +10,9 @@ def test_the_tour_runs_in_jupyter_with_no_nvcc(tmp_path, monkeypatch):
     assert "tensor([[0.8485, 1.1314]," in cells["call"].value
     assert '"cols" is 2' in cells["refusal"].stdout
     assert "Registers" in cells["cuda"].data["text/html"]
+    assert "simulated on the CPU" in cells["simulated"].data["text/html"]
+    assert "tensor([1., 2., 3., 4.])\nrotate(): a race on x[1]" in cells["race"].stdout
+    assert "cell.cu:13\n" in cells["race"].stdout
     assert "Speed-up" in cells["benchmark"].data["text/html"]
     assert "image/png" in cells["plot"].data
     assert "Over the best" in cells["tune"].data["text/html"]

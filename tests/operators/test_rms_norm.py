@@ -21,19 +21,17 @@ def test_gradients_match_torchs(norm, shape, dtype):
 
 
 @pytest.fixture(scope="module")
-def emulated():
-    parts = [(cases.EXAMPLES.parent / "tests/examples/emulator.h").read_text()]
-    parts += ["#define __launch_bounds__(n)\n#define cudaGetDevice(id)\n#define kDLCUDA kDLCPU"]
-    names = ["rms_norm", "rms_norm_backward"]
-    # Their helpers share names, so each gets a namespace.
-    parts += [f"namespace {n}_cu {{\n{(cases.EXAMPLES / f'{n}.cu').read_text()}}}" for n in names]
-    functions = [f"{name}_cu::{name}<float>" for name in names]
-    return tfk.load_inline("emulated", parts, None, functions, defines="TFK_TILE_H_")
+def simulated():
+    return cases.load_rms_norm(".cu", simulate=True)
 
 
 @pytest.mark.parametrize("shape", cases.SHAPES)
-def test_the_logic_of_the_cuda_backward_is_right_when_emulated_on_the_cpu(emulated, shape):
-    cases.check_torch_gradients(emulated, "cpu", shape, torch.float32)
+def test_cuda_gradients_match_torchs_in_the_simulator(simulated, shape):
+    cases.check_torch_gradients(simulated, "cpu", shape, torch.float32)
+
+
+def test_cuda_gradients_of_each_example_under_jax_in_the_simulator(simulated):
+    cases.check_jax_per_example_gradients(simulated, batched=False)
 
 
 @pytest.mark.parametrize("batched", [False, True])

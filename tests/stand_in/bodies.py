@@ -1,4 +1,4 @@
-"""Lets some kernels compute over the stand-in: the same source, on the CPU, by the emulator.
+"""Lets some kernels compute over the stand-in: the same source, on the CPU, in the simulator.
 
 Each gets the grid and the arguments that nvcc's host code passed. This is no GPU result.
 """
@@ -8,17 +8,20 @@ from pathlib import Path
 import tvm_ffi_kernels as tfk
 from tests.helpers import EXAMPLES
 
-TESTS = Path(__file__).parents[1]
 KERNELS = {
     EXAMPLES / "add_one.cu": ["AddOne"],
     EXAMPLES / "rms_norm.cu": ["RmsNorm<float, 1>", "RmsNorm<float, 4>"],
     EXAMPLES / "rms_norm_backward.cu": ["InputGradient<float>", "WeightGradient<float>"],
-    TESTS / "gpu/simple_kernels.cuh": ["Convert<float, float>", "Read", "Count", "Fill", "Add"],
+    Path(__file__).parents[1] / "gpu/simple_kernels.cuh": [
+        "Convert<float, float>",
+        "Read",
+        "Count",
+        "Fill",
+        "Add",
+    ],
 }
 
 _BIND = """
-#define __launch_bounds__(...)
-int cudaGetDevice(int*);
 using Bound = std::function<void()>;
 extern "C" void stand_in_set_body(const char*, Bound (*)(const unsigned*, const unsigned*, void**));
 
@@ -35,12 +38,11 @@ bool SetBody(const char* name, void (*)(Parameters...)) {
 
 
 def install(stand_ins):
-    parts = [
-        "#include <functional>\n#include <tuple>",
-        (TESTS / "examples/emulator.h").read_text(),
-        _BIND,
-    ]
+    parts = ["#include <functional>\n#include <tuple>", _BIND]
     for path, names in KERNELS.items():
         calls = " && ".join(f'SetBody<{name}>("{name}", {name})' for name in names)
         parts.append(f"namespace {path.stem}_cu {{\n{path.read_text()}\nbool is_set = {calls};\n}}")
-    tfk.load_inline("bodies", parts, defines="TFK_TILE_H_", extra_ldflags=stand_ins.driver._name)
+    # The checks would not know the stand-in's memory.
+    tfk.load_inline(
+        "bodies", None, parts, simulate="unchecked", extra_ldflags=stand_ins.driver._name
+    )

@@ -81,7 +81,7 @@ def confirm(cache: Cache, request: Request, entry: Entry, verbose: bool) -> Entr
             request = request.again()
             with Workspace(cache, request, verbose) as workspace, suppress(InputChanged):
                 target = Target._make(map(tuple, entry.record["target"]))
-                confirmed = Pipeline(request, target, workspace, must_finish=False).confirm(entry)
+                confirmed = _pipeline(request)(request, target, workspace, False).confirm(entry)
                 return confirmed if is_writable or not confirmed else entry
     return None
 
@@ -116,6 +116,10 @@ def _build(
 
 
 def _pipeline(request: Request) -> type[Pipeline]:
+    if request.route == "simulator":
+        from .simulator.pipeline import SimulatorPipeline
+
+        return SimulatorPipeline
     if request.route != "nvrtc":
         return Pipeline
     from .rtc.pipeline import NvrtcPipeline
@@ -136,6 +140,8 @@ def _keep_intermediates(
 
 
 def _comment_on(target: Target, request: Request) -> None:
+    if request.spec.simulate:
+        return
     if target.cuda_archs and not (target.gpus or named_archs(request.spec) or request.spec.late):
         log(
             f"no GPU is visible, so {request.spec.name} is built for "

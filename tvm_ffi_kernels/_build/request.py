@@ -142,7 +142,7 @@ class Request:
             map_paths(flags, spell, spell),
             [spell(path) for path in spec.include_paths],
             sorted(self.include_variables.items()),
-            (spec.defines, spec.openmp, spec.debug, spec.portable),
+            (spec.defines, spec.openmp, spec.debug, spec.portable, spec.simulate),
         )
 
     def difference(self, inputs: Inputs, roots: Roots) -> str | None:

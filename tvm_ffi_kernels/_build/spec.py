@@ -30,6 +30,8 @@ _LANGUAGES: dict[str, Language] = {
     ".cu": "cuda",
 }
 _LINKED = (".o", ".a")
+_SWITCH = dict.fromkeys(["1", "true", "yes", "on"], True)
+_SWITCH |= dict.fromkeys(["", "0", "false", "no", "off"], False)
 
 
 class Source(NamedTuple):
@@ -55,6 +57,7 @@ class BuildSpec(NamedTuple):
     defines: tuple[str, ...] = ()  # "NAME" or "NAME=value"
     cuda_archs: tuple[str, ...] = ()  # empty: the environment or the visible GPUs decide
     cuda_compiler: str = ""  # "nvcc" or "nvrtc"; empty: NVRTC where it can
+    simulate: str = ""  # "checked" or "unchecked": CUDA sources are built to run on the CPU
     cubins: tuple[tuple[str, bytes], ...] = ()  # to embed, by name
     is_object: bool = False  # it ends in an object file, for a link of the user's
     openmp: bool = False
@@ -177,6 +180,7 @@ def _spec(
         defines=tuple(arguments("defines")),
         cuda_archs=arch.parse(options.get("cuda_archs")),
         cuda_compiler=_cuda_compiler(options.get("cuda_compiler")),
+        simulate=_simulate(options.get("simulate"), sources),
         cubins=_cubins(options.get("embed_cubin")),
         openmp=bool(options.get("openmp")),
         debug=bool(options.get("debug")),
@@ -190,6 +194,19 @@ def _cuda_compiler(value: object) -> str:
     if value not in (None, "nvcc", "nvrtc"):
         raise ValueError(f'cuda_compiler is "nvcc" or "nvrtc", not {value!r:.60}')
     return str(value or "")
+
+
+def _simulate(value: object, sources: list[Source]) -> str:
+    """The option decides, and else TFK_SIMULATE. Neither changes a module with no CUDA source."""
+    modes = {True: "checked", False: "", "unchecked": "unchecked"}
+    if value is None:
+        setting = os.environ.get("TFK_SIMULATE", "").lower()
+        value = _SWITCH.get(setting, setting)
+        if value not in modes:
+            raise ValueError(f"TFK_SIMULATE is 1, 0 or unchecked, not {setting!r:.60}")
+    elif not isinstance(value, bool | str) or value not in modes:
+        raise ValueError(f'simulate is True, False or "unchecked", not {value!r:.60}')
+    return modes[value] if any(source.language == "cuda" for source in sources) else ""
 
 
 def _cubins(value: object) -> tuple[tuple[str, bytes], ...]:

@@ -32,6 +32,8 @@ def target_of(spec: BuildSpec) -> Target:
         return Target(features)
     if named := named_archs(spec):
         return Target(features, named)
+    if spec.simulate:
+        return Target(features, arch.FALLBACK)
     from .._machine import devices
 
     gpus = arch.parse(spec.gpus or devices.gpu_archs())

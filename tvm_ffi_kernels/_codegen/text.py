@@ -58,7 +58,7 @@ class UserText:
         if marker is None:
             return "", line
         line += int(marker[1]) - bisect_left(self._line_ends, marker.end()) - 1
-        return _marker_path(marker[2]), line
+        return marker_path(marker[2]), line
 
     def location(self, offset: int) -> tuple[str, int]:
         """The same with the file's base name, which is empty for the unit's own."""
@@ -78,7 +78,7 @@ def _blank(match: re.Match[bytes]) -> bytes:
     return b" " * len(token)
 
 
-def _marker_path(quoted: bytes) -> str:
+def marker_path(quoted: bytes) -> str:
     return os.fsdecode(quoted.decode("unicode_escape").encode("latin-1", "replace"))
 
 
@@ -93,13 +93,13 @@ def _drop_foreign_files(preprocessed: bytes) -> tuple[bytes, set[bytes], list[tu
     for change in changes:
         if change[2].startswith(b"/") and change[2].endswith(_TOOLKIT_LANDMARKS):
             root = change[2].removesuffix(_TOOLKIT_LANDMARKS[0]).removesuffix(_TOOLKIT_LANDMARKS[1])
-            roots.add(os.path.realpath(_marker_path(root)))
+            roots.add(os.path.realpath(marker_path(root)))
     prefixes = tuple(root + os.sep for root in roots)
     verdicts: dict[bytes, bool] = {}
 
     def is_foreign(folder: bytes) -> bool:
         if folder not in verdicts:
-            real = os.path.realpath(_marker_path(folder)) + os.sep
+            real = os.path.realpath(marker_path(folder)) + os.sep
             verdicts[folder] = real.startswith(prefixes)
         return verdicts[folder]
 

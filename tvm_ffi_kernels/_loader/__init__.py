@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     defines: Mapping[str, object] | Texts
     cuda_archs: str | float | Sequence[str | float] | None
     cuda_compiler: str | None
+    simulate: bool | str | None
     openmp: bool
     debug: bool
     build_directory: Path | None
@@ -61,6 +62,8 @@ def load_inline(
         defines: Macros, as {"N": 4} or ["N=4"].
         cuda_archs: GPU architectures, such as "8.0;9.0+PTX". Left out: the visible GPUs'.
         cuda_compiler: "nvcc" or "nvrtc". Left out: NVRTC for a source of bare kernels, else nvcc.
+        simulate: Run the CUDA sources on the CPU, on CPU tensors, and raise SimulationError for a
+            race or a bad access. "unchecked" leaves the checks out. Left out: TFK_SIMULATE.
         openmp: Compile and link with OpenMP.
         debug: Add bounds checks and debug information, and do not optimise host code.
         build_directory: A folder to use as the cache.

@@ -35,6 +35,8 @@ def pack_instance(module: Module) -> Parcel | None:
     if (binary := binary_of(module)) is None:
         return None
     target = _built_target(module.__tfk__.library)
+    if module.__tfk__.is_simulated:  # It runs whatever GPU there is.
+        target["cuda_archs"] = []
     manifest = Manifest(name=module.__name__, functions=[], target=target, recipe="")
     return Parcel(manifest, binary, [])
 

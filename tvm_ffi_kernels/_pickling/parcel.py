@@ -44,6 +44,7 @@ class Recipe(TypedDict):
     include_paths: list[str]
     defines: list[str]
     cuda_compiler: NotRequired[str]
+    simulate: NotRequired[str]
     cubins: NotRequired[dict[str, str]]  # in base64
     openmp: bool
     debug: bool

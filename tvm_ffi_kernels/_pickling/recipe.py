@@ -37,6 +37,8 @@ def write_recipe(library: Library) -> tuple[Recipe | str, list[bytes]]:
     )
     if spec.cuda_compiler:
         recipe["cuda_compiler"] = spec.cuda_compiler
+    if spec.simulate:
+        recipe["simulate"] = spec.simulate
     if spec.cubins:
         recipe["cubins"] = {name: b64encode(image).decode() for name, image in spec.cubins}
     return recipe, list(bundle.files.values())
@@ -86,6 +88,7 @@ def _spec(name: str, recipe: Recipe, root: str, archs: tuple[str, ...]) -> Build
         defines=tuple(recipe["defines"]),
         cuda_archs=archs,
         cuda_compiler=recipe.get("cuda_compiler", ""),
+        simulate=recipe.get("simulate", ""),
         cubins=tuple((name, b64decode(text)) for name, text in recipe.get("cubins", {}).items()),
         openmp=recipe["openmp"],
         debug=recipe["debug"],

@@ -49,7 +49,9 @@ class _CarriedInstances(Instances):
 
 
 def _unserved_gpus(parcel: Parcel) -> list[str]:
-    archs = parcel.manifest["target"]["cuda_archs"]
+    archs, recipe = parcel.manifest["target"]["cuda_archs"], parcel.manifest["recipe"]
+    if not isinstance(recipe, str) and recipe.get("simulate"):
+        return []
     return [gpu for gpu in (devices.gpu_archs() if archs else ()) if not has_code_for(archs, gpu)]
 
 

@@ -25,6 +25,7 @@ class Origin(NamedTuple):
         Any
     ] = ()  # the `Implementation` of each instance that it holds but is not listed
     carried: Mapping[Instance, Any] = {}  # a `Sealed` for each instance that came in a pickle
+    is_simulated: bool = False
 
     def late_modules(self) -> list[Module]:
         """One for each instance that has been loaded since."""
@@ -69,6 +70,10 @@ class Module(ModuleType):
         signatures = self[name].signatures if name in self.__all__ else ()
         return {"type_schema": type_schema(signatures)} if signatures else None
 
+    def __repr__(self) -> str:
+        text = super().__repr__()
+        return "<simulated " + text[1:] if self.__tfk__.is_simulated else text
+
     # A process has one copy of a library's code and statics, so a copy is the original.
     def __copy__(self) -> Module:
         return self
@@ -79,12 +84,12 @@ class Module(ModuleType):
     def _repr_html_(self) -> str:
         from .display import module_html
 
-        return module_html(self.__name__, functions_of(self), _ptxas_report(self))
+        return module_html(_shown_name(self), functions_of(self), _ptxas_report(self))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         from .display import module_text
 
-        printer.text(module_text(self.__name__, functions_of(self), _ptxas_report(self)))
+        printer.text(module_text(_shown_name(self), functions_of(self), _ptxas_report(self)))
 
     if TYPE_CHECKING:
 
@@ -93,6 +98,10 @@ class Module(ModuleType):
 
 def functions_of(module: Module) -> list[_core.Function]:
     return [module[name] for name in module.__all__]
+
+
+def _shown_name(module: Module) -> str:
+    return module.__name__ + " (CUDA simulated on the CPU)" * module.__tfk__.is_simulated
 
 
 def _ptxas_report(module: Module) -> str:
@@ -125,7 +134,7 @@ def load_library(path: str, name: str) -> Module:
     module.__file__ = path
     try:
         file = LibraryFile(path)
-        handle, names, rows, templates = process.open_library(path, file)
+        handle, names, rows, templates, is_simulated = process.open_library(path, file)
         table = list(map(Export.read, rows))
         exports: dict[str, list[Export]] = {name: [] for name in sorted(names)}
         for export in table:
@@ -141,7 +150,7 @@ def load_library(path: str, name: str) -> Module:
             raise
         raise OSError(f"cannot load {path}: {error}") from None
     module.__all__ = list(exports)
-    module.__tfk__ = Origin(file.checksum)
+    module.__tfk__ = Origin(file.checksum, is_simulated=is_simulated)
     if templates:
         from .templates import add_templates
 

@@ -70,6 +70,10 @@ def keyword_error(
 
 def kernel_error(kind: bytes, message: bytes, file: bytes | None, line: int) -> BaseException:
     name, text = kind.decode(errors="replace"), message.decode(errors="replace")
+    if name == "SimulationError" and file is not None and not line:  # The file is the library.
+        from .findings import simulation_error
+
+        return simulation_error(text, os.fsdecode(file))
     if file is not None:
         text += f" ({os.fsdecode(file)}:{line})"
     found = getattr(builtins, name, None)

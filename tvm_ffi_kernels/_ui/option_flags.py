@@ -20,6 +20,18 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         add(flag, action="extend", type=shlex.split, metavar="FLAGS", help=meaning)
     add("--cuda-archs", metavar="LIST", help="such as 8.0,9.0+PTX (default: the visible GPUs')")
     add("--cuda-compiler", choices=("nvcc", "nvrtc"), help="default: NVRTC where it can")
+    add(
+        "--simulate",
+        action="store_true",
+        help="run CUDA on the CPU; --simulate=unchecked is faster",
+    )
+    add(
+        "--simulate=unchecked",
+        dest="simulate",
+        action="store_const",
+        const="unchecked",
+        help=argparse.SUPPRESS,
+    )
     add("--openmp", action="store_true", help="compile and link with OpenMP")
     add("--debug", action="store_true", help="bounds checks, debug information and -O0")
     add("--build-directory", metavar="FOLDER", help="a folder to use as the cache")

@@ -42,6 +42,11 @@ def spec_of(module: object, cuda_archs: object) -> BuildSpec:
 
 
 def build(spec: BuildSpec, cache_folder: str | None = None, verbose: bool = False) -> Library:
+    if spec.simulate:
+        raise ValueError(
+            f"{spec.name} is simulated, but a wheel holds code for a GPU; load it without "
+            "simulate, and unset TFK_SIMULATE"
+        )
     _refuse_native(spec)
     is_default = spec.has_cuda and not (
         spec.cuda_archs or arch.split_flags(spec.cuda_cflags)[0] or arch.from_environment()

@@ -74,7 +74,13 @@ inline constexpr detail::Dependent dependent;
 inline detail::Cluster cluster(int64_t x, int64_t y = 1, int64_t z = 1) { return {{x, y, z}}; }
 
 /// The number of multiprocessors of the call's GPU.
-inline int sm_count() { return detail::CountMultiprocessors(); }
+inline int sm_count() {
+#ifdef TFK_SIMULATED_RUNTIME
+  return detail::sim::kMultiprocessors;
+#else
+  return detail::CountMultiprocessors();
+#endif
+}
 
 #ifdef __CUDACC__
 namespace detail {
@@ -83,11 +89,20 @@ namespace detail {
 template <class... Parameters>
 struct [[nodiscard]] PlannedLaunch {
   void operator()(Parameters... arguments) const {
+#ifdef TFK_SIMULATE
+    if (plan.is_cooperative || plan.cluster[0] * plan.cluster[1] * plan.cluster[2] != 1) {
+      Fail("ValueError", "the simulator does not run grid sync or clusters");
+    }
+    dim3 grid(plan.is_resident ? sm_count() : plan.grid[0], plan.grid[1], plan.grid[2]);
+    dim3 block(plan.block[0], plan.block[1], plan.block[2]);
+    launch(kernel, grid, block, plan.shared_bytes)(arguments...);
+#else
     void* addresses[] = {__builtin_addressof(arguments)..., nullptr};
     cudaFunction_t function;
     NoteLaunch(stream());  // So the call reports a failure of the next line.
     if (cudaGetFuncBySymbol(&function, reinterpret_cast<const void*>(kernel))) return;
     LaunchFunction(function, CurrentCudaDevice(), plan, addresses);
+#endif
   }
 
   void (*kernel)(Parameters...);

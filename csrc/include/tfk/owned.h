@@ -31,7 +31,7 @@ struct NoSizes {};
 struct Share {
   TFK_HOST_DEVICE Share(TVMFFIObject* adopted = nullptr) : object(adopted) {}
   TFK_HOST_DEVICE Share(const Share& other) : object(other.object) {
-#ifndef __CUDA_ARCH__
+#ifndef TFK_DETAIL_ON_GPU
     Shared(object);
 #endif
   }
@@ -41,7 +41,7 @@ struct Share {
     return *this;
   }
   TFK_HOST_DEVICE ~Share() {
-#ifndef __CUDA_ARCH__
+#ifndef TFK_DETAIL_ON_GPU
     if (object) tfk_object_release(object);
 #endif
   }
@@ -86,7 +86,7 @@ class Owned : public Span<T, Rank> {
   friend struct detail::Codec<Owned>;
 
   TFK_HOST_DEVICE const View& Kept() const {
-#ifndef __CUDA_ARCH__
+#ifndef TFK_DETAIL_ON_GPU
     detail::KeepUntilCallEnds(share_.object);
 #endif
     return *this;

@@ -12,6 +12,8 @@ from .nvcc import Nvcc
 
 def routes_for(spec: BuildSpec) -> tuple[list[str], str | None]:
     """The compilers to try for the CUDA sources, in order, and why NVRTC is not among them."""
+    if spec.simulate:
+        return ["simulator"], None
     if not spec.has_cuda or spec.cuda_compiler == "nvcc":
         return ["nvcc"], None
     from .nvrtc import why_not
@@ -32,6 +34,10 @@ def compilers_for(spec: BuildSpec, route: str) -> tuple[HostCompiler, dict[Sourc
         from .nvrtc import Nvrtc
 
         for_cuda = Nvrtc(spec, host.program)
+    elif route == "simulator":
+        from .simulator import Simulator
+
+        for_cuda = Simulator(spec, host.program)
     elif spec.has_cuda:
         for_cuda = Nvcc(spec, host.program)
     elif spec.cubins:

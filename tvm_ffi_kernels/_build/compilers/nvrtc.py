@@ -103,7 +103,7 @@ class Nvrtc(HostCompiler):
             *(f"__CUDACC_VER_MAJOR__={major}", f"__CUDACC_VER_MINOR__={minor}"),
             f"CUDART_VERSION={major * 1000 + minor * 10}",
             *(f"{name}={name}" for name in _BUILT_IN_MACROS.split()),
-            *_arch_macros(unit.target.cuda_archs[:1]),
+            *arch_macros(unit.target.cuda_archs[:1]),
             *spec.defines,
         ]
         return [
@@ -144,7 +144,7 @@ class Nvrtc(HostCompiler):
         return ["-DTFK_DRIVER_LAUNCH", *_CHAR_SIGN, *super()._arguments(as_cpp)]
 
 
-def _arch_macros(archs: Sequence[str]) -> list[str]:
+def arch_macros(archs: Sequence[str]) -> list[str]:
     macros = []
     for each in archs:
         (major, minor), suffix = arch.number(each), each.removesuffix("+PTX")[-1]

@@ -23,7 +23,12 @@
 #define TFK_ALWAYS_INLINE inline __attribute__((always_inline))
 #define TFK_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-#ifdef __CUDACC__
+// The simulator runs device code on the CPU, where PTX means nothing.
+#if defined(__CUDA_ARCH__) && !defined(TFK_SIMULATE)
+#define TFK_DETAIL_ON_GPU
+#endif
+
+#if defined(__CUDACC__) && !defined(TFK_SIMULATE)
 #define TFK_HOST_DEVICE __host__ __device__
 #else
 #define TFK_HOST_DEVICE

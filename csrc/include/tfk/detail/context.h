@@ -9,6 +9,9 @@ namespace tfk::detail {
 
 // As SwitchContext. The driver numbers its errors as the runtime does.
 TFK_ALWAYS_INLINE cudaError_t SwitchDevice(int device, int& switched, void*& previous) {
+#ifdef TFK_SIMULATED_RUNTIME
+  return switched = 0, previous = nullptr, cudaSetDevice(device);
+#endif
   int status = SwitchContext(device, switched, previous);
   if (status == kNoDriver) return cudaSetDevice(device);  // It says what is wrong with the driver.
   return static_cast<cudaError_t>(status);

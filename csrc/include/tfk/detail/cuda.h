@@ -17,6 +17,13 @@
 #define TFK_CUDA_ARCHS nullptr
 #endif
 
+#ifdef TFK_SIMULATED_RUNTIME  // The simulator has hooks of its own, one device and one stream.
+namespace tfk::detail {
+inline int CurrentCudaDevice() { return 0; }
+inline cudaStream_t CurrentStream() { return nullptr; }
+}  // namespace tfk::detail
+#else
+
 namespace tfk::detail {
 
 TFK_COLD inline int RaiseCudaError(const TFKCall& call, const char* action, cudaError_t error) {
@@ -115,8 +122,8 @@ TFK_WARM inline void NoteLaunch(cudaStream_t stream) {
   if (IsDefaultStream(stream) && !IsDefaultStream(CurrentStream())) WarnOfDefaultStream(*call);
 }
 
-inline constexpr TFKCudaHooks kCudaHooks = {EnterCuda, SwitchCuda, LeaveCuda, CurrentCudaDevice,
-                                            ClearOnCuda};
+inline constexpr TFKCudaHooks kCudaHooks = {EnterCuda,         SwitchCuda,  LeaveCuda,
+                                            CurrentCudaDevice, ClearOnCuda, nullptr};
 TFK_COLD __attribute__((constructor)) static void InstallCudaHooks() {
   tfk_cuda_hooks = &kCudaHooks;
 }
@@ -154,4 +161,5 @@ TFK_DETAIL_WRAP_LAUNCHES()
 #undef TFK_DETAIL_WRAP_LAUNCHES
 #undef TFK_DETAIL_WRAP
 
+#endif  // TFK_SIMULATED_RUNTIME
 #endif  // TFK_DETAIL_CUDA_H_

@@ -7,7 +7,8 @@
 #pragma GCC system_header
 #endif
 
-#if __has_include(<cuda/std/limits>)
+// The simulator's cuda::std is the host's std.
+#if __has_include(<cuda/std/limits>) && !defined(TFK_SIMULATED_RUNTIME)
 #include <tfk/floats.h>
 
 #include <cuda/std/limits>

@@ -3,30 +3,9 @@
 #define TFK_DETAIL_CUDA_TYPES_H_
 
 #include <tfk/detail/cuda_layouts.h>
+#include <tfk/detail/cuda_vectors.h>
 
 // clang-format off
-#define TFK_DETAIL_VECTORS(name, Item)                                                   \
-  struct name##1 { Item x; };                                                            \
-  struct alignas(2 * sizeof(Item)) name##2 { Item x, y; };                               \
-  struct name##3 { Item x, y, z; };                                                      \
-  struct alignas(sizeof(Item) < 4 ? 4 * sizeof(Item) : 16) name##4 { Item x, y, z, w; };
-#define TFK_DETAIL_WIDE_VECTORS(name, Item)             \
-  TFK_DETAIL_VECTORS(name, Item)                        \
-  struct alignas(16) name##4_16a { Item x, y, z, w; };  \
-  struct alignas(32) name##4_32a { Item x, y, z, w; };
-TFK_DETAIL_VECTORS(char, signed char)
-TFK_DETAIL_VECTORS(uchar, unsigned char)
-TFK_DETAIL_VECTORS(short, short)
-TFK_DETAIL_VECTORS(ushort, unsigned short)
-TFK_DETAIL_VECTORS(int, int)
-TFK_DETAIL_VECTORS(uint, unsigned)
-TFK_DETAIL_VECTORS(float, float)
-TFK_DETAIL_WIDE_VECTORS(long, long)
-TFK_DETAIL_WIDE_VECTORS(ulong, unsigned long)
-TFK_DETAIL_WIDE_VECTORS(longlong, long long)
-TFK_DETAIL_WIDE_VECTORS(ulonglong, unsigned long long)
-TFK_DETAIL_WIDE_VECTORS(double, double)
-
 // The conversions are templates, so that a unit which uses none does not compile them.
 #define TFK_DETAIL_HALVES(name, Ours)                                            \
   struct name {                                                                  \
@@ -49,18 +28,8 @@ TFK_DETAIL_FP8(e4m3)
 TFK_DETAIL_FP8(e5m2)
 TFK_DETAIL_FP8(e8m0)
 // clang-format on
-#undef TFK_DETAIL_VECTORS
-#undef TFK_DETAIL_WIDE_VECTORS
 #undef TFK_DETAIL_HALVES
 #undef TFK_DETAIL_FP8
-
-struct dim3 {
-  constexpr dim3(unsigned vx = 1, unsigned vy = 1, unsigned vz = 1) : x(vx), y(vy), z(vz) {}
-  constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
-  constexpr operator uint3() const { return {x, y, z}; }
-
-  unsigned x, y, z;
-};
 
 // A source that does not include CUDA's header for one of these may declare the name itself.
 inline namespace tfk_cuda_names {

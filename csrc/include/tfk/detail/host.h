@@ -32,6 +32,7 @@ typedef struct {
   int (*leave)(TFKCall* call, int status);
   int (*current_device)(void);
   int (*clear)(TFKCall* call, void* data, size_t bytes);  // On the call's device and stream.
+  void (*intercept)(void* frame);  // Null, or it may put its own function in the kernel's place.
 } TFKCudaHooks;
 
 TFK_PER_LIBRARY __thread TFKCall* tfk_current_call = NULL;

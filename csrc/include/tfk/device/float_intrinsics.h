@@ -8,10 +8,13 @@
 namespace tfk::detail {
 
 template <int Exponent, int Mantissa, bool Finite>
-__device__ SmallFloat<Exponent, Mantissa, Finite> atomicAdd(
+__device__ TFK_ALWAYS_INLINE SmallFloat<Exponent, Mantissa, Finite> atomicAdd(
     SmallFloat<Exponent, Mantissa, Finite>* address,
     Identity<SmallFloat<Exponent, Mantissa, Finite>> value) {
   using Small = SmallFloat<Exponent, Mantissa, Finite>;
+#ifdef TFK_SIMULATE
+  return sim::Atomically(address, false, [=](Small old) { return Small(old + value); });
+#else
   Small before;
 #ifdef __CUDA_ARCH__
   if constexpr (Mantissa == 10 && __CUDA_ARCH__ >= 700) {
@@ -39,17 +42,18 @@ __device__ SmallFloat<Exponent, Mantissa, Finite> atomicAdd(
     } while (seen != expected);
   }
   return before;
+#endif
 }
 
 template <int Exponent, int Mantissa, bool Finite>
-__device__ SmallFloat<Exponent, Mantissa, Finite> atomicAdd(
+__device__ TFK_ALWAYS_INLINE SmallFloat<Exponent, Mantissa, Finite> atomicAdd(
     typename SmallFloat<Exponent, Mantissa, Finite>::Twin* address,
     SmallFloat<Exponent, Mantissa, Finite> value) {
   return atomicAdd(reinterpret_cast<decltype(value)*>(address), value);
 }
 
 template <int Exponent, int Mantissa, bool Finite>
-__device__ SmallFloat<Exponent, Mantissa, Finite> __ldg(
+__device__ TFK_ALWAYS_INLINE SmallFloat<Exponent, Mantissa, Finite> __ldg(
     const SmallFloat<Exponent, Mantissa, Finite>* address) {
   return BitCast<SmallFloat<Exponent, Mantissa, Finite>>(::__ldg(&address->bits));
 }

@@ -76,7 +76,7 @@ class SmallFloat {
     if constexpr (Exponent == 8) {
       return BitCast<float>(uint32_t{bits} << kDropped);
     } else {
-#ifdef __CUDA_ARCH__
+#ifdef TFK_DETAIL_ON_GPU
       if constexpr (Mantissa == 10) {
         if (!__builtin_is_constant_evaluated()) return DecodeOnDevice();
       }
@@ -112,7 +112,7 @@ class SmallFloat {
   }
 
   TFK_HOST_DEVICE static TFK_ALWAYS_INLINE constexpr Bits Encode(float value) {
-#ifdef __CUDA_ARCH__
+#ifdef TFK_DETAIL_ON_GPU
     if constexpr (Mantissa == 10 || (Mantissa == 7 && __CUDA_ARCH__ >= 800)) {
       if (!__builtin_is_constant_evaluated()) return EncodeOnDevice(value);
     }
@@ -131,7 +131,7 @@ class SmallFloat {
     return static_cast<Bits>(code | (all >> 31 << (kWidth - 1)));
   }
 
-#ifdef __CUDACC__
+#ifdef TFK_DETAIL_ON_GPU
   __device__ static TFK_ALWAYS_INLINE uint16_t EncodeOnDevice(float value) {
     uint16_t code;
     if constexpr (Mantissa == 10) {

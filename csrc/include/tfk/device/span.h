@@ -69,7 +69,7 @@ TFK_HOST_DEVICE TFK_ALWAYS_INLINE void CheckBounds([[maybe_unused]] Caller calle
 #ifdef TFK_DEBUG
   if (index >= 0 && count >= 0 && count <= size - index) return;
   long outside = index < 0 || index >= size ? index : index + count - 1;
-#ifdef __CUDA_ARCH__
+#ifdef TFK_DETAIL_ON_GPU
   printf(
       "IndexError: index %ld is out of bounds for axis %d with size %ld (%s:%d, block (%u, %u, "
       "%u), "
@@ -80,6 +80,9 @@ TFK_HOST_DEVICE TFK_ALWAYS_INLINE void CheckBounds([[maybe_unused]] Caller calle
 #else
   Text text;
   text.Format("index %ld is out of bounds for axis %d with size %ld", outside, axis, long(size));
+#ifdef TFK_SIMULATE
+  if (sim::IsOnDevice()) sim::Trap(text.c_str());
+#endif
   FailAt("IndexError", text.c_str(), caller.file, caller.line);
 #endif
 #endif
@@ -180,7 +183,7 @@ class Span {
  private:
   TFK_HOST_DEVICE static TFK_ALWAYS_INLINE int Wrap(int axis,
                                                     [[maybe_unused]] detail::Caller caller) {
-#if defined(TFK_DEBUG) && !defined(__CUDA_ARCH__)
+#if defined(TFK_DEBUG) && !defined(TFK_DETAIL_ON_GPU)
     if (axis < -Rank || axis >= Rank) {
       detail::Text text;
       text.Format("axis %d is out of range for a span of rank %d", axis, Rank);

@@ -8,7 +8,7 @@
 #include <tfk/device/span.h>
 
 // Only a tile whose every index is known at compile time can live in a GPU's registers.
-#if defined(__CUDACC__) && defined(__CUDA_ARCH__)
+#if defined(__CUDACC__) && defined(TFK_DETAIL_ON_GPU)
 #define TFK_DETAIL_UNROLL _Pragma("unroll (FitsRegisters ? kSize : 1)")
 #else
 #define TFK_DETAIL_UNROLL
@@ -66,7 +66,7 @@ TFK_HOST_DEVICE TFK_ALWAYS_INLINE void VisitTile(Tile& tile, const Span<T, Rank,
                                                  const PerAxis<Rank>& offsets, Visit visit) {
   static_assert(Rank > 0 && CArray<Tile>::kRank == Rank,
                 "tfk: a tile is a C array with as many axes as the span");
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) || defined(TFK_SIMULATE)
   if (__isShared(&tile)) {
     constexpr unsigned kItems = sizeof(Tile) / sizeof(typename CArray<Tile>::Item);
     unsigned threads = blockDim.x * blockDim.y * blockDim.z;

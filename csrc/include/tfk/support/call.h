@@ -70,10 +70,11 @@ TFK_WARM inline int CountToPass(const Export& target, const TVMFFIAny* args, int
 }
 
 TFK_ALWAYS_INLINE void EnterDevice(Frame& frame) {
-  if (tfk_cuda_hooks &&
-      tfk_cuda_hooks->enter(&frame.call, frame.values, frame.target->num_parameters) != 0) {
+  if (!tfk_cuda_hooks) return;
+  if (tfk_cuda_hooks->enter(&frame.call, frame.values, frame.target->num_parameters) != 0) {
     FailAsRaised();
   }
+  if (TFK_UNLIKELY(tfk_cuda_hooks->intercept)) tfk_cuda_hooks->intercept(&frame);
 }
 
 TFK_COLD inline void ReportFailure(const Frame& frame) {

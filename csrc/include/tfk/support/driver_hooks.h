@@ -51,8 +51,8 @@ TFK_WARM inline int ClearByDriver(TFKCall* call, void* data, size_t bytes) {
 
 // Those of a unit that nvcc compiled come first, as they also report the runtime's errors.
 TFK_COLD inline void InstallDriverHooks() {
-  static constexpr TFKCudaHooks kHooks = {EnterByDriver, SwitchByDriver, LeaveByDriver,
-                                          cu::CurrentDevice, ClearByDriver};
+  static constexpr TFKCudaHooks kHooks = {EnterByDriver,     SwitchByDriver, LeaveByDriver,
+                                          cu::CurrentDevice, ClearByDriver,  nullptr};
   if (!tfk_cuda_hooks) tfk_cuda_hooks = &kHooks;
 }
 

@@ -9,7 +9,7 @@ _LENGTH = re.compile(r"[LB]?(\d+)")
 _INVENTED = ("_GLOBAL__N", "_INTERNAL_")
 _BOOKKEEPING = (
     r"^(DW\.ref\.|\.gomp_|_?\$|__const|__cudart|__unnamed|__gcov|__prof|__odr_asan)"
-    r"|__device_stub__|__cudaFat|__fatDevice|__nv_"
+    r"|__device_stub__|__cudaFat|__fatDevice|__nv_|tfk_shared_"
 )
 
 

@@ -1,0 +1,1 @@
+"""A build for the simulator."""

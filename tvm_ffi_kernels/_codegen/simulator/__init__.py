@@ -1,0 +1,1 @@
+"""Turns a preprocessed CUDA unit into C++ for the simulator."""
