@@ -22,6 +22,7 @@ SECTIONS = (
     "builds",
     "templates",
     "bare",
+    "simulator",
     "kernels",
     "tuning",
     "operators",

@@ -38,8 +38,8 @@ using tvm::ffi::Tensor;
   y(threadIdx.x) = x(threadIdx.x) * x(threadIdx.x);
 }
 [[tfk::launch(1, x.size(0))]]
-__global__ void square_backward(In<double, "n"> x, In<double, "n"> grad_y, Out<double, "n"> grad_x) {
-  grad_x(threadIdx.x) = 2 * x(threadIdx.x) * grad_y(threadIdx.x);
+__global__ void square_backward(In<double, "n"> x, In<double, "n"> grad_y,
+    Out<double, "n"> grad_x) { grad_x(threadIdx.x) = 2 * x(threadIdx.x) * grad_y(threadIdx.x);
 }
 
 template <class T, int VALUE = 1>
@@ -148,7 +148,8 @@ def test_python_callable_gets_and_gives_cpu_tensors(both):
 
 
 def test_function_that_is_exported_by_hand_is_simulated_too(both):
-    assert both.by_hand(x := np.ones(2, np.float32), 2) == 2 and x.tolist() == [0, 1]
+    x = np.ones(2, np.float32)
+    assert both.by_hand(x, 2) == 2 and x.tolist() == [0, 1]
     with pytest.raises(tfk.SimulationError, match=r"argument 1\[2\] is outside"):
         both.by_hand(x, 3)
 

@@ -67,7 +67,7 @@ def _places(addresses: list[str], descriptor: int, lines: _Lines) -> dict[str, t
 
 
 def _indexed_name(line: str, column: int) -> str | None:
-    """g++ gives the column of the closing bracket or of an assignment, and clang that of the name."""
+    """g++ points at the closing bracket or at an assignment, and clang at the name."""
     if len(names := set(re.findall(r"([\w.]+)\s*\[", line))) == 1:
         return names.pop()
     before, changed = line[:column].rstrip("=+-*/|&^ "), 1

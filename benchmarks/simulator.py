@@ -1,0 +1,91 @@
+"""The simulator's speed, beside a ucontext fiber for each thread, and its build beside nvcc's."""
+
+from __future__ import annotations
+
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+from timing import Row, per_call
+
+import tvm_ffi_kernels as tfk
+
+_THREADS = 1 << 20
+_KERNEL = """
+__global__ void AddOne(const float* x, float* y, int64_t count) {
+  int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < count) y[i] = x[i] + 1;
+}"""
+_CUDA = (
+    _KERNEL
+    + """
+void add_one(tfk::cuda::In<float, "n"> x, tfk::cuda::Out<float, "n"> y) {
+  AddOne<<<(x.size(0) + 255) / 256, 256, 0, tfk::stream()>>>(x.data(), y.data(), x.size(0));
+}"""
+)
+# The plain way to give each thread a stack. It checks nothing.
+_FIBERS = (
+    """
+#include <ucontext.h>
+#define __global__
+struct { unsigned x; } threadIdx, blockIdx, blockDim = {256};
+"""
+    + _KERNEL
+    + """
+void add_one(tfk::cpu::In<float, "n"> x, tfk::cpu::Out<float, "n"> y) {
+  static ucontext_t scheduler, fibers[256];
+  static char stacks[256][32 << 10];
+  static decltype(x) from;
+  static decltype(y) to;
+  from = x, to = y;
+  for (blockIdx.x = 0; blockIdx.x < (x.size(0) + 255) / 256; ++blockIdx.x) {
+    for (threadIdx.x = 0; threadIdx.x < 256; ++threadIdx.x) {
+      ucontext_t& fiber = fibers[threadIdx.x];
+      getcontext(&fiber);
+      fiber.uc_stack = {stacks[threadIdx.x], 0, sizeof stacks[0]}, fiber.uc_link = &scheduler;
+      makecontext(&fiber, [] { AddOne(from.data(), to.data(), from.size(0)); }, 0);
+      swapcontext(&scheduler, &fiber);
+    }
+  }
+}"""
+)
+_BUILD = """
+import sys, time, tvm_ffi_kernels as tfk
+start = time.perf_counter()
+tfk.load_inline("add_one", None, sys.argv[1], "add_one", cuda_archs="8.0",
+                simulate=sys.argv[2] == "ours", build_directory=sys.argv[3])
+print(time.perf_counter() - start)
+"""
+
+
+def rows() -> list[Row]:
+    x = np.arange(_THREADS, dtype=np.float32)
+    modules = {
+        "checked": tfk.load_inline("checked", None, _CUDA, "add_one", simulate=True),
+        "unchecked": tfk.load_inline("unchecked", None, _CUDA, "add_one", simulate="unchecked"),
+        "fibers": tfk.load_inline("fibers", _FIBERS, None, "add_one"),
+    }
+    for module in modules.values():
+        np.testing.assert_array_equal(module.add_one(x), x + 1)
+    names = {"x": x, "y": np.empty_like(x)}
+    seconds = per_call({who: ("f(x, y)", {**names, "f": m.add_one}) for who, m in modules.items()})
+    found: list[Row] = [
+        (
+            f"simulate AddOne, 2^20 threads, {mode}",
+            {"ours": seconds[mode], "ucontext fibers": seconds["fibers"]},
+        )
+        for mode in ("checked", "unchecked")
+    ]
+    if shutil.which("nvcc"):
+        samples = [{who: _build(who) for who in ("ours", "ours, through nvcc")} for _ in range(5)]
+        builds = {who: statistics.median(each[who] for each in samples) for who in samples[0]}
+        found.append(("build AddOne for the simulator", builds))
+    return found
+
+
+def _build(who: str) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        return float(subprocess.check_output([sys.executable, "-c", _BUILD, _CUDA, who, cache]))
