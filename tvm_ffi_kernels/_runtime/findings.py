@@ -69,7 +69,7 @@ def _places(addresses: list[str], descriptor: int, lines: _Lines) -> dict[str, t
 def _indexed_name(line: str, column: int) -> str | None:
     """g++ points at the closing bracket or at an assignment, and clang at the name."""
     if len(names := set(re.findall(r"([\w.]+)\s*\[", line))) == 1:
-        return names.pop()
+        return str(names.pop())
     before, changed = line[:column].rstrip("=+-*/|&^ "), 1
     if not before.endswith("]"):
         named = re.compile(r"(?<![\w.])([\w.]+)\s*\[").match(line, column - 1)

@@ -1,5 +1,6 @@
 """The usual build, with each CUDA unit rewritten between the preprocessor and the compiler."""
 
+import os
 import zlib
 from base64 import b64encode
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from ..compilers.simulator import Simulator
 from ..pipeline import Pipeline, Plan
 from ..request import Request
 from ..target import Target
+from ..unit_text import exports_file
 from ..workspace import Workspace
 from .stand_ins import write_stand_ins
 
@@ -45,6 +47,7 @@ class SimulatorPipeline(Pipeline):
             raise self._workspace.with_log(error) from None
         # A finding quotes its lines from this copy, which is in a pickle too and cannot go stale.
         own = b"".join(whole.text[start:end] for start, end in whole.own_parts())
+        own = own.partition(os.fsencode(exports_file(unit)))[0]  # They borrow the user's lines.
         copy = SOURCE_MARK + b64encode(zlib.compress(own))
         return (
             text[1:]
