@@ -14,7 +14,7 @@ from .. import _core
 from .._benchmark import arrays
 from .._benchmark.check import Trial
 from .._benchmark.timing import clock_for, median_times, race
-from .._errors import BuildError, ToolchainError
+from .._errors import BuildError, SimulationError, ToolchainError
 from .._runtime.exports import OUT, Export
 from .._runtime.templates import template_of
 from .._ui.progress import Progress
@@ -187,7 +187,7 @@ class Search:
         return sorted(finalists, key=lambda each: each.seconds or 0) + waiting
 
     def _warn_of_wrong(self, candidates: Sequence[Candidate]) -> None:
-        if wrong := [each for each in candidates if each.fault]:
+        if wrong := [e for e in candidates if e.fault or isinstance(e.error, SimulationError)]:
             text = f"{len(wrong)} of {len(candidates)} candidates are wrong, and are dropped"
             warn(f"{self._name}: {text}{_reasons(wrong)}")
 
@@ -197,7 +197,8 @@ class Search:
         first, *others = [each.error for each in candidates if each.error]
         if all(str(each) == str(first) for each in others):
             return first
-        kind = type(first) if type(first) in (BuildError, TypeError, ValueError) else RuntimeError
+        is_ours = type(first) in (BuildError, SimulationError, TypeError, ValueError)
+        kind = type(first) if is_ours else RuntimeError
         error = kind(f"{self._name}: no candidate builds and runs{_reasons(candidates)}")
         error.__cause__ = first
         return error
@@ -236,4 +237,6 @@ def _reasons(candidates: Sequence[Candidate]) -> str:
 def _first_error(error: Exception) -> str:
     if diagnostic := getattr(error, "diagnostic", ""):
         return "it does not build: " + re.sub(r" '_Z\w+'", "", diagnostic)  # ptxas's symbol
+    if isinstance(error, SimulationError):  # Its later lines name the places.
+        return " ".join(str(error).split())
     return str(error).partition("\n")[0] or type(error).__name__

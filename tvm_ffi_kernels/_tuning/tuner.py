@@ -17,7 +17,7 @@ from .._runtime.templates.template import KeyLayout
 from . import restore, results
 from .calls import Call, fitting
 from .candidates import Bench, function_for, instances_for, is_callers_fault
-from .keys import SIMULATOR, Key, Keys
+from .keys import Key, Keys
 from .ranking import guesses, ranking
 from .report import Report, Row
 from .results import Result
@@ -61,6 +61,7 @@ class Tuner:
     def __init__(self, untuned: _core.Function, space: Space, settings: Settings) -> None:
         self.untuned, self.space, self._settings = untuned, space, settings
         self._name, module = untuned.__name__, untuned._module
+        self._is_simulated = module.__tfk__.is_simulated
         self._keys = Keys(untuned, space, settings.key)
         self.identity = _identity(untuned, space, settings)
         has_reference = settings.reference is not None
@@ -146,7 +147,7 @@ class Tuner:
             raise TypeError(f"{self._name}(): {name} is tuned; leave it out{advice}")
 
     def _key(self, call: Call) -> tuple[Key, Export | None]:
-        return self._keys.of(call, _is_simulated(self.untuned, call))
+        return self._keys.of(call, self._is_simulated)
 
     def _plans_for(self, call: Call) -> tuple[Plans, bool]:
         order, is_lasting = self._order(call, None)
@@ -212,7 +213,9 @@ class Tuner:
                 errors.append(error)
                 continue
             scalars = tuple(each for pair in choice.scalars.items() for each in pair)
-            yield Plan(function, scalars, all(map(_only_overwrites, function._exports)), choice)
+            # Another candidate must not hide what the simulator has found.
+            may_rerun = not self._is_simulated and all(map(_only_overwrites, function._exports))
+            yield Plan(function, scalars, may_rerun, choice)
         if errors and len(errors) == len(order):
             raise errors[0]
 
@@ -244,7 +247,7 @@ class Tuner:
         shown = export or self.untuned._exports[0]
         if shown.device == "cuda" and not any(map(call.tensor, range(len(call.args)))):
             raise _UntimedError("no argument is a tensor, whose framework would time the GPU")
-        settings, is_simulated = self._settings, key.device == SIMULATOR
+        settings, is_simulated = self._settings, self._is_simulated
         with self.stores.turn(key) as progress, search.undisturbed(call.args):
             # Even `tune` looks, as a damaged file must stop it before the trials.
             if (found := self.stores.find(key, again=True)) and not is_asked:
@@ -337,10 +340,6 @@ def _identity(untuned: _core.Function, space: Space, settings: Settings) -> tupl
 def _place(untuned: _core.Function, identity: object, path: str | None) -> object:
     """Among its module's tuners."""
     return untuned, identity, path
-
-
-def _is_simulated(untuned: _core.Function, call: Call) -> bool:
-    return False
 
 
 def _label(export: Export, position: int) -> str:
