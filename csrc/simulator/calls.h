@@ -6,6 +6,7 @@
 
 #include "allocations.h"
 #include "proxy_host.h"
+#include "proxy_torch.h"
 
 namespace tfk::detail {
 
@@ -101,6 +102,7 @@ class Simulation : public Visit {
   }
 
   ProxyHost proxy_;
+  ProxyTorch torch_;
   Visit* outer_;
   std::vector<TVMFFIAny> values_;
   std::vector<Region*> outputs_;
@@ -209,6 +211,7 @@ constexpr TFKCudaHooks kHooks = {[](TFKCall*, const TVMFFIAny*, int32_t) { retur
 
 // This unit is linked last, so the library's table is complete by now.
 [[maybe_unused]] const bool is_installed = [] {
+  if (__tfk_torch_extension) __tfk_torch_extension()->define();
   DropCpuTwins();
   for (auto& [entry, _] : declared) MoveToCpu(*const_cast<TFKExport*>(entry));
   tfk_cuda_hooks = &kHooks;

@@ -134,6 +134,7 @@ class Relabeller {
          size < tfk_array_cell(value.v_obj)->size; ++size) {
       tfk_array_items(array.get())[size] = Mapped(tfk_array_items(value.v_obj)[size], convert);
     }
+    array->__padding = value.v_obj->__padding;
     if (tfk_is_map(&value)) tfk_as_map(array.get());
     return Tagged(value.type_index, array.release());
   }
@@ -147,19 +148,23 @@ class Relabeller {
   std::deque<View> views_;
 };
 
+// For a value that is given to the caller's code, whose writes cannot be seen.
+void CountAsWritten(const TVMFFIAny& value) {
+  const DLTensor* tensor = tfk_tensor_of(&value);
+  for (const auto& each : tensor ? Registry::Get().VisibleTo(visit) : Regions()) {
+    if (each->written && each->Holds(uintptr_t(tensor->data) + tensor->byte_offset, 1)) {
+      memset(each->written, 1, each->end - each->begin);
+    }
+  }
+}
+
 int Bridge::Call(TFKFunction* self, TFKHost* host, const TVMFFIAny* args, int32_t num_args,
                  TVMFFIAny* result) {
   Relabeller relabeller;
   std::vector<TVMFFIAny> values;
   for (int i = 0; i < num_args; ++i) {
     values.push_back(relabeller.ToHost(args[i]));
-    // What it writes cannot be seen.
-    const DLTensor* tensor = tfk_tensor_of(&args[i]);
-    for (const auto& each : tensor ? Registry::Get().VisibleTo(visit) : Regions()) {
-      if (each->written && each->Holds(uintptr_t(tensor->data) + tensor->byte_offset, 1)) {
-        memset(each->written, 1, each->end - each->begin);
-      }
-    }
+    CountAsWritten(args[i]);
   }
   TFKFunction* original = static_cast<Bridge*>(self)->original;
   int status =

@@ -37,6 +37,7 @@ class OwnOptions(TypedDict, total=False):
 
     cuda_archs: str | float | Sequence[str | float] | None
     debug: bool
+    simulate: bool | str | None
 
 
 def options_for(
