@@ -433,3 +433,11 @@ def test_only_the_plot_needs_matplotlib():
         tfk.benchmark(abs, abs, int, [1]).plot()"""
     done = attempt(*python(script))
     assert done.stderr.endswith("plot() needs: pip install matplotlib\n")
+
+
+def test_a_callable_may_have_signatures_of_its_own_as_numbas_do():
+    def negate(x):
+        return -x
+
+    negate.signatures = [(np.float32,)]
+    assert tfk.benchmark(negate, np.negative, ramp, [4]).rows[0].bytes == 32

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <memory>
 
 using namespace tfk::cpu;
@@ -57,6 +58,21 @@ void bump_all(Array<InOut<float, "n", tfk::strided>> xs, int pace = 0) {
 
 void negate(In<float, "n"> x, Out<float, "n", tfk::inplace> y, int pace = 0) {
   for (int64_t i = 0; i < x.size(0); ++i) y(i) = -x(i);
+}
+
+void truncate_to(In<float, "n"> x, Out<int32_t, "n", tfk::inplace> y, int pace = 0) {
+  for (int64_t i = 0; i < x.size(0); ++i) y(i) = x(i);
+}
+
+void unnamed(In<float, "_ 1"> x, Array<int64_t> axes, Out<float, "1"> y, int pace = 0) {
+  y(0) = x.size(0);
+}
+
+// With a `pace` of 0 it misses the last element.
+void fill_from(TensorView y, TensorView x, int pace = 0) {
+  Dawdle(pace);
+  std::copy_n(static_cast<float*>(x.data_ptr()), x.size(0) - !pace,
+              static_cast<float*>(y.data_ptr()));
 }
 
 void iota(int64_t n, Out<float, "n"> y, Array<int64_t> tile = {}) {

@@ -100,3 +100,26 @@ def test_only_tune_runs_trials_with_a_handle(mod):
         tuned(ramp(4), counter=counter)
     assert mod.count_of(counter) == 1
     assert tuned.tune(ramp(4), counter=mod.new_counter()).best == {"pace": 0}
+
+
+@pytest.mark.parametrize("reference", [None, lambda x: x.astype(np.int32)])
+def test_an_output_may_be_its_input_in_another_dtype_and_framework(mod, reference):
+    x = ramp(3)
+    y = torch.from_numpy(x).view(torch.int32)
+    tfk.autotune(mod.truncate_to, PACES, reference=reference)(x, y)
+    assert y.tolist() == [1, 2, 3]
+
+
+def test_an_output_in_place_may_stay_as_it_is(mod):
+    x = np.zeros(3, np.float32)
+    tuned = tfk.autotune(mod.truncate_to, PACES, reference=lambda x: x.astype(np.int32))
+    assert tuned(x, x.view(np.int32)).tolist() == [0, 0, 0]
+
+
+def test_the_reference_gets_a_tuple_as_a_tuple(mod):
+    tuned = tfk.autotune(mod.unnamed, PACES, reference=lambda x, axes: x.sum(axes))
+    assert tuned(np.ones((3, 1), "f"), (0,)).tolist() == [3]
+
+
+def test_a_list_may_be_empty(mod):
+    assert tfk.autotune(mod.bump_all, PACES).tune([]).rows[-1].reason is None

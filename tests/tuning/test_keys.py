@@ -79,3 +79,16 @@ def test_listed_names_count_by_their_exact_values(mod, searches, key, counts):
         tuned(np.ones(shape, np.float32), **given)
         seen.append(len(searches))
     assert seen == counts
+
+
+def test_an_axis_with_no_name_counts(mod, searches):
+    calls = [(np.ones((n, 1), "f"), [0]) for n in (1024, 768, 1000)]
+    assert count_after(searches, tfk.autotune(mod.unnamed, ONE), *calls) == [1, 1, 2]
+
+
+def test_an_empty_call_chooses_for_no_other(mod, searches):
+    tuned = tfk.autotune(mod.twice, {"STEP": [1, 8]}, key=[], reference=lambda x: 2 * x)
+    tuned(ramp(0))
+    with pytest.warns(RuntimeWarning, match="STEP=8"):
+        assert tuned(ramp(3)).tolist() == [2, 4, 6]
+    assert count_after(searches, tuned, [ramp(0)], [ramp(100)]) == [2, 2]

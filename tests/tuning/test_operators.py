@@ -69,3 +69,8 @@ def test_jax_compiles_a_tuned_scalar_in(mod):
     scale = tfk.jax.op(tfk.autotune(mod.scale, PACES))
     with warnings.catch_warnings(action="ignore"):
         assert jax.jit(scale, static_argnums=1)(jnp.ones(2), 3.0).tolist() == [3, 3]
+
+
+def test_the_reference_gets_a_written_jax_array_as_one(mod):
+    tuned = tfk.autotune(mod.bump, PACES, reference=lambda x: x.at[:].add(1))
+    assert tfk.jax.op(tuned)(jnp.zeros(3)).tolist() == [1] * 3

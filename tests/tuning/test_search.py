@@ -135,3 +135,17 @@ def test_progress_counts_the_candidates_of_each_stage(mod):
 def test_the_module_keeps_only_the_winners_instance(mod):
     tfk.autotune(mod.twice, STEPS).tune(ramp(16))
     assert [dict(each.arguments)["STEP"] for each in mod.__tfk__.instances.loaded] == [8]
+
+
+def test_a_plain_output_that_holds_the_answer_already_hides_no_fault(mod):
+    tuned = tfk.autotune(mod.fill_from, PACES, reference=lambda y, x: x.copy())
+    with pytest.warns(RuntimeWarning, match="pace=0: y is not written in 1 of 3"):
+        assert tuned.tune(ramp(3), ramp(3)).best != {"pace": 0}
+    with pytest.raises(AssertionError, match="pace=0, y is not written"):
+        tfk.autotune(mod.fill_from, PACES).tune(ramp(3), ramp(3))
+
+
+def test_a_reference_that_calls_the_tuned_function_is_an_error(mod):
+    tuned = tfk.autotune(mod.scale, PACES, reference=lambda x: tuned(x))
+    with pytest.raises(RuntimeError, match="its reference may not call it"):
+        tuned(ramp(3))

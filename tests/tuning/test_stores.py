@@ -124,3 +124,22 @@ def test_a_file_that_cannot_be_written_warns_and_the_call_goes_on(mod, tmp_path)
     (tmp_path / "link").symlink_to("/proc/none/tuned.json")
     with pytest.warns(RuntimeWarning, match="is not saved in"):
         assert tfk.autotune(mod.scale, PACES, results=tmp_path / "link")(ramp(1)) == 2
+
+
+@pytest.mark.parametrize("names", [("f<1>", "f<2>"), ("a::f", "b::f")])
+def test_two_functions_that_are_exported_under_one_name_share_no_winner(cache, searches, names):
+    source = """
+    template <int K> int f(int pace) { return K; }
+    namespace a { int f(int pace) { return 1; } }
+    namespace b { int f(int pace) { return 2; } }"""
+    functions = [tfk.load_inline("twins", source, functions=name).f for name in names]
+    assert [tfk.autotune(each, PACES)() for each in functions] == [1, 2]
+    assert len(searches) == 2
+
+
+def test_a_winner_in_the_cache_that_is_not_in_the_space_is_replaced(mod):
+    tuned = tfk.autotune(mod.scale, PACES)
+    tuned(ramp(2))
+    path = Path(tuned._tuner.stores._cache_path)
+    path.write_text(path.read_text().replace('{"pace": ', '{"pace": -9'))
+    assert tfk.autotune(mod.scale, PACES)(ramp(2)).tolist() == [2, 4]

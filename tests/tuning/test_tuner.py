@@ -142,3 +142,11 @@ def test_a_tuned_function_can_be_benchmarked(mod):
     tuned = tfk.autotune(mod.twice, STEPS)
     ours, default = tfk.benchmark({"tuned": tuned, "plain": mod.twice}, doubled, ramp, [16]).rows
     assert default.seconds > 2e-3 > ours.seconds
+
+
+def test_a_guess_for_a_capsule_does_not_serve_a_later_tensor(mod):
+    tuned = tfk.autotune(mod.twice, {"STEP": [8, 1]}, reference=doubled)
+    with pytest.warns(RuntimeWarning, match="is a capsule"):
+        tuned(ramp(3).__dlpack__())
+    with pytest.warns(RuntimeWarning, match="candidates are wrong"):
+        assert tuned(ramp(3)).tolist() == [2, 4, 6]

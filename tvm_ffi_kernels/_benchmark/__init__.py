@@ -92,11 +92,11 @@ def check_tolerances(function: str, rtol: float | None, atol: float | None) -> N
 
 
 def _by_name(fn: Any) -> dict[str, Callable[..., Any]]:
-    if not isinstance(fn, Mapping):
-        if not callable(fn):
-            kind = type(fn).__name__
-            raise TypeError(f"benchmark(): fn must be callable, or a dict of several, got {kind}")
+    if callable(fn):
         return {_name_of(fn, "kernel"): fn}
+    if not isinstance(fn, Mapping):
+        kind = type(fn).__name__
+        raise TypeError(f"benchmark(): fn must be callable, or a dict of several, got {kind}")
     if not fn:
         raise ValueError("benchmark(): fn is an empty dict")
     for name, kernel in fn.items():

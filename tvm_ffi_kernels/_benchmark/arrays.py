@@ -47,6 +47,21 @@ def gpu_of(array: Any) -> Any:
     return None
 
 
+def address(array: Any) -> int:
+    """Of its first element. It is no jax array."""
+    framework = framework_of(array)
+    if framework == "numpy":
+        return int(array.ctypes.data)
+    return int(array.data_ptr() if framework == "torch" else array.data.ptr)
+
+
+def is_same_memory(one: Any, other: Any) -> bool:
+    """Whether they are writable views of the same bytes, in any dtypes and frameworks."""
+    if "jax" in (framework_of(one), framework_of(other)):
+        return False
+    return address(one) == address(other) and distinct_bytes(one) == distinct_bytes(other) > 0
+
+
 def wait_for_device(value: Any) -> None:
     """For the work of all streams, if it is a torch or cupy array on a GPU."""
     if getattr(value, "is_cuda", False) is True:

@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -41,6 +42,7 @@ class Trial:
 
     Args:
         outs: The positions of the `Out` parameters that `arguments` skips, if those are known.
+        wrapped: The kernel that `fn` calls, whose signatures hold for it.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class Trial:
         reference: Callable[..., Any] | None,
         arguments: tuple[Any, ...],
         outs: list[int] | None = None,
+        wrapped: _core.Function | None = None,
     ) -> None:
         self.arguments = arguments
         self._known_outs = outs
@@ -57,21 +60,24 @@ class Trial:
         self._saved = [arrays.clone(each) for each in self._arrays]
         self._before = [_value_of(each) for each in self._arrays]
         self._expected: _Run | None = None
-        self._take(fn)
+        self._take(fn, wrapped)
         self._has_reference = reference is not None
         self.reference = self._kernel({}) if reference is None else partial(reference, *arguments)
 
-    def with_kernel(self, fn: Callable[..., Any]) -> Self:
+    def with_kernel(self, fn: Callable[..., Any], wrapped: _core.Function | None = None) -> Self:
         """For another kernel, with the same arguments and reference."""
         trial = copy.copy(self)
-        trial._take(fn)
-        if trial._declared_as("out") != self._declared_as("out"):
+        trial._take(fn, wrapped)
+        if (trial._passed_outs, trial._aliases) != (self._passed_outs, self._aliases):
             trial._expected = None
         return trial
 
-    def _take(self, fn: Callable[..., Any]) -> None:
+    def _take(self, fn: Callable[..., Any], wrapped: _core.Function | None) -> None:
         arguments, self._fn = self.arguments, fn
-        self._signatures: Sequence[Signature] = getattr(fn, "signatures", ())
+        kernel = wrapped or fn
+        self._signatures: Sequence[Signature] = (
+            kernel.signatures if isinstance(kernel, _core.Function) else ()
+        )
         self._updated: list[int] = []  # the arrays that are both read and written
         self._overwritten: list[int] = []  # those whose old values are not read
         self._required: dict[int, Any] = {}  # the outputs that the kernel cannot allocate
@@ -84,13 +90,22 @@ class Trial:
         passed = [each for i, each in enumerate(self._parameters) if i not in self._outs]
         indices = {id(each): i for i, each in enumerate(self._arrays)}
         self._declared: dict[int, Parameter] = {}
+        self._passed_outs: list[int] = []  # A kernel returns them.
         for parameter, argument in zip(passed, arguments, strict=False):
             for name, item in _named_items(parameter.name, argument):
                 if (index := indices.get(id(item))) is not None:
+                    self._passed_outs += [index] * (parameter.access == "out")
                     # An In that is also an inplace Out is updated, and must not be poisoned.
                     is_both = self._declared.get(index, parameter).access != parameter.access
                     access = "inout" if is_both else parameter.access
                     self._declared[index] = replace(parameter, name=name, access=access)
+        # Likewise if they are two views of one memory. The Out then stands for both.
+        self._aliases: set[int] = set()
+        in_place = [i for i in self._declared_as("out") if self._declared[i].inplace]
+        for out, read in product(in_place, self._declared_as("in")):
+            if arrays.is_same_memory(self._arrays[out], self._arrays[read]):
+                self._declared[out] = replace(self._declared[out], access="inout")
+                self._aliases.add(read)
 
     @property
     def kernel(self) -> Callable[[], object]:
@@ -118,10 +133,8 @@ class Trial:
         first = self._run(self.kernel)
         declared = self._declared_as("out") + self._declared_as("inout")
         written = sorted({*expected.written, *first.written, *declared})
-        if not written and not first.values and self._arrays:
-            # An output from `empty` may have held the answer already, from an earlier run.
-            last = len(self._arrays) - 1
-            written = [last] if self._is_only_written(last, expected, rtol, atol) else []
+        if not written and not first.values:
+            written = self._already_written(expected, rtol, atol)
         self._overwritten = [i for i in written if self._is_only_written(i, expected, rtol, atol)]
         self._updated = [i for i in written if i not in self._overwritten]
         results = [each for each in first.returned if arrays.framework_of(each)]
@@ -145,7 +158,8 @@ class Trial:
             return f"it {_summary(first)}, but the reference {_summary(expected)}"
         in_place = [i for i in written if i not in returned_instead]
         wanted = self._results(expected, in_place)
-        if not any(wanted):
+        is_empty_call = not self._arrays and any(not arrays.leaves(e) for e in self.arguments)
+        if not any(wanted) and not is_empty_call:
             return "neither it nor the reference returns or writes anything that can be compared"
         order = returned_instead + in_place
         labels = self._result_labels(first) + [self._label(i) for i in order]
@@ -158,6 +172,14 @@ class Trial:
             if want and (fault := self._fault(got, want, rtol, atol)):
                 return f"{label} {fault}"
         return None
+
+    def _already_written(self, expected: _Run, rtol: float | None, atol: float | None) -> list[int]:
+        """The outputs of a call that changed nothing: they held its results from an earlier run."""
+        # Poison in an integer input could be taken for an index, and outputs tend to come last.
+        floats = [i for i, a in enumerate(self._arrays[:-1]) if default_rtol([arrays.dtype_of(a)])]
+        tried = floats + list(range(len(self._arrays)))[-1:]
+        found = [i for i in tried if self._is_only_written(i, expected, rtol, atol)]
+        return found[-len(expected.values) :] if expected.values else found
 
     def _declared_as(self, access: str) -> list[int]:
         return [i for i, each in self._declared.items() if each.access == access]
@@ -215,7 +237,7 @@ class Trial:
             self._restore(list(self._changed()))
             raise
         written = self._changed()
-        skipped = [self._arrays[i] for i in (*written, *self._declared_as("out"))]
+        skipped = [self._arrays[i] for i in (*written, *self._passed_outs)]
         returned = [] if result is None else arrays.leaves(result)
         returned = [each for each in returned if not any(each is other for other in skipped)]
         values = [None if each is None else _value_of(each) for each in returned]
@@ -245,7 +267,7 @@ class Trial:
         return found
 
     def _changed(self) -> dict[int, _Value]:
-        now = enumerate(map(_value_of, self._arrays))
+        now = ((i, _value_of(a)) for i, a in enumerate(self._arrays) if i not in self._aliases)
         return {i: value for i, value in now if not _same_bits(value, self._before[i])}
 
     def _results(self, run: _Run, arguments: list[int]) -> list[_Value | None]:

@@ -56,6 +56,10 @@ class Call(NamedTuple):
         return self._replace(args=args, facts=facts, keywords={**self.keywords, **choice.keywords})
 
 
+def is_capsule(value: object) -> bool:
+    return type(value).__name__ == "PyCapsule"
+
+
 def placed(args: Sequence[Any], values: Mapping[int, Any]) -> list[Any]:
     """With `values` at their positions, and OMITTED in any gap before them."""
     filled = [*args, *[_core.OMITTED] * (max(values, default=-1) + 1 - len(args))]

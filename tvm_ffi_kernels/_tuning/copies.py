@@ -3,15 +3,18 @@
 A copy has its original's strides and alignment, and arrays that overlap still do.
 """
 
+import operator
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._benchmark import arrays
+from .calls import is_capsule
 
 _ALIGNMENT = 4096
 
@@ -58,10 +61,34 @@ def with_copies(
     return [_replaced(each, replacements) for each in args]
 
 
+def given_as(
+    args: Sequence[Any], copies: Sequence[Any], reference: Callable[..., Any]
+) -> Callable[..., Any]:
+    """A written jax array's copy is numpy's. This gives the reference a jax array again."""
+    pairs = zip(arrays.leaves(args), arrays.leaves(copies), strict=True)
+    jax = sys.modules.get("jax")
+    moved = [
+        copy for each, copy in pairs if jax and isinstance(each, jax.Array) and each is not copy
+    ]
+    if not (jax and moved):
+        return reference
+
+    @wraps(reference)
+    def with_jax_arrays(*args: Any, **kwargs: Any) -> Any:
+        by_id = {id(each): jax.numpy.array(each) for each in moved}
+        named = {name: _replaced(each, by_id) for name, each in kwargs.items()}
+        return reference(*_replaced(args, by_id), **named)
+
+    return with_jax_arrays
+
+
 def _replaced(value: Any, by_id: dict[int, Any]) -> Any:
-    if isinstance(value, list | tuple):
-        return [_replaced(each, by_id) for each in value]
-    return by_id.get(id(value), value)
+    if not isinstance(value, list | tuple):
+        return by_id.get(id(value), value)
+    items = [_replaced(each, by_id) for each in value]
+    if all(map(operator.is_, items, value)):  # The reference may need a tuple, or a torch.Size.
+        return value
+    return tuple(items) if isinstance(value, tuple) else items
 
 
 def _is_tensor(value: object) -> bool:
@@ -70,7 +97,7 @@ def _is_tensor(value: object) -> bool:
 
 def _check_is_safe(position: int, value: object, may_share: bool) -> None:
     kind = type(value).__name__
-    if kind == "PyCapsule":
+    if is_capsule(value):
         raise NoCopyError(position, "is a capsule, which can be read only once")
     for item in arrays.leaves([*value.values()]) if isinstance(value, Mapping) else ():
         if _is_tensor(item):
@@ -102,16 +129,9 @@ def _byte_strides(array: Any) -> Sequence[int]:
     return list(array.strides)
 
 
-def _address(array: Any) -> int:
-    framework = arrays.framework_of(array)
-    if framework == "numpy":
-        return int(array.ctypes.data)
-    return int(array.data_ptr() if framework == "torch" else array.data.ptr)
-
-
 def _extent(array: Any) -> _Extent:
     steps = [(n - 1) * stride for n, stride in zip(array.shape, _byte_strides(array), strict=True)]
-    address, gpu = _address(array), arrays.gpu_of(array)
+    address, gpu = arrays.address(array), arrays.gpu_of(array)
     low = address + sum(step for step in steps if step < 0)
     high = address + sum(step for step in steps if step > 0) + array.itemsize
     return _Extent("cpu" if gpu is None else "cuda", low, high, address, array)
@@ -133,7 +153,7 @@ def _overlapping(extents: list[_Extent]) -> Iterator[list[_Extent]]:
 def _copied(group: Sequence[_Extent]) -> dict[int, Any]:
     low, high = group[0].low, max(each.high for each in group)
     memory = _new_bytes(group[0].array, high - low + _ALIGNMENT)
-    start = (low - _address(memory)) % _ALIGNMENT
+    start = (low - arrays.address(memory)) % _ALIGNMENT
     copies: dict[int, Any] = {}
     views: dict[object, Any] = {}  # A trial knows that two arguments are one by their identity.
     for each in group:

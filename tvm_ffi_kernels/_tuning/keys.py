@@ -45,13 +45,19 @@ class Key(NamedTuple):
         )
         return ", ".join([*dict.fromkeys(self.dtypes.values()), *values])
 
-    def distance(self, other: "Key") -> tuple[bool, bool, float, float]:
+    def distance(self, other: "Key") -> tuple[float, ...]:
         def apart(measure: str) -> float:
             names = self.sizes.keys() & other.sizes.keys()
             return sum(_apart(self.sizes[name], other.sizes[name], measure) for name in names)
 
         is_other_instance = (self.dtypes, self.arguments) != (other.dtypes, other.arguments)
-        return is_other_instance, self.device != other.device, apart("up_to"), apart("multiple_of")
+        return (
+            is_other_instance,
+            self.sizes.keys() != other.sizes.keys(),  # as one is for an empty call
+            self.device != other.device,
+            apart("up_to"),
+            apart("multiple_of"),
+        )
 
     def is_as_even_as(self, other: "Key") -> bool:
         """Whether each power of two that divides one of its sizes divides this one's too."""
@@ -120,8 +126,7 @@ class Keys:
         exact = (*self._space.positions, *(self._listed or ()))
         sizes |= {KeySize(self._scalars[name]) for name in exact if name in self._scalars}
         for by_name in self._places.values():
-            for name, places in by_name.items():
-                sizes.update(places if self._counts(name) else ())
+            sizes.update(*by_name.values())
         return layout._replace(
             sizes=(*map(KeySize, sorted(tensors)), *sorted(sizes)), num_tensors=len(tensors)
         )
@@ -141,16 +146,15 @@ class Keys:
                 continue
             if name in self._open:
                 key.arguments[name] = size
-            elif self._counts(name):
-                key.sizes[name] = rounded(size) if self._listed is None else size
+            elif self._listed is None:
+                key.sizes[name] = rounded(size)
+            elif name in self._listed or size == 0:  # An empty call checks nothing for the others.
+                key.sizes[name] = size
         for name in self._listed or ():
             if name in export.keywords and name in self._scalars:
                 value = call.scalar(export, self._scalars[name])
                 key.sizes[name] = value if isinstance(value, int | float | str) else None
         return key, export
-
-    def _counts(self, name: str) -> bool:
-        return self._listed is None or name in self._listed
 
     def _given(self, call: Call) -> dict[str, Any]:
         """The template arguments that no tensor gives, unless they are the defaults."""
@@ -181,15 +185,14 @@ class Keys:
             if name.isidentifier() and (size := sizes.value(name)) is not None:
                 yield name, size
                 continue
-            # Batch axes, a tensor with no dims, or a formula that cannot be solved.
+            # Batch axes, an axis with no name, or a formula that cannot be solved.
             tensors = ((call.tensor(each.position), each) for each in places)
             found = [(t.shape, each) for t, each in tensors if t and len(t.shape) >= -each.axis]
             for shape, (_, axis, is_leading, _) in found[:1]:
                 yield name, math.prod(shape[: len(shape) + axis]) if is_leading else shape[axis]
 
     def _places_in(self, export: Export) -> dict[str, list[KeySize]]:
-        """For each size, the parts of a call that decide it."""
-        is_rounded = self._listed is None
+        """For each size, the parts of a call that decide it. Rounding keeps 0 apart."""
         places: dict[str, list[KeySize]] = {}
         axes = [parse_dims(each.dims or "") for each in export.parameters]
         names = (name for dims in axes for axis in dims for name in sorted(axis.names))
@@ -197,20 +200,25 @@ class Keys:
             sources = sorted(sources_of(export, frozenset([name])))
             is_bare = all(not axis or axes[at][axis].name == name for at, axis in sources)
             sources.sort(key=lambda s: not (s.axis and name in axes[s.position][s.axis].names))
-            places[name] = [KeySize(*each, False, is_rounded and is_bare) for each in sources]
+            places[name] = [KeySize(*each, False, is_bare) for each in sources]
         is_batch_known = False
         for at, (name, parameter) in enumerate(zip(_names(export), export.parameters, strict=True)):
             if is_pointer(parameter.dims):
-                places[f"{name}.size"] = [KeySize(at, 0, True, is_rounded)]
+                places[f"{name}.size"] = [KeySize(at, 0, True, True)]
             elif is_tensor(parameter) and not parameter.access:
-                places[f"{name}.rows"] = [KeySize(at, -1, True, is_rounded)]
-                places[f"{name}.columns"] = [KeySize(at, -1, False, is_rounded)]
+                places[f"{name}.rows"] = [KeySize(at, -1, True, True)]
+                places[f"{name}.columns"] = [KeySize(at, -1, False, True)]
             elif axes[at] and axes[at][0].name == BATCH:
-                place = KeySize(at, 1 - len(axes[at]), True, is_rounded)
+                place = KeySize(at, 1 - len(axes[at]), True, True)
                 if is_always_there(parameter) and not is_batch_known:
                     places[BATCH], is_batch_known = [place], True
                 elif not is_batch_known:
                     places.setdefault(BATCH, []).append(place)
+            for index, axis in enumerate(axes[at], -len(axes[at])):
+                if axis.name == "_":
+                    places[f"{name}.shape[{index}]"] = [KeySize(at, index, False, True)]
+        for name in places.keys() & set(self._listed or ()):
+            places[name] = [each._replace(is_rounded=False) for each in places[name]]
         return places
 
 

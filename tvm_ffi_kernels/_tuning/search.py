@@ -41,6 +41,10 @@ class Candidate:
     def reason(self) -> str | None:
         return _first_error(self.error) if self.error else self.fault
 
+    @property
+    def is_wrong(self) -> bool:
+        return bool(self.fault) or isinstance(self.error, SimulationError)
+
 
 class _RefusedError(Exception):
     """Tells a candidate's own error, which is its cause, from a framework's or the reference's."""
@@ -48,12 +52,11 @@ class _RefusedError(Exception):
 
 class _Runner:
     def __init__(self, function: _core.Function, choice: Choice) -> None:
-        self._function, self._scalars = function, choice.scalars
-        self.signatures = function.signatures
+        self.function, self._scalars = function, choice.scalars
 
     def __call__(self, *args: Any) -> Any:
         try:
-            result = self._function(*(placed(args, self._scalars) if self._scalars else args))
+            result = self.function(*(placed(args, self._scalars) if self._scalars else args))
         except Exception as error:
             # Another time, there may be room.
             if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
@@ -147,13 +150,13 @@ class Search:
 
     def _new_trial(self, runner: _Runner, choice: Choice) -> Trial:
         if self._first and self._first.trial:
-            return self._first.trial.with_kernel(runner)
+            return self._first.trial.with_kernel(runner, runner.function)
         if reference := self.reference:
             template, names = template_of(self.function), self.export and self.export.keywords
             keywords = {**(template.fixed if template else {}), **self.call.keywords}
             call = self.call._replace(keywords=keywords)
             reference = bound(reference, call, names or (), self._outs, choice.scalars)
-        return Trial(runner, reference, self._arguments, self._left_out)
+        return Trial(runner, reference, self._arguments, self._left_out, runner.function)
 
     def _time(self, passed: list[Candidate]) -> list[Candidate]:
         clock = clock_for(self._arguments)
@@ -187,7 +190,7 @@ class Search:
         return sorted(finalists, key=lambda each: each.seconds or 0) + waiting
 
     def _warn_of_wrong(self, candidates: Sequence[Candidate]) -> None:
-        if wrong := [e for e in candidates if e.fault or isinstance(e.error, SimulationError)]:
+        if wrong := [each for each in candidates if each.is_wrong]:
             text = f"{len(wrong)} of {len(candidates)} candidates are wrong, and are dropped"
             warn(f"{self._name}: {text}{_reasons(wrong)}")
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from .._build import Cache, Library, map_paths
 from .._build.cache.entries import key_name
@@ -34,7 +35,10 @@ def sources_digest(library: Library) -> str:
     """The same in any folder, with any compiler, and for a wheel's build."""
     spec, files = library.spec, library.files
     flags = (spec.cflags, split_flags(spec.cuda_cflags)[1])
+    # "a::f" and "b::f" are both exported as f.
+    names = {name.partition("<")[0].strip() for name, _ in spec.exports}
     return digest_of(
+        sorted(name for name in names if "::" in name),
         [files[s.path].digest if s.path else [text for _, text in s.pieces] for s in spec.sources],
         sorted(each.digest for each in files.values()),
         [map_paths(each, os.path.basename, os.path.basename) for each in flags],
@@ -58,6 +62,7 @@ class Stores:
         self._shipped = module.__tfk__.shipped and module.__tfk__.shipped[1]
         self._name = key_name(subject[0], digest_of(subject))
         self._in_memory: dict[str, Result] = {}
+        self._turns: set[tuple[int, str]] = set()  # each thread that tunes, and its key
         self._cache: Cache | None = None
         with suppress(ToolchainError):  # A wheel needs none.
             library = module.__tfk__.library
@@ -90,7 +95,7 @@ class Stores:
         """Unless it `replaces`, one that another process has added meanwhile stands."""
 
         def keeps(earlier: Result) -> bool:
-            return not replaces and self._is_usable(earlier)
+            return not replaces and self._is_usable(earlier) and self._is_in_space(earlier)
 
         if is_lasting and self._path:
             result = self._add_to_file(result, keeps)
@@ -107,8 +112,14 @@ class Stores:
     @contextmanager
     def turn(self, key: Key) -> Iterator[Callable[[Progress], None]]:
         """Waits while another tunes this key. Gives the function that reports progress."""
-        name = self.subject[0]
-        with shown(name, "Tuning", "candidates") as progress:
+        name, own = self.subject[0], (threading.get_ident(), key.text)
+        if own in self._turns:
+            raise RuntimeError(
+                f"{name} is called while it is tuned for {key}; its reference may not call it"
+            )
+        with ExitStack() as stack, shown(name, "Tuning", "candidates") as progress:
+            stack.callback(self._turns.discard, own)
+            self._turns.add(own)
             if not self._cache:
                 yield progress or (lambda _: None)
                 return
@@ -133,12 +144,15 @@ class Stores:
 
     def _read(self, path: str | None) -> list[Result]:
         found = list(filter(self._is_usable, results.read(path))) if path else []
-        places = range(len(self._space.choices))
         for each in found:
-            if not self._space.find(each.best) or any(i not in places for i in each.slower):
+            if not self._is_in_space(each):
                 reason = f"a candidate of {each.function} for {each.key} is not in its space"
                 raise results.damaged(str(path), reason)
         return found
+
+    def _is_in_space(self, result: Result) -> bool:
+        places = range(len(self._space.choices))
+        return bool(self._space.find(result.best)) and all(i in places for i in result.slower)
 
     def _is_usable(self, result: Result) -> bool:
         return result[:3] == self.subject and (result.has_reference or not self._needs_reference)

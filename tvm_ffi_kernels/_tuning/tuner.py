@@ -15,7 +15,7 @@ from .._runtime.templates import template_of
 from .._runtime.templates.family import untraced
 from .._runtime.templates.template import KeyLayout
 from . import restore, results
-from .calls import Call, fitting
+from .calls import Call, fitting, is_capsule
 from .candidates import Bench, function_for, instances_for, is_callers_fault
 from .keys import Key, Keys
 from .ranking import guesses, ranking
@@ -185,6 +185,8 @@ class Tuner:
                 return ranking(self.space, found), is_lasting
             except _UntimedError as error:
                 why_untimed = str(error)
+                # The native key cannot tell a capsule from a tensor with which a later call tunes.
+                is_lasting &= not any(map(is_capsule, call.args))
         order = self._guesses(key)
         if export and not self._has_warned:
             choice, self._has_warned = self._first_fitting(order, call).choice, True
@@ -262,7 +264,7 @@ class Tuner:
                 bench,
                 call._replace(args=args),
                 export,
-                settings.reference,
+                settings.reference and copies.given_as(call.args, args, settings.reference),
                 tolerances,
                 progress,
             )
@@ -280,7 +282,7 @@ class Tuner:
                 best.seconds,
                 settings.reference is not None,
                 slower=[each.choice.place for each in others if not each.reason],
-                wrong=[each.choice.place for each in others if each.fault],
+                wrong=[each.choice.place for each in others if each.is_wrong],
                 failed=[each.choice.place for each in others if each.error],
                 instances=instances_for(self.untuned, chosen),
             )
@@ -334,7 +336,22 @@ def _identity(untuned: _core.Function, space: Space, settings: Settings) -> tupl
     """The first fields of its results. Fixed template arguments are in their keys."""
     choices = [sorted(each.plain.items()) for each in space.choices]
     key = settings.key and sorted(settings.key)
-    return untuned.__name__, settings.code, digest_of(choices, key, settings.rtol, settings.atol)
+    search = digest_of(choices, key, settings.rtol, settings.atol, _listed_values(untuned, space))
+    return untuned.__name__, settings.code, search
+
+
+def _listed_values(untuned: _core.Function, space: Space) -> list[str]:
+    """What `functions=["f<2>"]` has fixed. A call need not give it, so its key may lack it."""
+    if not (template := template_of(untuned)):
+        return []
+    instances = (each for each in template.declared if not each.is_pattern)
+    values = {
+        f"{name}={argument.value}"
+        for each in instances
+        for name, argument in each.arguments.items()
+        if not argument.is_default and name not in template.deduced and name not in space.names
+    }
+    return sorted(values)
 
 
 def _place(untuned: _core.Function, identity: object, path: str | None) -> object:
