@@ -7,6 +7,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .. import _codegen
@@ -18,7 +19,7 @@ from .._runtime.library_file import Elf, sealed
 from .cache.entries import Entry, key_name
 from .cache.inputs import Inputs, digest_of, merged, read
 from .compilers import intermediates, linker
-from .compilers.host import FIRST_HEADER, FIRST_HEADER_TEXT
+from .compilers.host import FIRST_HEADER, FIRST_HEADER_TEXT, PRECOMPILED
 from .compilers.interface import Unit
 from .dependencies.link import linked
 from .dependencies.units import Invocation, compiled, preprocessed, read_invocation
@@ -160,6 +161,7 @@ class Pipeline:
         keys = {plan.unit: plan.generated for plan in plans}
         done = {} if early else {p.unit: c for p in plans if (c := self._cached_object(p))}
         pending = [plan for plan in plans if plan.unit not in done]
+        missed: dict[Unit, set[str]] = {plan.unit: set() for plan in plans}
         while pending:
             outcomes = early or self._workspace.run("compiling", self._compile_commands(pending))
             results, early = list(zip(pending, outcomes, strict=True)), None
@@ -167,7 +169,9 @@ class Pipeline:
                 if outcome and outcome.succeeded:
                     done[plan.unit] = self._keep(scan_of[plan.unit], plan, keys[plan.unit], outcome)
             pending = [
-                self._mended(plan, scan_of[plan.unit], outcome) if outcome else plan
+                self._mended(plan, scan_of[plan.unit], outcome, missed[plan.unit])
+                if outcome
+                else plan
                 for plan, outcome in results
                 if plan.unit not in done
             ]
@@ -207,10 +211,28 @@ class Pipeline:
         self._publish("objects", unit, self._object_key(key), content, inputs, facts)
         return Compiled(inputs, report)
 
-    def _mended(self, plan: Plan, scanned: Scanned, failure: Outcome) -> Plan:
-        """A source written for upstream may rely on the standard headers that it includes."""
+    def _mended(self, plan: Plan, scanned: Scanned, failure: Outcome, missed: set[str]) -> Plan:
+        """With other headers, if the scan may have chosen wrongly.
+
+        `missed` has those of tvm::ffi that a compile has lacked. They stay, so that the tries end.
+        """
+        from .._codegen.std_headers import rarer_headers
+
         unit, generated = plan.unit, plan.generated
-        name = self._request.compiler_of[unit.source].diagnostics(failure.output).unknown_name()
+        said = self._request.compiler_of[unit.source].diagnostics(failure.output)
+        clashing = set(rarer_headers(said.ambiguous_words())) - missed
+        if clashing.intersection(generated.headers):
+            with suppress(FileNotFoundError):
+                os.unlink(self._workspace.path(PRECOMPILED))
+            headers = tuple(each for each in generated.headers if each not in clashing)
+            return plan._replace(generated=generated._replace(headers=headers))
+        lacking = [h for h in rarer_headers(said.missing_words()) if h not in generated.headers]
+        if lacking and _uses_our_headers(scanned) and unit.source.language != "c":
+            missed.update(lacking)
+            headers = (*generated.headers, *lacking)
+            return plan._replace(generated=generated._replace(headers=headers, unused_parts=()))
+        # A source written for upstream may rely on the standard headers that it includes.
+        name = said.unknown_name()
         may_help = _uses_our_headers(scanned) and _UPSTREAM_HEADERS not in generated.headers
         if not may_help or name is None or (name and not self._upstream_declares(name, unit)):
             raise self._error(failure, [unit], [scanned.inputs])

@@ -107,6 +107,11 @@ def leaned_on(source: UserText) -> list[str]:
     return standard + _rarer_parts(source, named) + _left_out_of_the_prelude(source)
 
 
+def rarer_headers(words: set[str]) -> list[str]:
+    """Those that declare any of these in tvm::ffi."""
+    return [h for h, (ours, _) in _RARER.items() if words.intersection(ours.decode().split())]
+
+
 def unused_parts(source: UserText) -> list[str]:
     """The macros that make tfk.h skip what neither the source nor its system headers can reach."""
     words = set(re.findall(rb"\w+", re.sub(b"tfk" + _FROM_MACROS, b"", source.code)))
@@ -141,7 +146,10 @@ def _rarer_parts(source: UserText, std_names: set[str]) -> list[str]:
 
 
 def _means_ours(name: bytes, code: bytes) -> bool:
-    """After `using namespace tvm::ffi;`, ours would clash with a type of the source's own."""
+    """After `using namespace tvm::ffi;`, ours would clash with a name of the source's own.
+
+    A wrong guess costs one compile, as the builder then corrects it.
+    """
     if b"ffi" not in code:
         return False
     namespaces = b"|".join([b"ffi", *re.findall(_FFI_ALIAS, code)])

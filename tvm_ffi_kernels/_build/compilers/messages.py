@@ -52,6 +52,16 @@ class Diagnostics(NamedTuple):
         name = re.search(_UNDECLARED, errors[0].text)
         return name[name.lastindex or 0] if name else ""
 
+    def missing_words(self) -> set[str]:
+        return self._words_of_errors(_LACKS_A_DECLARATION.pattern)
+
+    def ambiguous_words(self) -> set[str]:
+        return self._words_of_errors("is ambiguous")
+
+    def _words_of_errors(self, pattern: str) -> set[str]:
+        texts = (each.text for each in self.of("error") if re.search(pattern, each.text))
+        return set(re.findall(r"\w+", " ".join(texts)))
+
 
 def read_messages(output: str, own_pattern: str | None = None) -> list[Message]:
     """In the form of g++ and clang. `own_pattern` has the same groups, and an echo follows."""
