@@ -68,6 +68,20 @@ Array<Map<int64_t, int64_t>> edit(Map<int64_t, int64_t> items, Array<Array<int64
 }
 EXPORT(edit);
 
+Map<int64_t, int64_t> double_the_even(Map<int64_t, int64_t> items) {
+  for (auto [key, value] : items) value % 2 ? items.erase(key) : items.Set(key, 2 * value);
+  return items;
+}
+EXPORT(double_the_even);
+
+double widest(Variant<float, double> value) { return value.get<double>(); }
+EXPORT(widest);
+
+int64_t which_pair(std::variant<std::tuple<double, double>, std::array<int64_t, 2>> value) {
+  return value.index();
+}
+EXPORT(which_pair);
+
 Map<String, int64_t> ranks(Map<String, Tensor> tensors) {
   Map<String, int64_t> found = {{"none", 0}};
   for (auto [name, tensor] : tensors) found.Set(name, tensor.ndim());

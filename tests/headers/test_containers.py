@@ -30,6 +30,17 @@ def test_variant_takes_the_exact_type_before_a_conversion(mod):
     assert [mod.std_which(each) for each in (1, True, "a")] == [0, 0, 1]
 
 
+def test_variant_rounds_and_converts_items_only_if_it_must(mod):
+    assert (mod.widest(0.1), mod.widest(0.5)) == (0.1, 0.5)
+    assert (mod.which_pair((1, 2)), mod.which_pair((1, 2.0))) == (1, 0)
+
+
+@pytest.mark.parametrize("size", [0, 1, 8, 4096])
+def test_loop_over_a_map_may_change_it(mod, size):
+    items = {i: i for i in range(size)}
+    assert mod.double_the_even(items) == {i: 2 * i for i in range(0, size, 2)}
+
+
 def test_variant_is_returned_as_what_it_holds(mod):
     assert (mod.number_or_word(False), mod.number_or_word(True)) == (7, "seven")
     assert (mod.std_echo(3), mod.std_echo("a")) == (3, "a")

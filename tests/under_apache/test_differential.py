@@ -20,6 +20,7 @@ CALLS = """[
     ("number_or_word", False), ("number_or_word", True), ("get_number", 3), ("get_number", "a"),
     ("block_for", {1: 32, 2: 64}, 2), ("block_for", {}, 2), ("block_for", {"a": 1}, 2),
     ("find_double", {2: 5}, 2.0), ("find_double", {2.5: 5}, 2.0), ("is_map", {1: 2}), ("is_map", 1),
+    ("double_the_even", {n: n for n in range(8)}), ("widest", 0.1), ("which_pair", (1, 2.5)),
     ("edit", {n: n for n in range(20, 0, -1)}, [[3, -1], [3, 1], [50, 2], [99, -1]]),
     ("ranks", {"x": np.ones((1, 1))}), ("sorted", {"b": [1], "a": []}),
     ("echo_map", {"b": 1, 3: [2.5, None]}), ("by_hand", 4), ("by_hand",), ("by_hand", "a"),

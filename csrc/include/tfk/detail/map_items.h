@@ -58,7 +58,7 @@ class MapItems : public ::tvm::ffi::ObjectRef {
   }
 
   void Put(::tvm::ffi::Any key, ::tvm::ffi::Any value) {
-    if (!unique() || size() == Capacity()) Rebuild(size() + 1);
+    if (!unique() || (size() == Capacity() && !Bucket(key.raw()))) Rebuild(size() + 1);
     uint32_t& number = Bucket(key.raw());
     if (!number) {
       tfk_array_cell(object_)->size += 2;

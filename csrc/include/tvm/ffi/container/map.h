@@ -39,20 +39,27 @@ class Map : public ::tfk::detail::MapItems {
       value_type item;
     };
 
-    explicit iterator(const TVMFFIAny* key = nullptr) : key_(key) {}
+    iterator() = default;
     reference operator*() const {
       return {::tfk::detail::Codec<Key>::Read(key_[0]), ::tfk::detail::Codec<Value>::Read(key_[1])};
     }
     pointer operator->() const { return {**this}; }
     iterator& operator++() { return key_ += 2, *this; }
     iterator& operator--() { return key_ -= 2, *this; }
-    iterator operator++(int) { return iterator((key_ += 2) - 2); }
-    iterator operator--(int) { return iterator((key_ -= 2) + 2); }
-    bool operator==(iterator other) const { return key_ == other.key_; }
-    bool operator!=(iterator other) const { return key_ != other.key_; }
+    iterator operator++(int) { return std::exchange(*this, ++iterator(*this)); }
+    iterator operator--(int) { return std::exchange(*this, --iterator(*this)); }
+    bool operator==(const iterator& other) const {
+      return key_ == other.key_ || (key_ == end_ && other.key_ == other.end_);
+    }
+    bool operator!=(const iterator& other) const { return !(*this == other); }
 
    private:
-    const TVMFFIAny* key_;
+    friend Map;
+    iterator(const Map& map, size_t position, ObjectRef kept = {})
+        : key_(map.Items() + 2 * position), end_(map.Items() + 2 * map.size()), kept_(kept) {}
+
+    const TVMFFIAny *key_ = nullptr, *end_ = nullptr;
+    ObjectRef kept_;
   };
 
   Map() = default;
@@ -69,9 +76,10 @@ class Map : public ::tfk::detail::MapItems {
                                  detail::kConvertible<typename Other::mapped_type, Value>> = 0>
   Map(const Other& other) : Map(other.begin(), other.end()) {}
 
-  iterator begin() const { return iterator(Items()); }
-  iterator end() const { return iterator(Items() + 2 * size()); }
-  iterator find(const Key& key) const { return iterator(Items() + 2 * Find(Any(key).raw())); }
+  /// It keeps the items as they are now, so a loop over the map may change the map.
+  iterator begin() const { return {*this, 0, *this}; }
+  iterator end() const { return {*this, size()}; }
+  iterator find(const Key& key) const { return {*this, Find(Any(key).raw())}; }
   size_t count(const Key& key) const { return find(key) != end(); }
 
   /// A KeyError if there is none.

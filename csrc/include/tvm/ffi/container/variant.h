@@ -28,11 +28,21 @@ inline constexpr bool kIsArray<::tvm::ffi::Array<T>> = true;
 template <class T>
 bool IsExactly(const TVMFFIAny& value);
 
-// Of a value that fits T: whether it does so with no conversion of a number, a dtype or bytes.
+template <class... Ts>
+bool AreTupleItemsExact(const TupleCodec<Ts...>*, const TVMFFIAny& value) {
+  const TVMFFIAny* item = tfk_array_items(value.v_obj);
+  return (IsExactly<Ts>(*item++) && ...);
+}
+inline bool AreTupleItemsExact(const void*, const TVMFFIAny&) { return true; }
+
+// Of a value that fits T: whether it does so with no rounding, and no conversion of a number, a
+// dtype or bytes.
 template <class T>
 struct Unconverted {
   static bool Is(const TVMFFIAny& value) {
-    if constexpr (kIsArithmetic<T> || __is_enum(T) || kSame<T, DLDataType>) {
+    if constexpr (kSame<T, float> || __is_base_of(Codec<float>, Codec<T>)) {
+      return value.type_index == kTVMFFIFloat && float(Codec<T>::Read(value)) == value.v_float64;
+    } else if constexpr (kIsArithmetic<T> || __is_enum(T) || kSame<T, DLDataType>) {
       return value.type_index == Codec<T>::Write(T()).type_index;
     } else if constexpr (kIsStringLike<T>) {
       return IsStr(value);
@@ -44,7 +54,7 @@ struct Unconverted {
       return ItemsAre<typename T::key_type>(value, 0, 2) &&
              ItemsAre<typename T::mapped_type>(value, 1, 2);
     } else {
-      return true;
+      return AreTupleItemsExact(static_cast<Codec<T>*>(nullptr), value);
     }
   }
 
@@ -54,14 +64,6 @@ struct Unconverted {
       if (!IsExactly<Item>(tfk_array_items(value.v_obj)[i])) return false;
     }
     return true;
-  }
-};
-
-template <class... Ts>
-struct Unconverted<::tvm::ffi::Tuple<Ts...>> {
-  static bool Is(const TVMFFIAny& value) {
-    const TVMFFIAny* item = tfk_array_items(value.v_obj);
-    return (IsExactly<Ts>(*item++) && ...);
   }
 };
 
