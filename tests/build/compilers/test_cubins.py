@@ -75,3 +75,15 @@ def test_launcher_builds_as_cuda_too_and_loads_with_no_driver():
     options = {"embed_cubin": {"copy": IMAGE}, "cuda_archs": "8.0"}
     module = tfk.load("as_cuda", None, cubins.FUNCTIONS, cuda_files=cubins.LAUNCHER, **options)
     assert module.embedded() == IMAGE
+
+
+def test_instance_that_is_built_at_a_call_has_the_image():
+    source = """
+    #include <tvm/ffi/extra/cuda/cubin_launcher.h>
+    TVM_FFI_EMBED_CUBIN(image);
+    template <int I> int byte(bool loads) {
+      if (loads) TVM_FFI_EMBED_CUBIN_GET_KERNEL(image, "kernel");
+      return __tvm_ffi__cubin_image[I];
+    }"""
+    mod = tfk.load_inline("late", source, functions="byte", embed_cubin={"image": b"\1\2"})
+    assert mod.byte(False, I=1) == 2

@@ -13,21 +13,31 @@
   extern "C" const char __tvm_ffi__cubin_##name[], __tvm_ffi__cubin_##name##_end[]; \
   TVM_FFI_EMBED_CUBIN_FROM_BYTES(name, __tvm_ffi__cubin_##name)
 
-/// The same, for an image in an array. Published sources name this struct and its members. It is
-/// never destroyed, as CUDA may be gone by then.
-#define TVM_FFI_EMBED_CUBIN_FROM_BYTES(name, image)                                          \
-  namespace {                                                                                \
-  struct EmbedCubinModule_##name {                                                           \
-    static EmbedCubinModule_##name* Global() {                                               \
-      static auto* tfk_loaded = new EmbedCubinModule_##name{::tvm::ffi::CubinModule(image)}; \
-      return tfk_loaded;                                                                     \
-    }                                                                                        \
-    ::tvm::ffi::CubinModule mod;                                                             \
-  };                                                                                         \
+/// The same, for an image in an array. Published sources name this struct and its members.
+#define TVM_FFI_EMBED_CUBIN_FROM_BYTES(name, image)                        \
+  namespace {                                                              \
+  struct EmbedCubinModule_##name {                                         \
+    static EmbedCubinModule_##name* Global() {                             \
+      return ::tfk::detail::cubin::Loaded<EmbedCubinModule_##name>(image); \
+    }                                                                      \
+    ::tvm::ffi::CubinModule mod;                                           \
+  };                                                                       \
   }
 
 #define TVM_FFI_EMBED_CUBIN_GET_KERNEL(name, kernel) \
   (EmbedCubinModule_##name::Global()->mod[kernel])
+
+namespace tfk::detail::cubin {
+
+// It is never destroyed, as CUDA may be gone by then. In this namespace, an instance that is built
+// at a call may have its own.
+template <class Embedded, class Image>
+Embedded* Loaded(const Image& image) {
+  static auto* loaded = new Embedded{decltype(Embedded::mod)(image)};
+  return loaded;
+}
+
+}  // namespace tfk::detail::cubin
 
 namespace tvm::ffi {
 inline namespace TFK_DETAIL_CUDA_API {
