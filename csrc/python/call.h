@@ -29,6 +29,7 @@ struct Slot {
 
 struct Callback;
 struct Lane;
+struct Lendable;
 
 class Call : public TFKHost {
  public:
@@ -80,6 +81,7 @@ class Call : public TFKHost {
   Slot* slots = nullptr;
   Lane* lanes = nullptr;
   Callback* callbacks = nullptr;
+  Lendable* lendable = nullptr;
   PyThreadState* released = nullptr;
   PyObject* name = nullptr;             // The function's, borrowed.
   PyObject* error = nullptr;            // Raised if the library reports a failure.

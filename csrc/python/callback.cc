@@ -125,7 +125,7 @@ bool ConvertArguments(const Callback& self, Call& call, Call* own, const TVMFFIA
 
 // `own` is the call that this thread is in, if any. Whatever happens, `result` must be released.
 bool Run(const Callback& self, Call* own, const TVMFFIAny* args, int32_t num_args,
-         TVMFFIAny& result) {
+         TVMFFIAny& result, bool& is_result_refused) {
   if (depth > kMaxDepth) {
     return PyErr_Format(PyExc_RecursionError,
                         "kernels and callables call each other more than %d deep", kMaxDepth);
@@ -145,8 +145,9 @@ bool Run(const Callback& self, Call* own, const TVMFFIAny* args, int32_t num_arg
   if (raised) RaiseException(raised);
   if (raised || !is_ordered) return false;
   // As an item of a list, it owns all that it has.
-  return (ConvertArgument(call, returned, 0, result, 1) && !SettleArguments(call) &&
-          OrderResults(call, own)) ||
+  bool crosses = ConvertArgument(call, returned, 0, result, 1);
+  is_result_refused = !crosses && PyErr_ExceptionMatches(PyExc_Exception);
+  return (crosses && !SettleArguments(call) && OrderResults(call, own)) ||
          Blame(self, Py_NewRef(TFK_NAME("the result")), returned);
 }
 
@@ -154,7 +155,7 @@ int CallCallback(TFKFunction* function, TFKHost* host, const TVMFFIAny* args, in
                  TVMFFIAny* result) {
   Call* own = AsCall(host);
   TFKError* error = nullptr;
-  bool succeeded = false;
+  bool succeeded = false, is_result_refused = false;
   *result = {};
   if (!own && IsPythonEnding()) {
     error = tfk_new_error("RuntimeError", "a callable cannot be called once Python is exiting");
@@ -164,7 +165,8 @@ int CallCallback(TFKFunction* function, TFKHost* host, const TVMFFIAny* args, in
     PyObject* pending = PyErr_Occurred() ? TakeException() : nullptr;
     void* context = CurrentContext();
     ++depth;
-    succeeded = Run(*static_cast<Callback*>(function), own, args, num_args, *result);
+    succeeded =
+        Run(*static_cast<Callback*>(function), own, args, num_args, *result, is_result_refused);
     --depth;
     if (!succeeded) {
       error = TakeError();
@@ -177,13 +179,13 @@ int CallCallback(TFKFunction* function, TFKHost* host, const TVMFFIAny* args, in
   if (succeeded) return 0;
   *result = {};
   if (error) result->type_index = kTVMFFIError, result->v_obj = &error->header;
-  return -1;
+  return error && is_result_refused ? 0 : -1;  // Many kernels ignore the result.
 }
 
 // TVM-FFI's own convention has no way to pass our error on.
 int CallWithNoHost(void* function, const TVMFFIAny* args, int32_t num_args, TVMFFIAny* result) {
-  if (CallCallback(static_cast<TFKFunction*>(function), nullptr, args, num_args, result) == 0)
-    return 0;
+  int status = CallCallback(static_cast<TFKFunction*>(function), nullptr, args, num_args, result);
+  if (status == 0 && !tfk_error_of(result)) return 0;
   tfk_value_release(result);
   *result = {};
   return -1;
@@ -219,6 +221,11 @@ PyObject* CallableOf(const TFKFunction& function) {
   return function.call == CallCallback ? static_cast<const Callback&>(function).callable : nullptr;
 }
 
+PyObject* ExceptionOf(const TVMFFIAny& value) {
+  const TFKError* error = tfk_error_of(&value);
+  return error && error->restore == Restore ? AsOwner(error->exception)->object : nullptr;
+}
+
 void DetachCallbacks(Call& call) {
   // All first, as a release may run Python code and so let another thread in.
   for (Callback* each = call.callbacks; each; each = each->next) each->maker = nullptr;
@@ -226,6 +233,7 @@ void DetachCallbacks(Call& call) {
     call.callbacks = each->next;
     tfk_object_release(&each->header);
   }
+  ReleaseLendable(call);
 }
 
 }  // namespace tfk::python

@@ -3,9 +3,16 @@
 #include "owner.h"
 #include "producers.h"
 #include "results.h"
+#include "streams.h"
 #include "tensor.h"
 
 namespace tfk::python {
+
+struct Lendable {
+  TVMFFIObject* object;  // Null once the kernel has dropped it.
+  Lendable* next;
+};
+
 namespace {
 
 uintptr_t AddressOf(const DLTensor& tensor) {
@@ -45,17 +52,35 @@ struct Extent {
   uintptr_t begin, end;
 };
 
-PyObject* PartOf(Call& call, Call& outer, Slot& whole, DLTensor view) {
+const DLTensor& TensorIn(const TVMFFIObject* object) {
+  return *reinterpret_cast<const DLTensor*>(object + 1);
+}
+
+// Among the tensors that we allocated ourselves.
+TVMFFIObject* AllocationWith(const Call& outer, const DLTensor& view) {
+  auto holds = [&](const TVMFFIObject* object) {
+    return object && IsOnDeviceOf(view, TensorIn(object)) &&
+           Extent(TensorIn(object)).Holds(Extent(view));
+  };
+  for (const Lendable* each = outer.lendable; each; each = each->next) {
+    if (holds(each->object)) return each->object;
+  }
+  for (const Lane* lane = outer.lanes; lane; lane = lane->next) {
+    for (const Lane::Allocation* each = lane->allocations; each; each = each->next) {
+      if (holds(each->object)) return each->object;
+    }
+  }
+  return nullptr;
+}
+
+PyObject* PartOf(Call& call, TVMFFIObject* whole, const char* unwritable, DLTensor view) {
   TVMFFIAny part = {};
-  part.v_obj = ShareOwner(outer, whole);
-  if (!part.v_obj) return nullptr;
-  Ref keeper = NewTensor(part.v_obj, whole.unwritable);
-  tfk_object_release(part.v_obj);
+  Ref keeper = NewTensor(whole, unwritable);
   Adapter* adapter = keeper ? AdapterOf(&tensor_type) : nullptr;
   Slot* slot = adapter ? call.AddSlot(keeper, adapter, -1) : nullptr;
   if (!slot) return nullptr;
   slot->tensor = {};
-  view.device = whole.tensor.device;
+  view.device = TensorIn(whole).device;
   if (!ImportTensor(call, *slot) || !AdoptDescriptor(call, *slot, view) ||
       !(part.v_obj = ShareOwner(call, *slot))) {
     return nullptr;
@@ -89,9 +114,45 @@ PyObject* LendArgument(Call& call, Call* outer, const TVMFFIAny& value) {
     if (!holder && Extent(slot->tensor).Holds(Extent(view))) holder = slot;
   }
   if (value.type_index == kTVMFFITensor) return ConvertResult(call, value);
-  if (holder) return PartOf(call, *outer, *holder, view);
+  if (holder) {
+    TVMFFIObject* whole = ShareOwner(*outer, *holder);
+    if (!whole) return nullptr;
+    PyObject* part = PartOf(call, whole, holder->unwritable, view);
+    tfk_object_release(whole);
+    return part;
+  }
+  if (TVMFFIObject* whole = outer ? AllocationWith(*outer, view) : nullptr) {
+    return PartOf(call, whole, nullptr, view);
+  }
   Refuse(PyExc_TypeError, "is a view of memory that Python could not keep alive; pass a Tensor");
   return nullptr;
+}
+
+TVMFFIObject* AllocateLendable(Call& call, const DLTensor& prototype, size_t alignment) {
+  Lendable* spare = nullptr;
+  for (Lendable* each = call.lendable; each; each = each->next) {
+    if (each->object && ReferencesTo(each->object) == 1) {
+      tfk_object_release(each->object);
+      each->object = nullptr;
+    }
+    if (!each->object) spare = each;
+  }
+  if (!spare) {
+    if (!(spare = call.Allocate<Lendable>())) return nullptr;
+    *spare = {nullptr, call.lendable};
+    call.lendable = spare;
+  }
+  if (!(spare->object = tfk_new_host_tensor(&prototype, alignment))) {
+    return PyErr_NoMemory(), nullptr;
+  }
+  tfk_object_retain(spare->object);
+  return spare->object;
+}
+
+void ReleaseLendable(Call& call) {
+  for (; call.lendable; call.lendable = call.lendable->next) {
+    if (call.lendable->object) tfk_object_release(call.lendable->object);
+  }
 }
 
 }  // namespace tfk::python

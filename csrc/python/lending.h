@@ -10,4 +10,9 @@ namespace tfk::python {
 // alive. Null, with an exception, on failure.
 PyObject* LendArgument(Call& call, Call* outer, const TVMFFIAny& value);
 
+// A CPU tensor that no framework allocates, and so has no slot. The call holds it, so that a view
+// of it can be lent, until `ReleaseLendable`. Null, with an exception, on failure.
+TVMFFIObject* AllocateLendable(Call& call, const DLTensor& prototype, size_t alignment);
+void ReleaseLendable(Call& call);
+
 }  // namespace tfk::python

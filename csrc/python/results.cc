@@ -4,6 +4,7 @@
 #include "closure.h"
 #include "current_device.h"
 #include "handle.h"
+#include "lending.h"
 #include "owner.h"
 #include "producers.h"
 #include "scratch.h"
@@ -69,6 +70,7 @@ bool IsAsPrototype(const DLTensor& tensor, const DLTensor& prototype) {
 
 TVMFFIObject* AllocateOwn(Call& call, const DLTensor& prototype, size_t alignment) {
   if (prototype.device.device_type == kDLCUDA) return AllocateOnLane(call, prototype, alignment);
+  if (call.callbacks) return AllocateLendable(call, prototype, alignment);
   TVMFFIObject* object = tfk_new_host_tensor(&prototype, alignment);
   if (!object) PyErr_NoMemory();
   return object;
@@ -198,6 +200,8 @@ TFK_NOINLINE PyObject* ConvertMarked(Call& call, const TVMFFIAny& value) {
     PyObject* callable = CallableOf(function);
     return callable ? Py_NewRef(callable) : NewClosure(call, function);
   }
+  if (PyObject* exception = ExceptionOf(value))
+    return RaiseException(Py_NewRef(exception)), nullptr;
   Refuse(PyExc_TypeError, "has the type index %d, which is not supported", value.type_index);
   return nullptr;
 }

@@ -1,5 +1,6 @@
 #include <tvm/ffi/extra/stl.h>
 
+#include <set>
 #include <thread>
 
 using namespace tvm::ffi;
@@ -45,6 +46,34 @@ void copy_and_rethrow(Function f, Function cleanup) {
     describe_failure(cleanup);
     throw error;
   }
+}
+
+void throw_the_last(Array<Function> functions) {
+  std::optional<Error> last;
+  for (Function f : functions) {
+    try {
+      f();
+    } catch (const Error& error) {
+      last = error;
+    }
+  }
+  throw *last;
+}
+
+void notify(Function f, std::function<void()> g) { f(), g(); }
+
+void pass_output(Function f, Out<float, "2"> y) { f(y); }
+
+// Gives how many addresses they had.
+int64_t pass_scratch(Function f, In<float, "n"> like, int times) {
+  std::set<void*> addresses;
+  for (int i = 0; i < times; ++i) {
+    auto scratch = tfk::zeros<float>(like, {2});
+    scratch(0) = i;
+    f(scratch.slice({0}, {1}));
+    addresses.insert(scratch.data());
+  }
+  return addresses.size();
 }
 
 void replace_failure(Function f) {

@@ -80,6 +80,7 @@ def test_none_is_a_null_function(mod):
         (lambda m: m.pass_view(len, len), "x must be a tensor, got a callable"),
         (lambda m: m.typed(lambda *_: 1.5), "the callable's result must be int, got float"),
         (lambda m: m.call(lambda: {1}, []), r"<lambda>\(\): the result has the type set"),
+        (lambda m: m.typed(lambda *_: [{1}]), r"<lambda>\(\): the result has the type set"),
         (lambda m: m.pass_stack_memory(print), r"print\(\): argument 1 is a view of memory that"),
         (lambda m: m.adder(1)("x"), 'argument 1 of the function must be int, got the str "x"'),
         (lambda m: m.zeros_maker()(), "zeros_like takes 1 argument, got 0"),
@@ -99,11 +100,12 @@ def test_what_cannot_cross_is_named(mod, call, message):
         lambda m, f: m.call(f, []),
         lambda m, f: m.integrate(f, 3),
         lambda m, f: m.copy_and_rethrow(f, raiser(OSError("in the cleanup"))),
+        lambda m, f: m.throw_the_last([raiser(OSError()), f]),
         lambda m, f: m.on_threads(f, np.ones(1), 3),
         lambda m, f: m.call(m.call, [f, []]),
         lambda m, f: m.twice(f)(1),
     ],
-    ids=["plain", "std", "copied", "threads", "nested", "closure"],
+    ids=["plain", "std", "copied", "assigned", "threads", "nested", "closure"],
 )
 def test_exception_arrives_as_the_same_object_with_its_traceback(mod, call, kind):
     error = kind()
@@ -111,6 +113,20 @@ def test_exception_arrives_as_the_same_object_with_its_traceback(mod, call, kind
         call(mod, raiser(error))
     assert caught.value is error
     assert traceback.extract_tb(error.__traceback__)[-1].name == "fail"
+
+
+def test_result_that_the_kernel_ignores_may_be_anything(mod, torch):
+    seen = []
+    for result in (object(), [{1}], 2**70, torch.ones(1, requires_grad=True)):
+        mod.notify(*[lambda result=result: seen.append(result) or result] * 2)
+    assert len(seen) == 8
+
+
+@pytest.mark.parametrize("result", ["std::string_view", "std::vector<std::optional<const char*>>"])
+def test_result_that_would_dangle_does_not_compile(result):
+    source = f"void f(tvm::ffi::TypedFunction<{result}()> g) {{ g(); }}"
+    with pytest.raises(tfk.BuildError, match="a function's result must own its value"):
+        tfk.load_inline("dangles", source, functions="f")
 
 
 def test_kernel_may_catch_the_exception(mod):
@@ -154,6 +170,18 @@ def test_callable_writes_a_typed_output(mod, torch):
     x = torch.arange(6.0).reshape(2, 3)
     y = mod.pass_typed(lambda x, y: torch.neg(x, out=y), x)
     assert torch.equal(y, -x)
+
+
+def test_output_that_no_framework_allocated_is_lent_too(mod):
+    y = mod.pass_output(lambda y: np.from_dlpack(y).fill(3))
+    assert np.from_dlpack(y).tolist() == [3, 3]
+
+
+def test_lent_scratch_lives_as_long_as_python_keeps_it(mod):
+    kept, like = [], tfk.from_dlpack(np.ones(1, "f"))
+    assert mod.pass_scratch(kept.append, like, 3) == 3
+    assert [np.from_dlpack(each)[0] for each in kept] == [0, 1, 2]
+    assert mod.pass_scratch(id, like, 1000) < 100
 
 
 def test_part_of_an_argument_is_a_view_that_outlives_it(mod):

@@ -14,13 +14,14 @@ SOURCE = """
 #include <thread>
 using namespace tvm::ffi;
 void both(Function f, TensorView x, TensorView y) { f(x, y); }
+void output(Function f, tfk::cuda::In<float, "..."> x, tfk::cuda::Out<float, "2"> y) { f(y); }
 void there(Function f, TensorView x) { std::thread([&] { f(); }).join(); }
 """
 
 
 @pytest.fixture(scope="module")
 def calls(stand_ins):
-    return tfk.load_inline("calls", SOURCE, functions=["both", "there"], extra_cflags=["-O0"])
+    return tfk.load_inline("calls", SOURCE, functions="*", extra_cflags=["-O0"])
 
 
 def test_callable_of_the_kernels_framework_needs_no_ordering(cuda, calls):
@@ -55,3 +56,9 @@ def test_callable_that_switches_device_leaves_the_caller_on_its_own(cuda, calls)
     x = First(device=1)
     calls.both(lambda *_: cuda.runtime.cudaSetDevice(2), x, x)
     assert cuda.device == 0
+
+
+def test_output_that_no_framework_allocated_is_lent(cuda, calls):
+    seen = []
+    y = calls.output(seen.append, Streamless())
+    assert (seen[0].data_ptr(), seen[0].device, seen[0].shape) == (y.data_ptr(), y.device, (2,))

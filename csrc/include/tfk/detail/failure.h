@@ -24,6 +24,13 @@ class Text {
   __attribute__((format(printf, 2, 3))) Text& Format(const char* format, ...);
   void FormatList(const char* format, va_list arguments);
 
+  void Swap(Text& other) {
+    char* data = data_;
+    size_t size = size_;
+    data_ = other.data_, size_ = other.size_;
+    other.data_ = data, other.size_ = size;
+  }
+
   const char* c_str() const { return data_ ? data_ : ""; }
   size_t size() const { return size_; }
 
@@ -74,6 +81,7 @@ class Error : public std::exception {
         int line = __builtin_LINE())
       : Error(line, file, kind.c_str(), message.c_str()) {}
   Error(const Error& other);
+  Error& operator=(const Error& other);
   ~Error() override;
 
   template <class S = String>

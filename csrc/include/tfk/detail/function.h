@@ -87,6 +87,17 @@ void CallTyped(const char* name, Callable& callable, Signature<Result, Args...>*
   }
 }
 
+// Whether a T points into the value that it was read from, or has items that do.
+template <class T>
+inline constexpr bool kBorrows = kIsOneOf<T, ::tvm::ffi::AnyView, const char*>;
+template <template <class, size_t> class Array, class T, size_t N>
+inline constexpr bool kBorrows<Array<T, N>> = kBorrows<T>;
+template <template <class...> class Holder, class... Ts>
+inline constexpr bool kBorrows<Holder<Ts...>> =
+    kIsStringLike<Holder<Ts...>>
+        ? !kOwnsString<Holder<Ts...>>
+        : (kBorrows<Ts> || ...) && !kConvertible<Holder<Ts...>*, ::tvm::ffi::ObjectRef*>;
+
 template <class Callable, class Void, class... Args>
 inline constexpr bool kTakes = false;
 template <class Callable, class... Args>
@@ -228,8 +239,7 @@ class TypedFunction<Result(Args...)> {
   Result operator()(Args... args) const {
     Any result = packed_(args...);
     if constexpr (!::tfk::detail::kSame<Result, void>) {
-      static_assert(::tfk::detail::kWritable<Result> &&
-                        !::tfk::detail::kIsOneOf<Result, AnyView, const char*>,
+      static_assert(::tfk::detail::kWritable<Result> && !::tfk::detail::kBorrows<Result>,
                     "tfk: a function's result must own its value; use Tensor, String or Any");
       using Codec = ::tfk::detail::Codec<Result>;
       ::tfk::detail::Mismatch why;

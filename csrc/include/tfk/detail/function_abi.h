@@ -25,7 +25,8 @@ typedef struct TFKFunction {
   TVMFFIObject header;
   TVMFFIFunctionCell cell;
   // Any thread may call it. `host` is that of the call which this thread is in, or null. On failure
-  // it gives -1, and `result` is a TFKError, or None if the error was raised on `host`.
+  // it gives -1, and `result` is a TFKError, or None if the error was raised on `host`. With 0, a
+  // TFKError stands for a result that cannot cross, which matters only if it is used.
   int (*call)(struct TFKFunction* self, TFKHost* host, const TVMFFIAny* args, int32_t num_args,
               TVMFFIAny* result);
 } TFKFunction;
@@ -37,6 +38,12 @@ typedef struct TFKError {
   void (*restore)(struct TFKError* self, TFKHost* host);
   TVMFFIObject* exception;  // Owned, or null. Only `restore` knows what it is.
 } TFKError;
+
+// Null for any other value.
+static inline TFKError* tfk_error_of(const TVMFFIAny* value) {
+  int is_ours = value->type_index == kTVMFFIError && value->v_obj->__padding == kTFKExtendedMark;
+  return is_ours ? (TFKError*)value->v_obj : NULL;
+}
 
 static inline void tfk_delete_error(void* self, int flags) {
   TVMFFIObject* exception = ((TFKError*)self)->exception;

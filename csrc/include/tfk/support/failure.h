@@ -25,6 +25,14 @@ TFK_COLD inline tvm::ffi::Error::Error(const Error& other)
   TVMFFIObjectIncRef(origin_);
 }
 
+TFK_COLD inline tvm::ffi::Error& tvm::ffi::Error::operator=(const Error& other) {
+  Error copy(other);
+  kind_.Swap(copy.kind_), message_.Swap(copy.message_);
+  file_ = other.file_, line_ = other.line_;
+  copy.origin_ = origin_, origin_ = other.origin_;
+  return *this;
+}
+
 TFK_COLD inline tvm::ffi::Error::~Error() { TVMFFIObjectDecRef(origin_); }
 
 TFK_COLD inline const char* tvm::ffi::Error::what() const noexcept { return message_.c_str(); }

@@ -3,6 +3,7 @@
 #define TFK_SUPPORT_VALUES_H_
 
 #include <tfk/detail/codec.h>
+#include <tfk/detail/function_abi.h>
 
 namespace tfk::detail {
 
@@ -41,6 +42,9 @@ TFK_COLD inline void FailMismatch(const char* subject, const Mismatch& why) {
   for (int i = why.depth; i-- > 0;) AppendStep(text, why.path[i]);
   const TVMFFIAny& value = *why.value;
   int32_t tag = value.type_index;
+  if (const TFKError* refusal = tfk_error_of(&value)) {
+    Fail(refusal->cell.kind.data, "%s", refusal->cell.message.data);
+  }
   if (why.out_of_range) {
     if (tag == kTVMFFIFloat) {
       text.Format(" is %g", value.v_float64);
