@@ -83,6 +83,8 @@ def test_none_is_a_null_function(mod):
         (lambda m: m.typed(lambda *_: [{1}]), r"<lambda>\(\): the result has the type set"),
         (lambda m: m.pass_stack_memory(print), r"print\(\): argument 1 is a view of memory that"),
         (lambda m: m.adder(1)("x"), 'argument 1 of the function must be int, got the str "x"'),
+        (lambda m: m.pass_rows(m.zeros_maker(), np.ones((1, 2), "f")), "1 of zeros_like is a span"),
+        (lambda m: m.typed(PickyError), "f is the class PickyError, .* pass a lambda"),
         (lambda m: m.zeros_maker()(), "zeros_like takes 1 argument, got 0"),
         (lambda m: m.adder(1)({1}), "argument 1 has the type set"),
         (lambda m: m.adder(1)(x=1), "pass its arguments by position"),

@@ -124,7 +124,7 @@ def nest(depth):
         ("string", ("\udc80",), ValueError, "value cannot be passed: 'utf-8' codec"),
         ("dtype", ("flaot32",), TypeError, "value must be a dtype or the name of one, got the"),
         ("dtype", (np.dtype(">f4"),), TypeError, "value is a byte-swapped dtype"),
-        ("dtype", (dict,), TypeError, "value is the dtype object, which DLPack does not have"),
+        ("dtype", (dict,), TypeError, "value is the class dict, which is no dtype"),
         ("device", (torch.device("meta"),), ValueError, "value is a meta device"),
         ("any", ({1},), TypeError, "value has the type set, which a kernel cannot take; pass"),
         ("any", (1j,), TypeError, "value has the type complex"),

@@ -64,10 +64,15 @@ def _dtype_value(spelling: Any) -> Tagged:
     """From a dtype, or from a scalar type such as np.float32 or jnp.float32."""
     try:
         dtype = np.dtype(spelling)
-        if not dtype.isnative:
-            raise Refusal(TypeError, "is a byte-swapped dtype")
     except TypeError:
-        raise Refusal(TypeError, f"is the class {spelling.__name__}, which is no dtype") from None
+        dtype = np.dtype(object)  # as numpy makes of most classes
+    if isinstance(spelling, type) and dtype.kind == "O":
+        raise Refusal(
+            TypeError,
+            f"is the class {spelling.__name__}, which is no dtype; to call it, pass a lambda",
+        )
+    if not dtype.isnative:
+        raise Refusal(TypeError, "is a byte-swapped dtype")
     return dtype_value(dtype.name)
 
 

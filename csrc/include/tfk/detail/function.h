@@ -66,6 +66,11 @@ template <class T>
 void CheckArgument(const char* function, const TVMFFIAny* args, int index) {
   static_assert(kReadable<T>, "tfk: this parameter type cannot cross the ABI");
   Mismatch why;
+  const DLTensor* tensor = tfk_tensor_of(&args[index]);
+  if (tensor && !tensor->device.device_type && !kSame<T, ::tvm::ffi::AnyView>) {
+    Fail("TypeError", "argument %d of %s is a span, which has no device; pass a TensorView",
+         index + 1, function);
+  }
   if (Codec<T>::Fits(args[index], why)) return;
   FailMismatch(Text().Format("argument %d of %s", index + 1, function).c_str(), why);
 }
