@@ -256,11 +256,23 @@ PyObject* Vectorcall(PyObject* callable, PyObject* const* args, size_t flags, Py
   Call call;
   Function& self = Self(callable);
   if constexpr (kKind != Kind::kPlain && kKind != Kind::kTemplate) {
-    if (kKind == Kind::kExtension || TFK_UNLIKELY(self.extension)) {
+    if (TFK_UNLIKELY(self.extension)) {
       return RunExtension<kKind>(self, call, args, PyVectorcall_NARGS(flags), keywords);
     }
   }
   return Run<kKind>(self, call, args, PyVectorcall_NARGS(flags), keywords);
+}
+
+template <>
+PyObject* Vectorcall<Kind::kExtension>(PyObject* callable, PyObject* const* args, size_t flags,
+                                       PyObject* keywords) {
+  const Py_ssize_t count = PyVectorcall_NARGS(flags);
+  {
+    Call call;
+    PyObject* result = RunExtension<Kind::kExtension>(Self(callable), call, args, count, keywords);
+    if (result || call.started) return result;
+  }
+  return CallConverted(callable, args, count, keywords);
 }
 
 PyObject* WithTemplate(PyObject* original, PyObject* args) {

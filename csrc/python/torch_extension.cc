@@ -15,7 +15,7 @@ namespace {
 
 constexpr char kHelpers[] = "_runtime.producers.torch_calls";
 
-PyTypeObject* tensor_type;
+PyTypeObject *tensor_type, *parameter_type;
 Adapter* torch_adapter;
 PyObject* functions;  // What a library may run, by name.
 PyObject* constants;  // torch's dtypes and devices, by a value's tag and payload.
@@ -23,7 +23,8 @@ PyObject* constants;  // torch's dtypes and devices, by a value's tag and payloa
 bool Prepare() {
   if (torch_adapter) return true;
   Ref natives = CallHelper(kHelpers, "natives", "()");
-  if (!natives || !PyArg_ParseTuple(natives, "OOO", &tensor_type, &functions, &constants)) {
+  if (!natives ||
+      !PyArg_ParseTuple(natives, "OOOO", &tensor_type, &parameter_type, &functions, &constants)) {
     return false;
   }
   natives.release();  // Kept for good, and its items with it.
@@ -111,15 +112,19 @@ PyObject* CallByName(Call& call, const char* name, const TVMFFIAny* args, int32_
                         name);
   }
   Ref arguments = PyTuple_New(num_args);
+  bool has_subclass = false;
   for (int32_t i = 0; arguments && i < num_args; ++i) {
     PyObject* argument = ConvertForTorch(call, args[i]);
     if (!argument) return nullptr;
     PyTuple_SET_ITEM(arguments.get(), i, argument);
+    has_subclass |= tfk_tensor_of(&args[i]) && !Py_IS_TYPE(argument, tensor_type) &&
+                    !Py_IS_TYPE(argument, parameter_type);
   }
   if (!arguments) return nullptr;
   DLDevice device = call.lanes ? DLDevice{kDLCUDA, call.lanes->device} : DLDevice{kDLCPU, 0};
   TorchDeviceScope scope(call, *torch_adapter, device);
-  return PyObject_Call(function, arguments, nullptr);
+  return has_subclass ? CallHelper(kHelpers, "without_overrides", "(OO)", function, arguments.get())
+                      : PyObject_Call(function, arguments, nullptr);
 }
 
 int Run(TFKHost* host, const char* name, const TVMFFIAny* args, int32_t num_args,
@@ -211,7 +216,23 @@ int LetThreadsRun(TFKHost* host, int may_run) {
   return could_run;
 }
 
-constexpr TFKTorch kTorch = {Accept, Run, Allocate, IsPlain, LetThreadsRun};
+int HasChanged(TFKHost*, const TVMFFIAny* tensor) {
+  const Owner* owner = AsOwner(tensor->v_obj);
+  if (!owner || owner->origin != torch_adapter) return false;
+  Call call;
+  call.ignores_grad = true;
+  Slot* slot = call.AddSlot(owner->object, torch_adapter, -1);
+  if (!slot || !ImportTorch(call, *slot)) return PyErr_Clear(), true;
+  const DLTensor &was = owner->tensor, &now = slot->tensor;
+  bool is_same =
+      was.data == now.data && was.ndim == now.ndim && PackDType(was.dtype) == PackDType(now.dtype);
+  for (int32_t axis = 0; is_same && axis < now.ndim; ++axis) {
+    is_same = was.shape[axis] == now.shape[axis] && was.strides[axis] == now.strides[axis];
+  }
+  return !is_same;
+}
+
+constexpr TFKTorch kTorch = {Accept, Run, Allocate, IsPlain, LetThreadsRun, HasChanged};
 
 PyObject* ConstantFor(const TVMFFIAny& value) {
   bool is_dtype = value.type_index == kTVMFFIDataType;
@@ -264,6 +285,23 @@ void LeaveExtension(const ExtensionScope& scope, const TFKTorchExtension& extens
   }
   Py_XDECREF(scope.stream_override);
   SetTurn(scope.had_turn);
+}
+
+PyObject* CallConverted(PyObject* function, PyObject* const* args, Py_ssize_t count,
+                        PyObject* keywords) {
+  if (!PyErr_ExceptionMatches(PyExc_TypeError) && !PyErr_ExceptionMatches(PyExc_BufferError))
+    return nullptr;
+  Ref refusal = TakeException();
+  if (keywords) count += PyTuple_GET_SIZE(keywords);
+  Ref values = PyTuple_New(count);
+  if (!values) return nullptr;
+  for (Py_ssize_t i = 0; i < count; ++i) PyTuple_SET_ITEM(values.get(), i, Py_NewRef(args[i]));
+  Ref converted = CallHelper("_runtime.producers.torch_arguments", "converted", "(OOO)", function,
+                             values.get(), keywords ? keywords : Py_None);
+  if (!converted) return nullptr;
+  if (converted == Py_None) return RaiseException(refusal.release()), nullptr;
+  if (keywords) count -= PyTuple_GET_SIZE(keywords);
+  return PyObject_Vectorcall(function, PySequence_Fast_ITEMS(converted.get()), count, keywords);
 }
 
 PyObject* ConvertForTorch(Call& call, const TVMFFIAny& value) {

@@ -18,6 +18,10 @@ struct ExtensionScope {
 ExtensionScope EnterExtension(Call& call, const TFKTorchExtension& extension);
 void LeaveExtension(const ExtensionScope& scope, const TFKTorchExtension& extension);
 
+// For a call that has been refused: makes it again if pybind11 would have converted an argument.
+PyObject* CallConverted(PyObject* function, PyObject* const* args, Py_ssize_t count,
+                        PyObject* keywords);
+
 // As `ConvertResult`, giving what pybind11 would: torch's own objects, and lists.
 PyObject* ConvertForTorch(Call& call, const TVMFFIAny& value);
 

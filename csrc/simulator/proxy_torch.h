@@ -49,13 +49,21 @@ class ProxyTorch {
     return status;
   }
 
+  static int HasChanged(TFKHost* proxy, const TVMFFIAny* tensor) {
+    const TVMFFIAny on_host = static_cast<ProxyHost*>(proxy)->values.ToHost(*tensor);
+    const int has_changed = real_torch->has_changed(visit->host, &on_host);
+    return tfk_value_release(&on_host), has_changed;
+  }
+
   static constexpr TFKTorch kProxy = {
-      [](TFKHost*) { return real_torch->accept(visit->host); }, Run,
+      [](TFKHost*) { return real_torch->accept(visit->host); },
+      Run,
       [](TFKHost* proxy, const DLTensor* prototype, TVMFFIObjectHandle* out) {
         return proxy->allocate(proxy, prototype, 1, out);
       },
       [](TFKHost*, const TVMFFIAny*) { return 0; },
-      [](TFKHost*, int may_run) { return real_torch->let_threads_run(visit->host, may_run); }};
+      [](TFKHost*, int may_run) { return real_torch->let_threads_run(visit->host, may_run); },
+      HasChanged};
 
   const TFKTorch* outer_;
 };

@@ -75,6 +75,11 @@ Tensor make(const std::string& how, Tensor x) {
   if (how == "unsqueeze") return x.unsqueeze(0).expand_as(x.unsqueeze(0)).squeeze();
   if (how == "transpose") return x.transpose(0, -1);
   if (how == "slice") return x.slice(-1, 1);
+  if (how == "open_slice")
+    return x.slice(-1, 1, {}).slice(0, c10::nullopt, std::optional<int64_t>(2));
+  if (how == "open_format") return torch::zeros_like(x.clone({}), {}, {});
+  if (how == "no_format") return torch::zeros({1, 2, 2, 2}, at::MemoryFormat::ChannelsLast);
+  if (how == "no_grad") return x.new_ones({1}, torch::requires_grad());
   if (how == "narrow") return x.narrow(0, 0, 1);
   if (how == "index") return x[-1];
   if (how == "permute") return x.t().permute({1, 0}).reshape_as(x);
@@ -200,6 +205,17 @@ Tensor swap_kept(c10::optional<Tensor> x) {
   return std::exchange(kept, x.value_or(Tensor()));
 }
 
+// Keeps a tensor of the given kind, or describes the kept one and reads its last element.
+auto use_kept(const std::string& how, std::optional<Tensor> x) {
+  static Tensor kept;
+  if (x) kept = make(how, *x);
+  double last = 0;
+  AT_DISPATCH_FLOATING_TYPES(kept.scalar_type(), "use_kept",
+                             [&] { last = kept.data_ptr<scalar_t>()[kept.numel() - 1]; });
+  return std::make_tuple(kept, kept.sizes().vec(), kept.strides().vec(), intptr_t(kept.data_ptr()),
+                         last);
+}
+
 // It relies on the GIL, for the initialiser and for the scratch.
 double through_static_scratch(double value) {
   static Tensor scratch = torch::zeros({1 << 16}, torch::kDouble);
@@ -246,7 +262,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 #define DEF(name) m.def(#name, name)
   DEF(describe), DEF(spell), DEF(stream_out), DEF(compare), DEF(describe_undefined);
   DEF(make), DEF(make_from_nothing), DEF(write_in_place), DEF(sum), DEF(transposed);
-  DEF(small_arithmetic), DEF(convert), DEF(fail), DEF(caught), DEF(swap_kept);
+  DEF(small_arithmetic), DEF(convert), DEF(fail), DEF(caught), DEF(swap_kept), DEF(use_kept);
   DEF(through_static_scratch), DEF(churn), DEF(share_among_threads), DEF(classify),
       DEF(first_of_float8);
   m.def("identity", [](Tensor& x) -> Tensor& { return x; }).def("warn", [] {
@@ -263,6 +279,11 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
     return std::make_pair(
         std::vector<std::tuple<Tensor, std::vector<int64_t>>>{{xs[1], sizes.vec()}},
         std::array<int64_t, 1>{std::accumulate(sizes.begin(), sizes.end(), 0)});
+  });
+  m.def("sizes", [](const Tensor& x) { return x.sizes(); });
+  m.def("numbers", [](int whole, std::optional<double> real, bool flag, std::vector<int64_t> list,
+                      std::pair<int, float> pair, std::vector<Tensor> tensors) {
+    return std::make_tuple(whole, real, flag, list, pair, tensors.size());
   });
   m.def("make_as", [](at::ScalarType type, at::Device place) {
     return torch::ones({1}, torch::device(place).dtype(type));

@@ -63,6 +63,10 @@ WAYS = {
     "unsqueeze": lambda x: x.unsqueeze(0).expand_as(x.unsqueeze(0)).squeeze(),
     "transpose": lambda x: x.transpose(0, -1),
     "slice": lambda x: torch.ops.aten.slice(x, -1, 1),
+    "open_slice": lambda x: torch.ops.aten.slice(torch.ops.aten.slice(x, -1, 1), 0, None, 2),
+    "open_format": lambda x: torch.zeros_like(x.clone()),
+    "no_format": lambda x: torch.zeros(1, 2, 2, 2),
+    "no_grad": lambda x: x.new_ones(1),
     "narrow": lambda x: x.narrow(0, 0, 1),
     "index": lambda x: x.select(0, -1),
     "permute": lambda x: x.t().permute(1, 0).reshape_as(x),
@@ -261,6 +265,33 @@ def test_vectors_are_lists_and_tuples_are_tuples(program):
     xs = [grid(1), grid(2)]
     result = program.nested(xs, torch.Size([2, 3]))
     assert result == ([(xs[1], [2, 3])], [5])
+    assert program.sizes(grid(2, 3)) == (2, 3)
+
+
+def test_numbers_and_sequences_convert_as_under_pybind(program):
+    tensors = torch.nn.ParameterList([grid(1)] * 3)
+    given = (torch.tensor(2), np.array(1.5), None, range(2), np.array([3, 4]), tensors)
+    assert program.numbers(*given) == (2, 1.5, False, [0, 1], (3, 4), 3)
+    given = (np.float32(1.5), None, torch.tensor(0.5), [torch.tensor([7]), 1], (1, 2), [])
+    assert program.numbers(*given) == (1, None, True, [7, 1], (1, 2), 0)
+    assert program.echo(grid(1), flag=0.5, scale=torch.tensor(3))[2:] == (3, "sum", True)
+    for position, wrong in [(0, 1.0), (0, "1"), (1, grid(2)), (2, []), (3, "12"), (4, range(3))]:
+        with pytest.raises(TypeError):
+            program.numbers(*given[:position], wrong, *given[position + 1 :])
+
+
+def test_a_subclass_does_not_override_what_the_program_does(program):
+    class Overriding(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            if function in (torch.Tensor.clone, torch.zeros_like):
+                return torch.ones(1)
+            return super().__torch_function__(function, types, args, kwargs)
+
+    x = grid(2, 3).t()
+    for how in "clone", "zeros_like", "contiguous":
+        made = program.make(how, x.as_subclass(Overriding))
+        assert type(made) is torch.Tensor and torch.equal(made, WAYS[how](x))
 
 
 DTYPES = {
@@ -313,6 +344,38 @@ def test_a_kept_argument_lives_until_it_is_dropped(program, keep):
     gc.collect()
     assert program.swap_kept(None).tolist() == [[0, 1, 2], [3, 4, 5]]
     assert alive() is None
+
+
+CHANGES = {
+    "resize_": lambda x: x.resize_(1000, 100).fill_(7),
+    "data": lambda x: setattr(x, "data", grid(5).double()),
+    "set_": lambda x: x.set_(grid(4)),
+    "t_": lambda x: x.t_(),
+    "share_memory_": lambda x: x.share_memory_(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+@pytest.mark.parametrize("how", ["to_itself", "reshape", "ones_like"])
+def test_a_kept_tensor_follows_what_python_does(program, how, change):
+    x = grid(2, 3)
+    kept = program.use_kept(how, x)[0]
+    for changed in x, kept:
+        change(changed)
+        facts = [list(kept.shape), list(kept.stride()), kept.data_ptr(), kept.flatten()[-1].item()]
+        assert list(program.use_kept("", None)[1:]) == facts
+
+
+def test_a_kept_tensor_without_memory_raises_only_when_it_is_read(ours):
+    x = grid(2, 3)
+    ours.use_kept("to_itself", x)
+    x.untyped_storage().resize_(4)
+    assert ours.add_one(grid(1)).item() == 1
+    with pytest.raises(RuntimeError, match="no longer has its memory"):
+        ours.use_kept("", None)
+    x.untyped_storage().resize_(24)
+    x.fill_(9)
+    assert ours.use_kept("", None)[-1] == 9
 
 
 def test_temporaries_are_freed_during_the_call(program):

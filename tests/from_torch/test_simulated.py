@@ -12,7 +12,8 @@ __global__ void kernel(const float* x, float* y, int n) {
   if (threadIdx.x < n) y[threadIdx.x] += x[threadIdx.x];
 }
 torch::Tensor add(torch::Tensor x, int n, bool is_cleared) {
-  x = x.contiguous();
+  static torch::Tensor kept;
+  x = (kept = x.numel() ? x : kept).contiguous();
   auto y = is_cleared ? torch::zeros_like(x) : torch::empty_like(x);
   kernel<<<1, 32>>>(x.data_ptr<float>(), y.data_ptr<float>(), n);
   return y;
@@ -65,3 +66,10 @@ def test_an_overrun_and_an_unset_output_are_found_at_their_line(faulty):
     for arguments in (5, True), (4, False):
         with pytest.raises(tfk.SimulationError, match=r"faulty\.cu:3"):
             faulty.add(x, *arguments)
+
+
+def test_a_kept_tensor_follows_a_resize(faulty):
+    x = torch.ones(2)
+    faulty.add(x, 2, True)
+    x.resize_(32).fill_(3)
+    assert faulty.add(torch.empty(0), 32, True).tolist() == [3] * 32

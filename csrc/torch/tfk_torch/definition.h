@@ -39,7 +39,7 @@ inline constexpr bool kHasName<T, Void<decltype(Codec<T>::kName)>> = true;
 template <class T>
 inline constexpr bool kIsArray = Codec<T>::kName.text[0] == 'l' || Codec<T>::kName.text[0] == 't';
 
-// pybind11 gives a list for a vector or an array, and a tuple for a tuple or a pair.
+// pybind11 gives a list for a vector or an array, and a tuple for a tuple, a pair or sizes.
 template <class T>
 void MarkLists(const TVMFFIAny& value, Is<T>);
 
@@ -52,7 +52,7 @@ template <class T>
 void MarkLists([[maybe_unused]] const TVMFFIAny& value, Is<T>) {
   if constexpr (kIsOptionalLike<T>) {
     MarkLists(value, Is<typename T::value_type>());
-  } else if constexpr (kIsArray<T>) {
+  } else if constexpr (kIsArray<T> && !kSame<T, c10::IntArrayRef>) {
     if (value.type_index != kTVMFFIArray) return;
     const TVMFFIAny* items = tfk_array_items(value.v_obj);
     if constexpr (kHasItems<T>) {

@@ -9,25 +9,28 @@
 
 namespace tfk::aten {
 
-// An argument is only borrowed, as owning it costs more than the rest of a call. It gets an owner
-// when its call ends, if the program has kept it.
+// A tensor is local to the call that was given it or made it. If the program still has it when
+// that call ends, it is kept. A local argument has no owner, as one costs more than a whole call.
 struct Impl {
-  DLTensor tensor;
+  DLTensor tensor;  // It has elements and null data if Python has taken its memory away.
   int64_t numel;
   c10::ScalarType type;
   bool is_contiguous;
-  int references = 0;
   TVMFFIObject* owner = nullptr;
-
-  // While it is borrowed it cannot be freed, so the calling thread counts without atomics.
-  const void* borrower = nullptr;
-  int borrowers_references = 0;
   const DLTensor* argument = nullptr;
-  Impl* next_borrowed = nullptr;
+
+  // The thread of a local tensor's call counts its own references, without atomics.
+  const void* thread = nullptr;
+  int threads_references = 0;
+  int references = 0;
+
+  // In the list of its call's tensors, of the kept ones, or of the spare ones.
+  Impl* next = nullptr;
+  Impl** link = nullptr;  // What points to a local one.
 };
 
-// The arguments that this thread's calls have borrowed.
-TFK_PER_LIBRARY __thread Impl* borrowed = nullptr;
+// The head of the list of this thread's innermost call.
+TFK_PER_LIBRARY __thread Impl** locals = nullptr;
 
 inline int64_t undefined_size = 0;
 inline constexpr DLTensor kNoTensor = {nullptr, {}, 1, {}, &undefined_size, &undefined_size, 0};
@@ -36,7 +39,7 @@ inline constexpr Impl kUndefined = {kNoTensor, 0, c10::ScalarType::Undefined, tr
 void Retain(Impl* impl);
 void Release(Impl* impl);
 
-// Takes over a reference to `owner`, or else borrows.
+// Takes over a reference to `owner`, or else borrows an argument.
 Impl* NewImpl(const DLTensor& tensor, TVMFFIObject* owner);
 
 // Null for None.
@@ -44,8 +47,13 @@ Impl* ImplOf(const TVMFFIAny& value);
 
 TVMFFIAny ValueOf(const Impl* impl);
 
-// Ends the borrowing of each argument since `outer`. One that cannot be owned becomes undefined.
-void EndBorrowing(Impl* outer);
+// Frees or keeps each local tensor. An argument that cannot be owned becomes undefined.
+void EndLocals();
+
+// Shows the kept tensors what Python has done to them since the last call, such as `resize_`.
+void UpdateKept();
+
+[[noreturn]] void FailNoMemory();
 
 [[noreturn]] void FailAxis(int64_t axis, int rank);
 

@@ -37,7 +37,9 @@ struct Maker {
 
 namespace at {
 
-inline Tensor Tensor::clone(MemoryFormat format) const { return to(format, false, true); }
+inline Tensor Tensor::clone(::tfk::aten::Maybe<MemoryFormat> format) const {
+  return format ? to(TensorOptions().memory_format(format), false, true) : clone();
+}
 inline Tensor Tensor::to(TensorOptions options, bool non_blocking, bool copy) const {
   return ::tfk::aten::Maker::Converted(*this, options, non_blocking, copy);
 }
@@ -74,28 +76,32 @@ inline Tensor ones_like(const Tensor& model, TensorOptions options = {}) {
   return full_like(model, 1, options);
 }
 
-inline Tensor empty(IntArrayRef sizes, TensorOptions options, MemoryFormat format) {
-  return empty(sizes, options.memory_format(format));
+inline Tensor empty(IntArrayRef sizes, TensorOptions options,
+                    ::tfk::aten::Maybe<MemoryFormat> format) {
+  return empty(sizes, format ? options.memory_format(format) : options);
 }
-inline Tensor empty_like(const Tensor& model, TensorOptions options, MemoryFormat format) {
-  return empty_like(model, options.memory_format(format));
+inline Tensor empty_like(const Tensor& model, TensorOptions options,
+                         ::tfk::aten::Maybe<MemoryFormat> format) {
+  return empty_like(model, format ? options.memory_format(format) : options);
 }
-inline Tensor zeros_like(const Tensor& model, TensorOptions options, MemoryFormat format) {
-  return zeros_like(model, options.memory_format(format));
+inline Tensor zeros_like(const Tensor& model, TensorOptions options,
+                         ::tfk::aten::Maybe<MemoryFormat> format) {
+  return zeros_like(model, format ? options.memory_format(format) : options);
 }
 
+// Under torch these ignore `requires_grad`.
 inline Tensor Tensor::new_empty(IntArrayRef sizes, TensorOptions options) const {
-  return empty(sizes, ::tfk::aten::Maker::Like(*this, options));
+  return empty(sizes, ::tfk::aten::Maker::Like(*this, options).requires_grad(false));
 }
 inline Tensor Tensor::new_zeros(IntArrayRef sizes, TensorOptions options) const {
-  return zeros(sizes, ::tfk::aten::Maker::Like(*this, options));
+  return zeros(sizes, ::tfk::aten::Maker::Like(*this, options).requires_grad(false));
 }
 inline Tensor Tensor::new_ones(IntArrayRef sizes, TensorOptions options) const {
-  return ones(sizes, ::tfk::aten::Maker::Like(*this, options));
+  return ones(sizes, ::tfk::aten::Maker::Like(*this, options).requires_grad(false));
 }
 inline Tensor Tensor::new_full(IntArrayRef sizes, const Scalar& value,
                                TensorOptions options) const {
-  return full(sizes, value, ::tfk::aten::Maker::Like(*this, options));
+  return full(sizes, value, ::tfk::aten::Maker::Like(*this, options).requires_grad(false));
 }
 
 // Arithmetic is libtorch's. These exist to say so, as a compiler's own error would not name it.

@@ -33,7 +33,7 @@ def _make(
     options: dict[str, Any] = {"requires_grad": True} if requires_grad else {}
     if pinned:
         options["pin_memory"] = True
-    if memory_format:
+    if memory_format and name not in ("zeros", "ones", "full"):  # In C++ these ignore it.
         options["memory_format"] = getattr(torch, memory_format)
     return getattr(torch, name)(*arguments, dtype=dtype, device=device, **options)
 
@@ -62,6 +62,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "is_contiguous_as": lambda x, name: x.is_contiguous(memory_format=getattr(torch, name)),
     "requires_grad": attrgetter("requires_grad"),
     "slice": torch.ops.aten.slice.Tensor,
+    "itself": lambda x: x,
     "make": _make,
     "to": _to,
     "default_dtype": torch.get_default_dtype,
@@ -72,7 +73,13 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 def natives() -> tuple[object, ...]:
     """What csrc/python/torch_extension.cc keeps."""
-    return Tensor, _FUNCTIONS, {}
+    return Tensor, torch.nn.Parameter, _FUNCTIONS, {}
+
+
+def without_overrides(function: Callable[..., Any], arguments: tuple[object, ...]) -> Any:
+    """torch's C++ does not see a subclass's `__torch_function__`."""
+    with torch._C.DisableTorchFunctionSubclass():
+        return function(*arguments)
 
 
 def dtype(name: DType) -> torch.dtype:

@@ -25,6 +25,8 @@ typedef struct {
   int (*is_plain)(TFKHost* host, const TVMFFIAny* tensor);
   // Lets other threads run, or stops them again. Gives whether they could before.
   int (*let_threads_run)(TFKHost* host, int may_run);
+  // Whether a tensor object no longer describes its torch tensor, as after `resize_`.
+  int (*has_changed)(TFKHost* host, const TVMFFIAny* tensor);
 } TFKTorch;
 
 // What `const TFKTorchExtension* __tfk_torch_extension(void)` returns.

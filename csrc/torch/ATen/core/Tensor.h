@@ -9,6 +9,7 @@
 #include <c10/core/Scalar.h>
 #include <c10/core/TensorOptions.h>
 #include <tfk_torch/impl.h>
+#include <tfk_torch/maybe.h>
 
 namespace at {
 
@@ -82,14 +83,18 @@ class __attribute__((abi_tag("tfk"))) Tensor {
   bool is_sparse() const { return false; }
   TensorOptions options() const { return c10::device(device()).dtype(scalar_type()); }
 
-  void* data_ptr() const { return defined("data").data; }
+  void* data_ptr() const {
+    void* data = defined("data").data;
+    if (C10_UNLIKELY(!data) && impl_->numel) ::tfk::aten::FailNoMemory();
+    return data;
+  }
   void* mutable_data_ptr() const { return data_ptr(); }
   const void* const_data_ptr() const { return data_ptr(); }
   template <class T>
   T* data_ptr() const {
     constexpr ScalarType kExpected = CppTypeToScalarType<::tfk::aten::Bare<T>>::value;
     if (C10_UNLIKELY(scalar_type() != kExpected)) ::tfk::aten::FailDType(kExpected, scalar_type());
-    return static_cast<T*>(impl_->tensor.data);
+    return static_cast<T*>(data_ptr());
   }
   template <class T>
   T* mutable_data_ptr() const {
@@ -151,8 +156,9 @@ class __attribute__((abi_tag("tfk"))) Tensor {
   TFK_TORCH_METHOD(select, (int64_t axis, int64_t index), *this, axis, index)
   TFK_TORCH_METHOD(narrow, (int64_t axis, int64_t start, int64_t size), *this, axis, start, size)
   TFK_TORCH_METHOD(slice,
-                   (int64_t axis = 0, int64_t start = 0, int64_t end = INT64_MAX, int64_t step = 1),
-                   *this, axis, start, end, step)
+                   (int64_t axis = 0, ::tfk::aten::Maybe<int64_t> start = {},
+                    ::tfk::aten::Maybe<int64_t> end = {}, int64_t step = 1),
+                   *this, axis, start.value_or(0), end.value_or(INT64_MAX), step)
   TFK_TORCH_METHOD(detach, (), *this)
 #undef TFK_TORCH_METHOD
 
@@ -171,7 +177,7 @@ class __attribute__((abi_tag("tfk"))) Tensor {
   Tensor contiguous() const;
   Tensor contiguous(MemoryFormat format) const;
   Tensor clone() const;
-  Tensor clone(MemoryFormat format) const;
+  Tensor clone(::tfk::aten::Maybe<MemoryFormat> format) const;
   Tensor to(TensorOptions options = {}, bool non_blocking = false, bool copy = false) const;
   Tensor to(Device device, ScalarType type, bool non_blocking = false, bool copy = false) const {
     return to(c10::device(device).dtype(type), non_blocking, copy);

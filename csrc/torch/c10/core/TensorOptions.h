@@ -7,6 +7,7 @@
 
 #include <c10/core/Device.h>
 #include <c10/core/ScalarType.h>
+#include <tfk_torch/maybe.h>
 
 namespace tfk::aten {
 struct Maker;
@@ -37,7 +38,11 @@ class TensorOptions {
     return device({kind, index});
   }
   [[nodiscard]] TensorOptions layout(Layout) const { return *this; }
-  [[nodiscard]] TensorOptions memory_format(MemoryFormat format) const { return merge_in(format); }
+  [[nodiscard]] TensorOptions memory_format(::tfk::aten::Maybe<MemoryFormat> format) const {
+    TensorOptions changed = *this;
+    changed.has_format_ = bool(format), changed.format_ = format.value_or(MemoryFormat::Preserve);
+    return changed;
+  }
   [[nodiscard]] TensorOptions requires_grad(bool wanted) const {
     TensorOptions changed = *this;
     changed.requires_grad_ = wanted;

@@ -49,12 +49,15 @@ TFK_WARM inline void InvokeDefinition(Frame& frame) {
   const TFKTorch& torch = Torch("a torch extension");
   if (torch.accept(frame.call.host) != 0) FailAsRaised();
   frame.started = true;
-  Impl* outer = borrowed;
+  Impl *first = nullptr, **outer = locals;
+  locals = &first;
   auto end = [&] {
     if (definition.releases_gil) torch.let_threads_run(frame.call.host, false);
-    EndBorrowing(outer);
+    EndLocals();
+    locals = outer;
   };
   try {
+    UpdateKept();
     definition.body(frame);
   } catch (...) {
     end();
