@@ -131,3 +131,16 @@ def test_inline_sources_are_shipped_and_built_for_the_gpus_own_instructions(tmp_
     wheel = tfk.build_wheel(module, "shipped", "1", tmp_path, ship_sources=True)
     said = run_with(unpack(wheel, tmp_path / "site"), REPORT, gpu(10))
     assert said.startswith("11 ('10.0a',) shipped\n\n")
+
+
+def test_torchs_files_with_cuda_and_no_cuda_file_are_built_again(tmp_path, gpu):
+    from tvm_ffi_kernels.torch import load
+
+    source = """#include <torch/extension.h>
+        #include <cuda_runtime.h>
+        PYBIND11_MODULE(ops, m) { m.def("answer", [] { return 42 + int{cudaSuccess}; }); }"""
+    folder = write_all(tmp_path / "project", {"ops.cpp": source})
+    module = load("ops", [folder / "ops.cpp"], with_cuda=True, cuda_archs="8.0")
+    wheel = tfk.build_wheel(module, "shipped", "1", tmp_path, ship_sources=True)
+    script = "import shipped; print(shipped.answer(), *shipped.__tfk__.library.cuda_archs)"
+    assert run_with(unpack(wheel, tmp_path / "site"), script, gpu(9)) == "42 9.0\n"

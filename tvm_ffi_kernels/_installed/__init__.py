@@ -214,7 +214,12 @@ def _shipped_spec(folder: str, manifest: dict[str, Any]) -> BuildSpec:
     is_specific = any("a" in arch or "f" in arch for arch in held)
     archs = [gpu + "a" * (is_specific and float(gpu) >= 9) for gpu in (gpu_archs() if held else ())]
     has_files = "cuda_files" in arguments or "cpp_files" in arguments
+    # torch's `load(with_cuda=True)` adds a CUDA text after its files.
+    texts = arguments.pop("cuda_sources", None) if has_files else None
     spec = (_loader.spec_for if has_files else _loader.inline_spec_for)(**arguments)
+    if texts:
+        added = _loader.inline_spec_for(spec.name, cuda_sources=texts).sources
+        spec = spec._replace(sources=spec.sources + added)
     # The library numbers its sources in the author's order, and a recipe has the C++ ones first.
     order = manifest.get("source_order", range(len(spec.sources)))
     return spec._replace(sources=tuple(spec.sources[i] for i in order), gpus=tuple(archs))
