@@ -13,6 +13,7 @@ import nanobind
 import numpy as np
 import torch
 import tvm_ffi.cpp
+from from_torch import cpp_build
 from timing import Row, per_call
 
 import tvm_ffi_kernels as tfk
@@ -35,20 +36,15 @@ NB_MODULE(bound, module) {
   module.def("three", [](Array, Array, Array) {});
 }
 """
-TORCH_EXTENSION = """
-void nothing() {}
-void three(const torch::Tensor& a, const torch::Tensor& b, const torch::Tensor& c) {}
-"""
 
 
 def rows(with_torch_extension: bool) -> list[Row]:
     ours = tfk.load_inline("calls", PLAIN + TYPED, functions=["nothing", "three", "typed"])
     apache = tvm_ffi.cpp.load_inline("calls", cpp_sources=PLAIN, functions=["nothing", "three"])
     peers: dict[str, Any] = {"apache-tvm-ffi": apache, "nanobind": _nanobind_module()}
-    torch_peers = {
-        **peers,
-        **({"torch extension": _torch_extension()} if with_torch_extension else {}),
-    }
+    torch_peers = dict(peers)
+    if with_torch_extension:
+        _, torch_peers["torch extension"] = cpp_build()
 
     def three(function: Any, tensors: dict[str, Any], against: dict[str, Any]) -> dict[str, float]:
         functions = {"ours": function, **{name: peer.three for name, peer in against.items()}}
@@ -106,11 +102,3 @@ def _nanobind_module() -> Any:
         module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
         return module
-
-
-def _torch_extension() -> Any:
-    from torch.utils.cpp_extension import load_inline
-
-    return load_inline(
-        "calls", TORCH_EXTENSION, functions=["nothing", "three"], extra_cflags=["-O3"]
-    )

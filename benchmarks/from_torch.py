@@ -10,6 +10,7 @@ import os
 import shutil
 import statistics
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,15 @@ torch::Tensor add_one(torch::Tensor x, int output) {
          : output == 2 ? torch::full(x.sizes(), 1, x.options()) : x.clone();
   add_into(x, y);
   return y;
-}"""
+}
+// For calls.py, so that one slow build serves both sections.
+void nothing() {}
+void three(const torch::Tensor& a, const torch::Tensor& b, const torch::Tensor& c) {}"""
+CPP_OPTIONS: dict[str, Any] = {
+    "cpp_sources": CPP,
+    "functions": ["add_one", "add_into", "nothing", "three"],
+    "extra_cflags": ["-O3"],
+}
 CUDA = """
 template <class T>
 __global__ void kernel(const T* x, T* y, int64_t n) {
@@ -65,11 +74,9 @@ CALLS = {
 def rows(with_torch_extension: bool) -> list[Row]:
     if not with_torch_extension:
         return []
-    os.environ["TORCH_NO_COMPILER_WRAPPER"] = "1"  # Or ccache could answer for its compiler.
-    options = {"cpp_sources": CPP, "functions": ["add_one", "add_into"], "extra_cflags": ["-O3"]}
-    with tempfile.TemporaryDirectory() as folder:
-        found = [_build_row("C++", options, folder)]
-        modules = {"ours": load_inline("add_one", **options), "torch extension": _built(folder)}
+    row, extension = cpp_build()
+    found = [row]
+    modules = {"ours": load_inline("add_one", **CPP_OPTIONS), "torch extension": extension}
     tensors = {"x": torch.ones(4, 4), "y": torch.ones(4, 4), "columns": torch.ones(4, 4).t()}
     for title, code in CALLS.items():
         contenders = {name: (code, {"m": module, **tensors}) for name, module in modules.items()}
@@ -83,7 +90,15 @@ def rows(with_torch_extension: bool) -> list[Row]:
     return found
 
 
+@cache
+def cpp_build() -> tuple[Row, Any]:
+    """The times to build the C++ program, and the extension that torch made of it."""
+    with tempfile.TemporaryDirectory() as folder:
+        return _build_row("C++", CPP_OPTIONS, folder), _built(folder)
+
+
 def _build_row(language: str, options: dict[str, Any], folder: str) -> Row:
+    os.environ["TORCH_NO_COMPILER_WRAPPER"] = "1"  # Or ccache could answer for its compiler.
     ours = [cold(OURS, **options) for _ in range(3)]
     (theirs,) = seconds_to_load(TORCH, folder, 1, options)
     ours += [cold(OURS, **options) for _ in range(2)]
