@@ -27,6 +27,11 @@ Region* RegionAt(uintptr_t address, size_t bytes, bool must_be_writable = false)
   return nullptr;
 }
 
+Text UnknownText(uintptr_t address) {
+  return Text().Format("the address %p is in no tensor, allocation or variable of the device",
+                       reinterpret_cast<void*>(address));
+}
+
 // The region that the site last used, or else one that is near.
 Text OutsideText(uintptr_t address, size_t bytes, const Region* blamed) {
   uintptr_t least = 1 << 16;
@@ -35,10 +40,7 @@ Text OutsideText(uintptr_t address, size_t bytes, const Region* blamed) {
         address < each->begin ? each->begin - address : address - std::min(address, each->end);
     if (each->name.size() && gap < least) blamed = each.get(), least = gap;
   }
-  if (!blamed || !blamed->name.size()) {
-    return Text().Format("the address %p is in no tensor, allocation or variable of the device",
-                         reinterpret_cast<void*>(address));
-  }
+  if (!blamed || !blamed->name.size()) return UnknownText(address);
   for (; bytes > 1 && blamed->Holds(address, 1); --bytes) ++address;
   return Text().Format("%s is outside %s, which %s", blamed->Place(address).c_str(),
                        blamed->name.c_str(), blamed->Extent().c_str());
@@ -97,7 +99,7 @@ TFK_ALWAYS_INLINE void Check(uintptr_t address, size_t bytes, uint32_t site,
   }
   const Region& region = *last.region;
   if (!region.may_race) return;
-  if (kKind == kVolatileRead || kKind == kAtomic) order.Acquire();
+  if (kKind == kVolatileRead || kKind == kAtomic) order.Acquire(running);
   for (uintptr_t at = address, stop = address + bytes, size; at < stop; at += size) {
     size = std::min(stop - at, kPageBytes - at % kPageBytes);
     if (TFK_UNLIKELY(last.page_number != at / kPageBytes)) {

@@ -44,7 +44,7 @@ bool Free(void* address) {
   return free(address), true;
 }
 
-bool Transfer(const void* start, size_t bytes, bool is_written) {
+bool Transfer(const void* start, size_t bytes, bool is_written, bool must_be_on_device) {
   const auto address = uintptr_t(start);
   if (!address || !gpu.checks) return address;
   const Region* blamed = nullptr;
@@ -56,8 +56,11 @@ bool Transfer(const void* start, size_t bytes, bool is_written) {
     is_allowed |= each->is_writable || !is_written || each->space == Space::kConstant;
     if (is_written && each->written) memset(each->written + (address - each->begin), 1, bytes);
   }
-  if (!blamed || is_allowed) return true;
-  if (blamed->Holds(address, bytes)) {
+  if (blamed ? is_allowed : !must_be_on_device) return true;
+  if (!blamed) {
+    Fault(Text().Format("%s:\n  host code passes it at +0x%x", UnknownText(address).c_str(),
+                        TFK_SITE - 1));
+  } else if (blamed->Holds(address, bytes)) {
     FaultOnHost(*blamed, address, "may only be read", TFK_SITE);
   } else {
     Text what;

@@ -205,7 +205,8 @@ constexpr TFKCudaHooks kHooks = {[](TFKCall*, const TVMFFIAny*, int32_t) { retur
                                  [](TFKCall*, int) { return 0; },
                                  [] { return 0; },
                                  [](TFKCall*, void* data, size_t bytes) {
-                                   return Transfer(data, bytes, true), memset(data, 0, bytes), 0;
+                                   return Transfer(data, bytes, true, false),
+                                          memset(data, 0, bytes), 0;
                                  },
                                  Intercept};
 

@@ -20,7 +20,9 @@ namespace {
 
 // A GPU gives a thread 512 KB. The odd size keeps the stacks' tops in different cache sets.
 constexpr size_t kLocalBytes = 512 << 10, kStackBytes = kLocalBytes + (128 << 10) + 320;
-constexpr size_t kAllStacksBytes = (kMostThreads + 1) * kStackBytes;
+// A frame that is too large is found only once it is there, so the first stack has room below it.
+constexpr size_t kSpareBytes = 256 << 20,
+                 kAllStacksBytes = kSpareBytes + kMostThreads * kStackBytes;
 
 // One mapping with no guard pages, as a process may have only 65,530 and many libraries.
 uintptr_t stacks = -kAllStacksBytes;
@@ -45,7 +47,7 @@ struct Fiber {
   // `entry` must mark `start`, and never return.
   [[noreturn]] void Begin(int index, void (*entry)()) {
     if (bottom) Jump(start);
-    bottom = stacks + (index + 1) * kStackBytes;  // The first has a spare one to overflow into.
+    bottom = stacks + kSpareBytes + index * kStackBytes;
     ucontext_t context;
     getcontext(&context);
     context.uc_stack.ss_sp = reinterpret_cast<void*>(bottom);

@@ -2,6 +2,8 @@
 // of those sanitizers' own runtimes. A CUDA source's host code calls them too.
 #pragma once
 
+#include <math.h>
+
 #include "allocations.h"
 
 namespace tfk::detail::sim {
@@ -108,6 +110,17 @@ void* tfk_checked_memset(void* to, int byte, size_t bytes) {
   return TouchRange(to, bytes, true, TFK_SITE), memset(to, byte, bytes);
 }
 
+// clang-format off
+#define TFK_OUTPUT(at) (TouchRange(at, sizeof *at, true, TFK_SITE), at)
+#define TFK_WITH_OUTPUTS(f, Real)                                                                                  \
+  void tfk_checked_sincos##f(Real x, Real* sine, Real* cosine) { sincos##f(x, TFK_OUTPUT(sine), TFK_OUTPUT(cosine)); } \
+  Real tfk_checked_frexp##f(Real x, int* exponent) { return frexp##f(x, TFK_OUTPUT(exponent)); }                   \
+  Real tfk_checked_modf##f(Real x, Real* whole) { return modf##f(x, TFK_OUTPUT(whole)); }                          \
+  Real tfk_checked_remquo##f(Real x, Real y, int* quotient) { return remquo##f(x, y, TFK_OUTPUT(quotient)); }
+TFK_WITH_OUTPUTS(f, float)
+TFK_WITH_OUTPUTS(, double)
+// clang-format on
+
 // Its caller's frame may reach past its own stack, into another thread's.
 void __tsan_func_entry(void*) {
   auto frame = uintptr_t(__builtin_frame_address(0));
@@ -146,6 +159,11 @@ void __ubsan_handle_out_of_bounds(const Indexed* data, uintptr_t index) {
 
 void __ubsan_handle_divrem_overflow(void*, uintptr_t, uintptr_t) {
   StopIfOnDevice(Text().Format("an integer is divided by zero"), "does so", TFK_SITE);
+}
+// A GPU shifts every bit out, where this CPU would wrap the count and give another value.
+void __ubsan_handle_shift_out_of_bounds(void*, uintptr_t, uintptr_t) {
+  StopIfOnDevice(Text().Format("a shift's count is negative, or not less than its type's bits"),
+                 "does so", TFK_SITE);
 }
 void __ubsan_handle_missing_return(void*) {
   StopAnywhere("a function ends with no return", TFK_SITE);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <unwind.h>
 
 #include <utility>
@@ -144,12 +145,24 @@ void RunBlocks() {
   if (const Text* race = RaceLeftAtTheEnd()) finding.emplace(*race);
 }
 
+template <class Action>
+void ForLaunchState(Action act) {
+  [&](auto&... each) { (act(each), ...); }(pages, overwrites, atomic_reads, volatile_race,
+                                           shared_arrays, regions, finding, thrown);
+}
+
+// Another thread's launch never ends in a forked child, and may have left its state half changed.
+[[maybe_unused]] const int forgets_at_fork = pthread_atfork(nullptr, nullptr, [] {
+  if (launch_mutex.try_lock()) return launch_mutex.unlock();
+  auto renew = [](auto& part) { std::construct_at(&part); };
+  ForLaunchState(renew), renew(order), renew(launch_mutex), renew(settings_mutex);
+});
+
 void Run(Kernel launched, dim3 grid, dim3 threads, size_t shared_bytes) {
   std::lock_guard lock(launch_mutex);
   struct Ending {
     ~Ending() {
-      pages = {}, overwrites.clear(), atomic_reads.clear(), shared_arrays.clear(), regions.clear();
-      finding.reset(), thrown = nullptr;
+      ForLaunchState([](auto& part) { std::destroy_at(&part), std::construct_at(&part); });
       fflush(stdout);
     }
   } ending;
@@ -200,7 +213,7 @@ void Prepare(const Kernel& given) {
   prepared = given, prepared_in = __builtin_return_address(0);
 }
 
-void Launch(dim3 grid, dim3 threads, size_t shared_bytes, void*) {
+void Launch(dim3 grid, dim3 threads, size_t shared_bytes) {
   if (!prepared.body) return;
   const Kernel launched = prepared;
   std::unique_ptr<void, void (*)(void*)> body(std::exchange(prepared.body, nullptr),

@@ -24,7 +24,7 @@ struct Access {
 
 class Order {
  public:
-  void BeginLaunch(int shift) { shift_ = shift, released_.clear(); }
+  void BeginLaunch(int shift) { shift_ = shift, has_polled_ = false, released_.clear(); }
 
   void BeginBlock(uint32_t block, int threads) {
     block_ = block;
@@ -32,6 +32,7 @@ class Order {
     if (fence_) memset(fenced_, 0, sizeof fenced_), memset(published_, 0, sizeof published_);
     now_ = 1, barrier_ = fence_ = device_fence_ = 0;
     has_clocks_ = has_acquired_ = false;
+    last_turn_ = last_acquire_ = 0;
     threads_ = (threads + 31) & -32;
   }
 
@@ -65,12 +66,19 @@ class Order {
   }
 
   // Each comes with an atomic or volatile access.
-  void Acquire() { has_acquired_ = true; }
+  void Acquire(int thread) {
+    has_acquired_ = true;
+    has_polled_ |= (last_acquire_ = Moment(thread)) == last_turn_;
+  }
   void Release(int thread) {
     published_[thread] = fenced_[thread];
     if (released_.size() <= block_) released_.resize(block_ + 1);
     released_[block_] = {device_fence_, ++now_};
   }
+
+  // A launch polls if such an access comes right before or after a turn of a loop that may wait.
+  void Turn(int thread) { has_polled_ |= (last_turn_ = Moment(thread)) == last_acquire_; }
+  bool HasPolled() const { return has_polled_; }
 
   // 0 for one thread, 1 for one warp, 2 for one block, and else 3.
   TFK_ALWAYS_INLINE int Distance(Access a, Access b) const {
@@ -92,18 +100,22 @@ class Order {
   }
 
   // Whether it matters which of the two comes first.
-  TFK_ALWAYS_INLINE bool Conflict(Access a, Access b) const {
+  TFK_ALWAYS_INLINE bool Conflict(Access a, Access b, Space space) const {
     if (a.kind <= kVolatileRead && b.kind <= kVolatileRead) return false;
     if (a.kind == kRead || a.kind == kWrite || b.kind == kRead || b.kind == kWrite) return true;
     if (a.kind == kAtomic || b.kind == kAtomic) return false;
-    // With no fence, this is code that expects a warp to run in step, and not a flag.
-    return Distance(a, b) == 1 && !fenced_[ThreadOf(a.kind == kVolatileWrite ? a : b)];
+    if (fenced_[ThreadOf(a.kind == kVolatileWrite ? a : b)]) return false;
+    // With no fence, this is code that expects a warp to run in step or lacks a barrier, not a
+    // flag.
+    return Distance(a, b) == 1 || (space == Space::kShared && a.kind != b.kind);
   }
 
  private:
   struct Released {
     uint32_t writes, reads;  // The times before which other blocks may rely on them.
   };
+
+  uint64_t Moment(int thread) const { return uint64_t{now_} * kMostThreads + thread; }
 
   bool WasReleased(Access earlier, Kind later) const {
     if (BlockOf(earlier) >= released_.size()) return false;
@@ -115,7 +127,8 @@ class Order {
 
   int shift_, threads_;
   uint32_t block_, now_, barrier_, fence_, device_fence_;
-  bool has_clocks_, has_acquired_;
+  uint64_t last_turn_, last_acquire_;
+  bool has_clocks_, has_acquired_, has_polled_;
   // For each thread: when it last met each lane of its warp, for reads and for writes.
   uint32_t warp_clocks_[kMostThreads][2][32];
   uint32_t fenced_[kMostThreads], published_[kMostThreads];

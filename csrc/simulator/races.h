@@ -43,6 +43,8 @@ struct AtomicRead {
 std::unordered_map<uintptr_t, Page> pages;
 std::vector<Overwrite> overwrites;
 std::map<uint32_t, AtomicRead> atomic_reads;  // By their sites.
+// Of two warps on volatile shared memory. It is a flag instead if the launch polls.
+std::optional<Text> volatile_race;
 
 const char* Verb(Kind kind) {
   return kind == kAtomic ? "updates it atomically" : kind >= kWrite ? "writes it" : "reads it";
@@ -69,6 +71,10 @@ __attribute__((noinline)) void SettleOverwrites() {
   overwrites.clear();
 }
 
+bool IsVolatile(Access access) {
+  return access.kind == kVolatileRead || access.kind == kVolatileWrite;
+}
+
 // Returns only if the two may yet prove harmless.
 __attribute__((noinline)) void Race(const Region& region, uintptr_t address, size_t bytes,
                                     Access earlier, Access later) {
@@ -79,6 +85,8 @@ __attribute__((noinline)) void Race(const Region& region, uintptr_t address, siz
     AtomicRead& read = atomic_reads[earlier.kind == kRead ? earlier.site : later.site];
     if (!read.is_retried && !read.race)
       read.race.emplace(RaceText(region, address, earlier, later));
+  } else if (IsVolatile(earlier) && IsVolatile(later) && order.Distance(earlier, later) > 1) {
+    if (!volatile_race) volatile_race.emplace(RaceText(region, address, earlier, later));
   } else {
     Stop(RaceText(region, address, earlier, later));
   }
@@ -117,7 +125,8 @@ TFK_ALWAYS_INLINE void Record(Page& page, const Region& region, uintptr_t addres
            (region.space != Space::kShared || order.Distance(earlier, access) < 3);
   };
   auto races = [&](Access earlier) __attribute__((always_inline)) {
-    if (!earlier.site || !order.Conflict(earlier, access) || !is_open(earlier)) return false;
+    if (!earlier.site || !order.Conflict(earlier, access, region.space) || !is_open(earlier))
+      return false;
     return Race(region, address, step, earlier, access), true;
   };
   for (const uintptr_t stop = address + bytes; address < stop; address += step) {
@@ -146,7 +155,7 @@ const Text* RaceLeftAtTheEnd() {
   for (const auto& [site, read] : atomic_reads) {
     if (read.race && !read.is_retried) return &*read.race;
   }
-  return nullptr;
+  return volatile_race && !order.HasPolled() ? &*volatile_race : nullptr;
 }
 
 }  // namespace

@@ -244,7 +244,9 @@ unsigned ActiveLanes(int label) {
 }
 
 void Spend(int cost) {
-  if (!IsOnFiber() || (budget -= cost) >= 0) return;
+  if (!IsOnFiber()) return;
+  if (cost == kWaitingTurn) order.Turn(running);
+  if ((budget -= cost) >= 0) return;
   budget = kSlice;
   if (++block.slices > kMostWaitingTurns / (kSlice / kWaitingTurn)) {
     Text what;

@@ -176,6 +176,12 @@ KERNEL(2, 1) wait_for_later_block(volatile int* flag) {
   while (!*flag) continue;  // @spin
 }
 
+// No block waits for long enough to reach the limit.
+KERNEL(10000, 1) wait_for_the_host(volatile int* flags) {
+  flags[1] = 1;
+  for (int i = 0; i < 1000000 && !flags[0]; ++i) continue;
+}
+
 KERNEL(1, 1) count_for_ever(InOut<float, "64"> x, int step) {
   for (int i = 0; i < 10; i += step) x(0) = sinf(x(0));
 }
@@ -203,3 +209,27 @@ __global__ void Large(float* x) {
   *x = items[0];
 }
 void too_much_shared(InOut<float, "64"> x) { Large<<<1, 1, 10000>>>(x.data()); }
+
+KERNEL(1, 64) volatile_for_a_barrier(InOut<float, "64"> x) {
+  __shared__ volatile float items[64];
+  items[threadIdx.x] = 1;
+  __syncthreads();
+  if (threadIdx.x >= 32) items[threadIdx.x] = 2;
+  if (threadIdx.x < 32) x(threadIdx.x) = items[threadIdx.x + 32];
+}
+
+KERNEL(1, 1) builtin_copy(InOut<float, "64"> x, int bytes) {
+  __builtin_memcpy(&x(60), &x(0), bytes);
+}
+
+KERNEL(1, 1) sine_at(InOut<float, "64"> x, int at) { sincosf(x(0), x.data() + at, &x(1)); }
+
+KERNEL(1, 1) lanes_below(InOut<int, "64"> x, int count) { x(0) = (1u << count) - 1; }
+
+void memset_behind(InOut<float, "64"> x) { cudaMemset(x.data() + 64, 0, 1 << 20); }
+
+__constant__ float scales[2];
+void address_of_symbol(const float first) { cudaMemcpyToSymbol(&scales, &first, sizeof first); }
+
+__global__ void ByReference(float* x, const float& value) { *x = value; }
+void host_reference(InOut<float, "64"> x) { ByReference<<<1, 1>>>(x.data(), 1.f); }

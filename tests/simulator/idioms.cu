@@ -246,3 +246,50 @@ KERNEL(tfk::resident_grid, 32, 60000) large_shared(In<float, "n"> x, Out<float, 
     y(i) = far[14000 + threadIdx.x] = x(i);
   }
 }
+
+__device__ int SumOf(cg::thread_group group, int* items, int value) {
+  for (unsigned half = group.size() / 2, rank = group.thread_rank(); half; half /= 2) {
+    items[rank] = value;
+    group.sync();
+    if (rank < half) value += items[rank + half];
+    group.sync();
+  }
+  return value;
+}
+
+KERNEL(1, 64) groups_sized_at_run_time(Out<int, "5"> y) {
+  __shared__ int items[64];
+  int all = SumOf(cg::this_thread_block(), items, 1);
+  int part = SumOf(cg::tiled_partition(cg::this_thread_block(), 16), items + (threadIdx.x & ~15u),
+                   threadIdx.x);
+  if (threadIdx.x % 16 == 0) y(threadIdx.x / 16) = part;
+  if (threadIdx.x == 0) y(4) = all;
+}
+
+KERNEL(1, 64) first_largest(In<float, "64"> x, Out<int, "1"> y) {
+  using Pair = cub::KeyValuePair<int, float>;
+  Pair best = cub::BlockReduce<Pair, 64>().Reduce(Pair(threadIdx.x, x(threadIdx.x)), cub::ArgMax());
+  if (threadIdx.x == 0) y(0) = best.key;
+}
+
+KERNEL(1, 1) results_by_pointer(float x, Out<float, "3"> y, Out<int, "1"> exponent) {
+  sincosf(x - 6, &y(0), &y(1));
+  y(2) = frexpf(x, &exponent(0));
+}
+
+KERNEL(1, 1) packed(unsigned a, unsigned b, Out<int, "6"> y) {
+  half counter = 1.f;
+  y(0) = __vadd4(a, b), y(1) = __vsubss4(a, b), y(2) = __vaddus2(a, b), y(3) = __vcmpeq4(a, b);
+  y(4) = __hgt2_mask(make_half2(++counter, CUDART_ZERO_FP16), __float2half2_rn(1.5f));
+  y(5) = __hisnan(__hmax_nan(counter--, CUDART_NAN_FP16)) + int(counter);
+}
+
+KERNEL(1, 64) flag_with_no_fence(Out<int, "1"> y) {
+  __shared__ volatile int flag;
+  if (threadIdx.x == 0) flag = 0;
+  __syncthreads();
+  if (threadIdx.x == 32) flag = 42;
+  if (threadIdx.x != 0) return;
+  while (!flag) continue;
+  y(0) = flag;
+}

@@ -122,3 +122,22 @@ class IdiomChecks:
     def test_resident_grid_with_more_than_48_kb_of_shared_memory(self, idioms):
         x = self.numbers(1000)
         assert torch.equal(idioms.large_shared(x), x)
+
+    def test_groups_may_be_sized_at_run_time(self, idioms):
+        y = idioms.groups_sized_at_run_time(self.on_device(5))
+        assert y.tolist() == [*(sum(range(i, i + 16)) for i in range(0, 64, 16)), 64]
+
+    def test_argmax_takes_the_first_of_equals(self, idioms):
+        assert idioms.first_largest(self.numbers(64)).item() == 7
+
+    def test_math_function_writes_its_results_by_pointer(self, idioms):
+        y, exponent = idioms.results_by_pointer(6, self.numbers(3), self.on_device(1))
+        assert (y.tolist(), exponent.item()) == ([0, 1, 0.75], 3)
+
+    def test_packed_integers_and_halves(self, idioms):
+        y = idioms.packed(0x7F80FF05, 0xFF010205, self.on_device(6))
+        expected = [0x7E81010A, 0x7F80FD00, 0xFFFFFFFF, 0xFF, 0xFFFF, 2]
+        assert [each % 2**32 for each in y.tolist()] == expected
+
+    def test_warp_may_poll_a_volatile_flag(self, idioms):
+        assert idioms.flag_with_no_fence(self.on_device(1)).item() == 42

@@ -4,6 +4,8 @@ import os
 import re
 import signal
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +111,13 @@ FINDINGS = [
     ("launch", [1, 513, 0, False], "its __launch_bounds__ allow 512"),
     ("launch", [1, 1, 50_000, False], "50000 bytes of dynamic shared memory, but may have 49152"),
     ("too_much_shared", [floats], "a block has 50000 bytes of shared memory, and may have 49152"),
+    ("volatile_for_a_barrier", [floats], "a race on shared items["),
+    ("builtin_copy", [floats, 20], "x[64] is outside x"),
+    ("sine_at", [floats, 64], "x[64] is outside x"),
+    ("lanes_below", [integers, 32], "a shift's count is negative, or not less than its type's"),
+    ("memset_behind", [floats], "is in no tensor, allocation or variable of the device"),
+    ("address_of_symbol", [1], "is in no tensor, allocation or variable of the device"),
+    ("host_reference", [floats], "is in no tensor, allocation or variable of the device"),
 ]
 
 
@@ -152,9 +161,25 @@ def test_ctrl_c_stops_a_kernel(faults):
     faults.count_for_ever(floats(), 1)
 
 
-def test_threads_that_call_at_once_each_get_their_own_finding(faults):
-    from concurrent.futures import ThreadPoolExecutor
+def test_child_may_launch_though_it_was_forked_during_a_launch(faults):
+    x = integers()
+    waiting = threading.Thread(target=faults.wait_for_the_host, args=[x])
+    waiting.start()
+    while not x[1]:
+        time.sleep(0.001)
+    if not (child := os.fork()):
+        signal.signal(signal.SIGALRM, signal.SIG_DFL), signal.alarm(20)
+        try:
+            faults.write_at(y := floats(), 0)
+            os._exit(int(y[0]))
+        finally:
+            os._exit(1)
+    x[0] = 1
+    waiting.join()
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
 
+
+def test_threads_that_call_at_once_each_get_their_own_finding(faults):
     with ThreadPoolExecutor(4) as pool:
         texts = pool.map(lambda i: finding(faults.write_at, floats(), 64 + i), range(8))
     assert [re.search(r"x\[(\d+)", text)[1] for text in texts] == [str(64 + i) for i in range(8)]

@@ -1,5 +1,7 @@
 """What the simulator makes of a source's text: both sides of __CUDA_ARCH__, and refusals."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -76,6 +78,27 @@ def test_constant_that_differs_between_the_sides_is_refused_if_the_host_uses_it(
         tfk.load_inline("sides", None, source, "ask", simulate=True)
 
 
+@pytest.fixture(scope="module")
+def spellings():
+    return tfk.load("spellings", Path(__file__).with_name("spellings.cu"), "*", simulate=True)
+
+
+SPELLED = {
+    "callees": [9, 0, 0],
+    "sizes_before_arguments": [1, 1, 3],
+    "reference_parameters": [5, 0, 0],
+    "shared_declarations": [4, 2, 7],
+    "device_variables": [4, 1, 0],
+    "lambda_in_a_host_function": [1, 0, 0],
+}
+
+
+@pytest.mark.parametrize("name", SPELLED)
+def test_spelling_means_what_it_does_to_nvcc(spellings, name):
+    spellings[name](y := np.zeros(3, np.int32))
+    assert y.tolist() == SPELLED[name]
+
+
 REFUSED = {
     "inline PTX": KERNEL % 'asm volatile("mov.b32 %0, 1;" : "=f"(*x));',
     "tensor cores": "\n#include <mma.h>\n" + KERNEL % "",
@@ -117,8 +140,7 @@ def test_compile_error_is_shown_at_the_users_line():
 
 
 @pytest.mark.nvcc
-@pytest.mark.parametrize("name", ["idioms", "faults"])
+@pytest.mark.parametrize("name", ["idioms", "faults", "spellings"])
 def test_nvcc_builds_the_same_text(name):
-    from pathlib import Path
-
-    assert tfk.build(name, Path(__file__).with_name(f"{name}.cu"), "*", cuda_archs="8.0")
+    source = Path(__file__).with_name(f"{name}.cu")
+    assert tfk.build(name, source, "*", cuda_archs="8.0", extra_cuda_cflags="--extended-lambda")

@@ -19,7 +19,7 @@ from .nvrtc import STAND_INS, arch_macros
 _ALWAYS = """-ffp-contract=off -fwrapv -fno-strict-aliasing -gdwarf-4 -Wno-attributes -Wno-narrowing
     -Wno-unknown-pragmas -Wno-dangling-else -Wno-empty-body -Wno-misleading-indentation"""
 _CHECKED = """-fsanitize=thread,alignment,bounds,object-size,integer-divide-by-zero
-    -fsanitize=return,unreachable -fno-omit-frame-pointer -fno-optimize-sibling-calls
+    -fsanitize=return,unreachable,shift-exponent -fno-omit-frame-pointer -fno-optimize-sibling-calls
     -fno-builtin-memcpy -fno-builtin-memmove -fno-builtin-memset"""
 # A split vector would not be checked for alignment, and a merged access would have no line.
 _CHECKED_BY_GCC = """--param=tsan-distinguish-volatile=1 -fno-tree-sra -fno-tree-dominator-opts

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from .unit import Token, Unit
 
@@ -18,15 +19,17 @@ _IN_DEVICE_CODE = re.compile(
     rb"|(?P<labelled>__syncthreads(?:_count|_and|_or)?|__activemask)\s*\()"
 )
 _IS_A_DECLARATION = re.compile(rb"\s*[\w:]+(?:\s*<[^;]*>)?(?:[\s*&]+\w+)+\s*(?:=[^=]|\{)")
+# Parentheses that are no function's parameters: those of `(*callback)(int)` and `count(0)`.
+_OF_A_VARIABLE = re.compile(rb"\(\s*(?:\*[\s\w]+[)\[]|[-.\d])")
 _REFUSED = {
     "textures": r"tex(?:[123]D|Cubemap)\w*\s*[<(]|surf[123]D\w*|cuda(?:Texture|Surface)Object_t",
-    "tensor cores": r"w?mma\s*::",
+    "tensor cores": r"wmma\s*::",
     "clusters": r"__cluster_dims__|this_cluster|tfk\s*::\s*cluster",
     "grid sync": r"cudaLaunchCooperativeKernel|tfk\s*::\s*cooperative",
     "this form of launch; use <<<>>> or tfk::launch": r"cudaLaunchKernel(?:ExC?)?",
     "graphs": r"cudaGraph\w*|cudaStreamBeginCapture",
     "groups that are sized at run time": r"coalesced_threads|(?:labeled|binary)_partition",
-    "asynchronous copies": r"memcpy_async|__pipeline_\w+",
+    "asynchronous copies": r"(?<=::)memcpy_async|__pipeline_\w+",
     "this part of cub": r"cub\s*::\s*(?:Device\w+|(?:Block|Warp)(?!Reduce|Scan)\w+)",
 }
 _ANY_REFUSED = re.compile(
@@ -51,7 +54,7 @@ class _Rewriter:
         self._text = bytearray(unit.text)
         self._insertions: list[tuple[int, bytes]] = []
         self._declared: set[int] = set()  # where each statement that has been rewritten ends
-        self._dynamic_at_file_scope: set[bytes] = set()
+        self._dynamic: set[tuple[int, bytes]] = set()  # names, after the end of their scope
         self._device_code_end = 0
 
     def run(self) -> bytes:
@@ -86,15 +89,16 @@ class _Rewriter:
         elif body := unit.body(end):
             if kind == b"global":
                 self._kernel(start, body)
-            if body.end > self._device_code_end and unit.is_own(body.start):
+            if body.end > self._device_code_end:
                 self._device_code_end = body.end
-                self._device_code(body)
+                if unit.is_own(body.start):
+                    self._device_code(body)
 
     def _is_variable(self, start: int) -> bool:
         is_named = False
         for token in self._unit.declarator_tokens(start):
             if token.text in (b"(", b"operator", b"mutable", b"->"):
-                return False
+                return bool(_OF_A_VARIABLE.match(self._code, token.start))
             if token.text in (b"=", b";", b"[", b"{"):
                 return is_named
             is_named = True
@@ -113,8 +117,17 @@ class _Rewriter:
                 self._unit.text[self._code.index(b"(", at) + 1 : self._unit.after_brackets(at) - 1]
             )
         self._insert(keyword, b"__attribute__((noinline))")
-        self._insert(body.start, b"{ %sAsKernel<%s>(__func__, [=]() mutable " % (_SIM, bounds))
+        captures = b"".join(b", &" + name for name in self._reference_parameters(keyword))
+        call = b"%sAsKernel(__func__, %sMostThreads(%s)" % (_SIM, _SIM, bounds)
+        self._insert(body.start, b"{ %s, [=%s]() mutable " % (call, captures))
         self._insert(body.end, b"); }")
+
+    def _reference_parameters(self, head: int) -> list[bytes]:
+        unit = self._unit
+        parameters = next(t for t in unit.declarator_tokens(head) if t.text == b"(")
+        tokens = takewhile(lambda t: t.text != b")", unit.declarator_tokens(parameters.start + 1))
+        words = b" ".join(token.text for token in tokens)
+        return re.findall(rb"(?:^|,)[^=,]*& (?:__restrict\w* )?(?!__restrict)(\w+)", words)
 
     def _launch(self, opening: re.Match[bytes]) -> None:
         unit, candidates = self._unit, []
@@ -129,7 +142,11 @@ class _Rewriter:
             closing, end = found
             sizes = _on_one_line(unit.text[opening.end() : closing.start()])
             self._blank(opening.start(), closing.end())
-            self._insert(end, b", %sLaunch(%s)" % (_SIM, sizes))
+            # The sizes are evaluated before the arguments, as by nvcc.
+            self._insert(
+                unit.callee_start(opening.start()), b" %sSizes(%s).Launch((" % (_SIM, sizes)
+            )
+            self._insert(end, b", 0))")
 
     def _variable(self, keyword: int) -> None:
         start = self._statement_start(keyword)
@@ -145,7 +162,7 @@ class _Rewriter:
                 name for kind, name in reversed(_SPACES.items()) if b"__%s__" % kind in words
             )
             for name in names:
-                self._insert(end, _declaration(space, name, end))
+                self._declare(space, name, end)
 
     def _names(self, start: int) -> tuple[list[bytes], int]:
         """Those that a statement declares, and its end."""
@@ -159,7 +176,9 @@ class _Rewriter:
             elif token.text in (b"[", b"="):
                 is_settled = True
             elif token.text == b"(" and not is_settled:  # as in `float (*rows)[4]`
-                inner = re.match(rb"\([\s*&]+(\w+)", self._code[token.start : token.end])
+                inner = re.match(
+                    rb"\(\s*[*&][\s*&]*(?:const\s+)?(\w+)", self._code[token.start : token.end]
+                )
                 name, is_settled = inner[1] if inner else name, True
             elif token.text == b"{" and re.search(
                 rb"\b(?:struct|union)\s*\w*\s*$", self._code[start : token.start]
@@ -174,10 +193,11 @@ class _Rewriter:
         code, holder = self._code, b"tfk_shared_%d" % end
         if not names:
             raise self._unit.refusal(start, "the simulator needs a name for this shared variable")
-        if is_dynamic and code.count(b"{", 0, start) == code.count(b"}", 0, start):
-            if self._dynamic_at_file_scope.issuperset(names):
+        scope_end = self._unit.scope_end(end)
+        if is_dynamic:
+            if self._dynamic.issuperset(scoped := {(scope_end, name) for name in names}):
                 return self._blank(start, end)
-            self._dynamic_at_file_scope.update(names)
+            self._dynamic |= scoped
         for storage in _STORAGE.finditer(code, start, end):
             self._blank(*storage.span())
         for unbounded in re.compile(rb"\[\s*\]").finditer(code, start, end):
@@ -186,7 +206,18 @@ class _Rewriter:
         self._insert(end, b" };")
         for name in names:
             self._insert(end, b"".join(_shared_variable(holder, name, is_dynamic)))
-            self._insert(end, _declaration(b"kShared", name, end))
+            self._declare(b"kShared", name, end)
+            # The name is now a reference, which decltype would show.
+            asked = re.compile(rb"\bdecltype\s*\(\s*(?=%s\s*\))" % re.escape(name))
+            for found in asked.finditer(code, end, scope_end):
+                self._insert(found.start(), b"%sUnreferenced<" % _SIM)
+                self._insert(code.index(b")", found.end()) + 1, b">")
+
+    def _declare(self, space: bytes, name: bytes, end: int) -> None:
+        call = b' %sDeclare(%sSpace::%s, "%s", %s);' % (_SIM, _SIM, space, name, name)
+        if end > self._device_code_end:  # In a function, no goto could pass such a variable.
+            call = b" [[maybe_unused]] const bool tfk_shared_%d_has_%s =%s" % (end, name, call)
+        self._insert(end, call)
 
     def _device_code(self, body: Token) -> None:
         unit, code = self._unit, self._code
@@ -230,12 +261,6 @@ def _shared_variable(holder: bytes, name: bytes, is_dynamic: bool) -> Iterator[b
     else:
         yield b" static %sSharedStorage<%s> %s_%s;" % (_SIM, kind, holder, name)
         yield b" static constexpr auto& %s = %s_%s.value;" % (name, holder, name)
-
-
-def _declaration(space: bytes, name: bytes, number: int) -> bytes:
-    """It may stand in a function or outside one."""
-    call = b'%sDeclare(%sSpace::%s, "%s", %s)' % (_SIM, _SIM, space, name, name)
-    return b" [[maybe_unused]] const bool tfk_shared_%d_has_%s = %s;" % (number, name, call)
 
 
 def _on_one_line(text: bytes) -> bytes:

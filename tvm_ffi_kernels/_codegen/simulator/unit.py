@@ -18,6 +18,8 @@ _ATTRIBUTE = rb"\b(?:__attribute__|alignas|decltype|__typeof__|__launch_bounds__
 _TOKEN = re.compile(
     rb"(?P<attribute>%s)|[A-Za-z_\\\x80-\xff][\w\\\x80-\xff]*|::|->|\S" % _ATTRIBUTE
 )
+_BEFORE_STATEMENT = frozenset(b"if constexpr for while else do return".split())
+_LONGEST_CALLEE = 4096
 
 
 class Token(NamedTuple):
@@ -71,6 +73,29 @@ class Unit:
             if depth == 0:
                 return bracket.end()
         return len(self.code)
+
+    def scope_end(self, start: int) -> int:
+        """Of the braces that `start` is in, or of the unit."""
+        return next((t.end for t in self.tokens(start) if t.text == b"}"), len(self.code))
+
+    def callee_start(self, end: int) -> int:
+        """Of what is called at `end`, such as `a::b<T>`, `(*pointer)` or `plan.kernels[i]`."""
+        near = _TOKEN.finditer(self.code, max(0, end - _LONGEST_CALLEE), end)
+        start, brackets, angles, is_whole = end, 0, 0, False
+        for token in reversed([*near]):
+            text, is_inside = token[0], brackets or angles
+            if not is_inside:
+                if text in _BEFORE_STATEMENT:  # In `if (a) (b)`, only `(b)` is called.
+                    is_head = text in (b"if", b"constexpr", b"for", b"while")
+                    return self.after_brackets(start) if is_head else start
+                joins = text in (b"::", b".", b"->", b"template")
+                if not joins and (is_whole or not re.match(rb"[\w\\\x80-\xff)\]>]", text)):
+                    break
+                is_whole = not joins and text not in b")]>"
+            brackets += (text in b")]}") - (text in b"([{")
+            angles += 0 if brackets else (text == b">") - (text == b"<")
+            start = token.start()
+        return start
 
     def tokens(self, start: int, end: int | None = None) -> Iterator[Token]:
         """Those outside brackets, without attributes."""

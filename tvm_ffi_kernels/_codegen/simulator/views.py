@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from .unit import Unit
+from .unit import Token, Unit
 
 _LAYOUT = re.compile(rb"\n#[^\n]*|\s+")
 _HAS_MEMBERS = re.compile(
@@ -118,11 +118,23 @@ class _Merger:
         elif not on_host:
             yield device.piece()
         elif not on_device and not re.search(rb"\bconstexpr\b", host.head):
-            # A lambda's side wins over that of the function round it.
-            yield (device if b"__device__" in host.code else host).piece()
+            at = host.start
+            for ours, theirs in zip(_device_lambdas(host), _device_lambdas(device), strict=False):
+                yield host.piece(at, ours.start) + device.piece(theirs.start, theirs.end)
+                at = ours.end
+            yield host.piece(at)
         else:
             yield host.piece(end=host.body) + b"{ if (::tfk::detail::sim::RunsOnDevice())"
             yield device.piece(device.body) + b"else" + host.piece(host.body) + b"}"
+
+
+def _device_lambdas(function: _Statement) -> Iterator[Token]:
+    """Their bodies."""
+    at = function.body
+    while (at := function.unit.code.find(b"__device__", at, function.end)) >= 0:
+        if body := function.unit.body(at):
+            yield body
+        at = body.end if body else at + 1
 
 
 def _declared(statement: _Statement) -> list[bytes]:

@@ -28,8 +28,25 @@ using Min = ::cuda::minimum<>;
 
 template <class Key, class Value>
 struct KeyValuePair {
+  KeyValuePair() = default;
+  KeyValuePair(const Key& its_key, const Value& its_value) : key(its_key), value(its_value) {}
+
   Key key;
   Value value;
+};
+
+// Of equal values, the lower key wins.
+struct ArgMax {
+  template <class Pair>
+  Pair operator()(Pair a, Pair b) const {
+    return b.value > a.value || (b.value == a.value && b.key < a.key) ? b : a;
+  }
+};
+struct ArgMin {
+  template <class Pair>
+  Pair operator()(Pair a, Pair b) const {
+    return b.value < a.value || (b.value == a.value && b.key < a.key) ? b : a;
+  }
 };
 
 enum BlockReduceAlgorithm {

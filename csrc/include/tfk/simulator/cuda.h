@@ -20,13 +20,25 @@
 
 #include <string.h>
 
-// The compiler does not show the accesses of these.
+// The compiler does not show the accesses of these. std::copy and std::fill use the builtins.
 #if TFK_SIMULATE == 2
 extern "C" {
 void* memcpy(void*, const void*, size_t) noexcept __asm__("tfk_checked_memmove");
 void* memmove(void*, const void*, size_t) noexcept __asm__("tfk_checked_memmove");
 void* memset(void*, int, size_t) noexcept __asm__("tfk_checked_memset");
+void* tfk_checked_memmove(void*, const void*, size_t) noexcept;
+void* tfk_checked_memset(void*, int, size_t) noexcept;
+#define TFK_DETAIL_WITH_OUTPUTS(f, Real)                                        \
+  void sincos##f(Real, Real*, Real*) noexcept __asm__("tfk_checked_sincos" #f); \
+  Real frexp##f(Real, int*) noexcept __asm__("tfk_checked_frexp" #f);           \
+  Real modf##f(Real, Real*) noexcept __asm__("tfk_checked_modf" #f);            \
+  Real remquo##f(Real, Real, int*) noexcept __asm__("tfk_checked_remquo" #f);
+TFK_DETAIL_WITH_OUTPUTS(f, float)
+TFK_DETAIL_WITH_OUTPUTS(, double)
+#undef TFK_DETAIL_WITH_OUTPUTS
 }
+#define __builtin_memmove tfk_checked_memmove
+#define __builtin_memset tfk_checked_memset
 #endif
 #define __assert_fail tfk_assert_fail
 
@@ -62,10 +74,24 @@ void RunBody(const void* body) {
   copy.body();
 }
 
-template <int kThreads = kMostThreads, int... kHints, class Body>
-TFK_ALWAYS_INLINE void AsKernel(const char* name, const Body& body) {
-  Prepare({name, kThreads, new Body(body), sizeof body, RunBody<Body>,
+// Takes the arguments of __launch_bounds__.
+constexpr int MostThreads(int threads = kMostThreads, int = 0, int = 0) { return threads; }
+
+template <class Body>
+TFK_ALWAYS_INLINE void AsKernel(const char* name, int most_threads, const Body& body) {
+  Prepare({name, most_threads, new Body(body), sizeof body, RunBody<Body>,
            [](void* held) { delete static_cast<Body*>(held); }});
+}
+
+// `kernel<<<grid, block>>>(arguments)` becomes `Sizes(grid, block).Launch((kernel(arguments), 0))`.
+struct LaunchSizes {
+  void Launch(int) const { sim::Launch(grid, block, shared_bytes); }
+
+  dim3 grid, block;
+  size_t shared_bytes;
+};
+inline LaunchSizes Sizes(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t = 0) {
+  return {grid, block, shared_bytes};
 }
 
 TFK_ALWAYS_INLINE constexpr bool RunsOnDevice() {
@@ -118,6 +144,15 @@ struct SharedStorage {
   char after[8192];
 };
 
+template <class Variable>
+struct Referred {
+  using Type = Variable;
+};
+template <class Variable>
+struct Referred<Variable&> : Referred<Variable> {};
+template <class Variable>
+using Unreferenced = typename Referred<Variable>::Type;
+
 template <class Item>
 Item (&Unbounded(Item (*)[1]))[];
 
@@ -156,6 +191,11 @@ TFK_DETAIL_STORE(__stwb) TFK_DETAIL_STORE(__stcg) TFK_DETAIL_STORE(__stcs) TFK_D
 #include <tfk/simulator/atomics.h>
 #include <tfk/simulator/collectives.h>
 #include <tfk/simulator/math.h>
+
+// Only from here, as the shuffles copy their own locals with it.
+#if TFK_SIMULATE == 2
+#define __builtin_memcpy tfk_checked_memmove
+#endif
 
 #include <tfk/detail/restore_letters.h>
 #endif  // TFK_SIMULATOR_CUDA_H_

@@ -37,10 +37,9 @@ struct Kernel {
   void (*destroy)(void* body);
 };
 
-// `kernel<<<grid, block>>>(arguments)` is compiled as `kernel(arguments), Launch(grid, block)`, and
-// the kernel's function only calls Prepare.
+// A kernel's function only calls Prepare, and `<<<grid, block>>>` calls Launch after it.
 void Prepare(const Kernel& kernel);
-void Launch(dim3 grid, dim3 block, size_t shared_bytes = 0, void* stream = nullptr);
+void Launch(dim3 grid, dim3 block, size_t shared_bytes);
 size_t& AllowedSharedBytes(const void* kernel);
 
 bool IsOnDevice();
@@ -87,7 +86,7 @@ extern DynamicStorage dynamic_storage;
 // The runtime's memory calls. `Space::kHost` is for memory that both sides may use.
 void* Allocate(size_t bytes, Space space);
 bool Free(void* address);
-bool Transfer(const void* address, size_t bytes, bool is_written);
+bool Transfer(const void* address, size_t bytes, bool is_written, bool must_be_on_device);
 int& LastError();
 
 }  // namespace tfk::detail::sim

@@ -77,6 +77,33 @@ class thread_block_tile {
   unsigned parent_size_;
 };
 
+// The block or a tile, known only at run time.
+class thread_group {
+ public:
+  thread_group(thread_block) : size_(thread_block::size()), is_block_(true) {}
+  template <unsigned kSize, class Parent>
+  thread_group(thread_block_tile<kSize, Parent>) : size_(kSize) {}
+
+  unsigned num_threads() const { return size_; }
+  unsigned size() const { return size_; }
+  unsigned thread_rank() const { return thread_block::thread_rank() % size_; }
+  TFK_ALWAYS_INLINE void sync(int site = __builtin_LINE()) const {
+    if (is_block_) return __syncthreads(site);
+    int first = ::tfk::detail::sim::FirstLane(size_);
+    __syncwarp(~0u >> (32 - size_) << first);
+  }
+
+ private:
+  friend thread_group tiled_partition(thread_group, unsigned);
+
+  unsigned size_;
+  bool is_block_ = false;
+};
+
+inline thread_group tiled_partition(thread_group group, unsigned size) {
+  return group.size_ = size, group.is_block_ = false, group;
+}
+
 template <unsigned kSize, class Parent>
 thread_block_tile<kSize, Parent> tiled_partition(const Parent& parent) {
   return thread_block_tile<kSize, Parent>(parent.size());

@@ -32,6 +32,7 @@ uint16_t Directed(float exact, int direction) {
 // clang-format off
 #define TFK_DETAIL_TYPES(Half, Ours)                                                              \
   struct Half##_raw { unsigned short x; };                                                        \
+  struct alignas(4) Half##2_raw { unsigned short x, y; };                                         \
   struct Half {                                                                                   \
     Half() = default;                                                                             \
     TFK_ALWAYS_INLINE constexpr Half(Half##_raw raw) : __x(raw.x) {}                              \
@@ -45,6 +46,8 @@ uint16_t Directed(float exact, int direction) {
   struct alignas(4) Half##2 {                                                                     \
     Half##2() = default;                                                                          \
     TFK_ALWAYS_INLINE constexpr Half##2(Half low, Half high) : x(low), y(high) {}                 \
+    TFK_ALWAYS_INLINE Half##2(Half##2_raw raw) : x(Half##_raw{raw.x}), y(Half##_raw{raw.y}) {}    \
+    TFK_ALWAYS_INLINE operator Half##2_raw() const { return {x.__x, y.__x}; }                     \
     Half x, y;                                                                                    \
   };
 TFK_DETAIL_TYPES(__half, f16)
@@ -73,6 +76,7 @@ using nv_bfloat162 = __nv_bfloat162;
   inline bool __h##name(Half a, Half b) { return float(a) sign float(b) && !__hisnan(a) && !__hisnan(b); } \
   inline bool __h##name##u(Half a, Half b) { return float(a) sign float(b) || __hisnan(a) || __hisnan(b); } \
   inline Half##2 __h##name##2(Half##2 a, Half##2 b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; } \
+  inline unsigned __h##name##2_mask(Half##2 a, Half##2 b) { return 0xffffu * __h##name(a.x, b.x) | 0xffff0000u * __h##name(a.y, b.y); } \
   inline bool __hb##name##2(Half##2 a, Half##2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
 #define TFK_DETAIL_MATH(Half, name, result) TFK_DETAIL_UNARY(Half, h##name, h2##name, result)
 #define TFK_DETAIL_INTEGERS(Half, word, name, Integer)                                               \
@@ -111,10 +115,13 @@ using nv_bfloat162 = __nv_bfloat162;
   inline Half##2 __highs2##word##2(Half##2 a, Half##2 b) { return {a.y, b.y}; }                        \
   inline Half##2 __lowhigh2highlow(Half##2 a) { return {a.y, a.x}; }                                   \
   inline bool __hisnan(Half a) { return isnan(float(a)); }                                             \
+  inline Half##2 __hisnan2(Half##2 a) { return {__hisnan(a.x), __hisnan(a.y)}; }                       \
   inline int __hisinf(Half a) { return isinf(float(a)) ? (float(a) < 0 ? -1 : 1) : 0; }                \
   TFK_DETAIL_ARITHMETIC(Half, add, +) TFK_DETAIL_ARITHMETIC(Half, sub, -)                              \
   TFK_DETAIL_ARITHMETIC(Half, mul, *) TFK_DETAIL_BINARY(Half, __hdiv, __h2div, a / b)                  \
   TFK_DETAIL_BINARY(Half, __hmax, __hmax2, fmax(a, b)) TFK_DETAIL_BINARY(Half, __hmin, __hmin2, fmin(a, b)) \
+  TFK_DETAIL_BINARY(Half, __hmax_nan, __hmax2_nan, isunordered(a, b) ? NAN : fmax(a, b))               \
+  TFK_DETAIL_BINARY(Half, __hmin_nan, __hmin2_nan, isunordered(a, b) ? NAN : fmin(a, b))               \
   TFK_DETAIL_TERNARY(Half, , sum) TFK_DETAIL_TERNARY(Half, _sat, fmin(fmax(sum, 0), 1))                \
   TFK_DETAIL_TERNARY(Half, _relu, sum < 0 ? 0 : sum)                                                   \
   TFK_DETAIL_UNARY(Half, __hneg, __hneg2, -a) TFK_DETAIL_UNARY(Half, __habs, __habs2, fabs(a))         \
@@ -138,26 +145,43 @@ TFK_DETAIL_FUNCTIONS(__nv_bfloat16, bfloat16, bf16)
 #define TFK_DETAIL_OPERATORS(Type, two, all, divide)                                        \
   TFK_DETAIL_OPERATOR(Type, +, __hadd##two) TFK_DETAIL_OPERATOR(Type, -, __hsub##two)       \
   TFK_DETAIL_OPERATOR(Type, *, __hmul##two) TFK_DETAIL_OPERATOR(Type, /, divide)            \
+  inline Type operator+(Type a) { return a; }                                               \
   inline Type operator-(Type a) { return __hneg##two(a); }                                  \
   inline bool operator==(Type a, Type b) { return all##eq##two(a, b); }                     \
   inline bool operator<(Type a, Type b) { return all##lt##two(a, b); }                      \
   inline bool operator<=(Type a, Type b) { return all##le##two(a, b); }                     \
   inline bool operator>(Type a, Type b) { return all##gt##two(a, b); }                      \
   inline bool operator>=(Type a, Type b) { return all##ge##two(a, b); }
+#define TFK_DETAIL_STEP(Half, sign, by)                                                     \
+  TFK_ALWAYS_INLINE Half& operator sign(Half& a) { return a += Half(by); }                  \
+  TFK_ALWAYS_INLINE Half operator sign(Half& a, int) { Half old = a; return sign a, old; }
+#define TFK_DETAIL_SCALAR_OPERATORS(Half)                                                   \
+  TFK_DETAIL_OPERATORS(Half, , __h, __hdiv)                                                 \
+  TFK_DETAIL_STEP(Half, ++, 1.f) TFK_DETAIL_STEP(Half, --, -1.f)                            \
+  inline bool operator!=(Half a, Half b) { return __hneu(a, b); }
 #ifndef __CUDA_NO_HALF_OPERATORS__
-TFK_DETAIL_OPERATORS(__half, , __h, __hdiv)
-inline bool operator!=(__half a, __half b) { return __hneu(a, b); }
+TFK_DETAIL_SCALAR_OPERATORS(__half)
 #endif
 #ifndef __CUDA_NO_HALF2_OPERATORS__
 TFK_DETAIL_OPERATORS(__half2, 2, __hb, __h2div)
 #endif
 #ifndef __CUDA_NO_BFLOAT16_OPERATORS__
-TFK_DETAIL_OPERATORS(__nv_bfloat16, , __h, __hdiv)
-inline bool operator!=(__nv_bfloat16 a, __nv_bfloat16 b) { return __hneu(a, b); }
+TFK_DETAIL_SCALAR_OPERATORS(__nv_bfloat16)
 #endif
 #ifndef __CUDA_NO_BFLOAT162_OPERATORS__
 TFK_DETAIL_OPERATORS(__nv_bfloat162, 2, __hb, __h2div)
 #endif
+
+#define CUDART_ZERO_FP16 __ushort_as_half(0)
+#define CUDART_ONE_FP16 __ushort_as_half(0x3c00)
+#define CUDART_MAX_NORMAL_FP16 __ushort_as_half(0x7bff)
+#define CUDART_INF_FP16 __ushort_as_half(0x7c00)
+#define CUDART_NAN_FP16 __ushort_as_half(0x7fff)
+#define CUDART_ZERO_BF16 __ushort_as_bfloat16(0)
+#define CUDART_ONE_BF16 __ushort_as_bfloat16(0x3f80)
+#define CUDART_MAX_NORMAL_BF16 __ushort_as_bfloat16(0x7f7f)
+#define CUDART_INF_BF16 __ushort_as_bfloat16(0x7f80)
+#define CUDART_NAN_BF16 __ushort_as_bfloat16(0x7fff)
 
 #ifdef __CUDACC__
 #define TFK_DETAIL_ON_DEVICE(Half, word)                                                   \

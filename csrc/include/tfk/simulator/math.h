@@ -184,10 +184,44 @@ inline int __dp4a(int a, int b, int sum) {
   for (int bit = 0; bit < 32; bit += 8) sum += int8_t(a >> bit) * int8_t(b >> bit);
   return sum;
 }
+inline int __dp4a(char4 a, char4 b, int sum) {
+  return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
+}
 inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
   for (int bit = 0; bit < 32; bit += 8) sum += uint8_t(a >> bit) * uint8_t(b >> bit);
   return sum;
 }
+
+// Each works on the bytes (4) or the halves (2) of two words.
+// clang-format off
+#define TFK_DETAIL_PACKED(name, Item, result)                                  \
+  template <class = void>                                                      \
+  unsigned name(unsigned left, unsigned right) {                               \
+    constexpr int kBits = 8 * sizeof(Item), kOnes = (1 << kBits) - 1;          \
+    [[maybe_unused]] constexpr int kMost = Item(-1) < 0 ? kOnes / 2 : kOnes;   \
+    unsigned packed = 0;                                                       \
+    for (int bit = 0; bit < 32; bit += kBits) {                                \
+      int a = Item(left >> bit), b = Item(right >> bit);                       \
+      packed |= unsigned((result) & kOnes) << bit;                             \
+    }                                                                          \
+    return packed;                                                             \
+  }
+#define TFK_DETAIL_OF_SIGN(sign, count, Item)                                                 \
+  TFK_DETAIL_PACKED(__vadd##sign##s##count, Item, min(max(a + b, kMost - kOnes), kMost))      \
+  TFK_DETAIL_PACKED(__vsub##sign##s##count, Item, min(max(a - b, kMost - kOnes), kMost))      \
+  TFK_DETAIL_PACKED(__vmax##sign##count, Item, max(a, b))                                     \
+  TFK_DETAIL_PACKED(__vmin##sign##count, Item, min(a, b))                                     \
+  TFK_DETAIL_PACKED(__vabsdiff##sign##count, Item, abs(a - b))
+#define TFK_DETAIL_OF_COUNT(count, Signed, Unsigned)                                          \
+  TFK_DETAIL_OF_SIGN(s, count, Signed) TFK_DETAIL_OF_SIGN(u, count, Unsigned)                 \
+  TFK_DETAIL_PACKED(__vadd##count, Unsigned, a + b) TFK_DETAIL_PACKED(__vsub##count, Unsigned, a - b) \
+  TFK_DETAIL_PACKED(__vcmpeq##count, Unsigned, -(a == b)) TFK_DETAIL_PACKED(__vcmpne##count, Unsigned, -(a != b))
+TFK_DETAIL_OF_COUNT(4, int8_t, uint8_t)
+TFK_DETAIL_OF_COUNT(2, int16_t, uint16_t)
+#undef TFK_DETAIL_OF_COUNT
+#undef TFK_DETAIL_OF_SIGN
+#undef TFK_DETAIL_PACKED
+// clang-format on
 
 // math_constants.h
 #define CUDART_INF_F __builtin_inff()

@@ -61,10 +61,12 @@ inline const char* cudaGetErrorString(cudaError_t error) { return TFK_DETAIL_ERR
 enum cudaMemcpyKind { cudaMemcpyHostToHost, cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice, cudaMemcpyDefault };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize = 8, cudaFuncAttributePreferredSharedMemoryCarveout };
 enum cudaFuncCache { cudaFuncCachePreferNone, cudaFuncCachePreferShared, cudaFuncCachePreferL1, cudaFuncCachePreferEqual };
+enum cudaLimit { cudaLimitStackSize, cudaLimitPrintfFifoSize, cudaLimitMallocHeapSize };
 enum cudaSharedCarveout { cudaSharedmemCarveoutDefault = -1, cudaSharedmemCarveoutMaxL1, cudaSharedmemCarveoutMaxShared = 100 };
 enum cudaDeviceAttr {
   cudaDevAttrMaxThreadsPerBlock = 1, cudaDevAttrMaxGridDimX = 5, cudaDevAttrMaxSharedMemoryPerBlock = 8,
-  cudaDevAttrWarpSize = 10, cudaDevAttrMultiProcessorCount = 16, cudaDevAttrMaxThreadsPerMultiProcessor = 39,
+  cudaDevAttrWarpSize = 10, cudaDevAttrMultiProcessorCount = 16, cudaDevAttrL2CacheSize = 38,
+  cudaDevAttrMaxThreadsPerMultiProcessor = 39,
   cudaDevAttrComputeCapabilityMajor = 75, cudaDevAttrComputeCapabilityMinor = 76,
   cudaDevAttrMaxSharedMemoryPerMultiprocessor = 81, cudaDevAttrMaxSharedMemoryPerBlockOptin = 97
 };
@@ -89,6 +91,8 @@ struct cudaDeviceProp {
   int multiProcessorCount = ::tfk::detail::sim::kMultiprocessors, warpSize = 32;
   int maxThreadsPerBlock = 1024, maxThreadsPerMultiProcessor = 2048, regsPerBlock = 65536;
   int maxThreadsDim[3] = {1024, 1024, 64}, maxGridSize[3] = {INT32_MAX, 65535, 65535};
+  int maxBlocksPerMultiProcessor = 32, regsPerMultiprocessor = 65536;
+  int l2CacheSize = 1 << 20, memoryBusWidth = 64;
   size_t totalGlobalMem = size_t{16} << 30, totalConstMem = 65536;
   size_t sharedMemPerBlock = ::tfk::detail::sim::kUsualSharedBytes;
   size_t sharedMemPerBlockOptin = ::tfk::detail::sim::gpu.SharedBytes();
@@ -128,6 +132,7 @@ char* Within(const Symbol& symbol, size_t bytes, size_t offset) {
 // clang-format off
 template <class Item> cudaError_t cudaMalloc(Item** address, size_t bytes) { return Give(address, bytes, ::tfk::detail::sim::Space::kDevice); }
 template <class Item> cudaError_t cudaMallocAsync(Item** address, size_t bytes, cudaStream_t) { return cudaMalloc(address, bytes); }
+template <class Item> cudaError_t cudaMallocPitch(Item** address, size_t* pitch, size_t width, size_t height) { return cudaMalloc(address, (*pitch = (width + 511) & -512) * height); }
 template <class Item> cudaError_t cudaMallocManaged(Item** address, size_t bytes, unsigned = 1) { return Give(address, bytes, ::tfk::detail::sim::Space::kHost); }
 template <class Item> cudaError_t cudaMallocHost(Item** address, size_t bytes, unsigned = 0) { return cudaMallocManaged(address, bytes); }
 template <class Item> cudaError_t cudaHostAlloc(Item** address, size_t bytes, unsigned) { return cudaMallocManaged(address, bytes); }
@@ -137,43 +142,50 @@ inline cudaError_t cudaFreeHost(void* address) { return cudaFree(address); }
 // clang-format on
 
 TFK_ALWAYS_INLINE cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes,
-                                              cudaMemcpyKind = cudaMemcpyDefault,
+                                              cudaMemcpyKind kind = cudaMemcpyDefault,
                                               cudaStream_t = 0) {
   namespace sim = ::tfk::detail::sim;
-  return sim::Unless(!bytes || (sim::Transfer(from, bytes, false) &&
-                                sim::Transfer(to, bytes, true) && sim::Move(to, from, bytes)));
+  return sim::Unless(!bytes || (sim::Transfer(from, bytes, false, kind & cudaMemcpyDeviceToHost) &&
+                                sim::Transfer(to, bytes, true, kind & cudaMemcpyHostToDevice) &&
+                                sim::Move(to, from, bytes)));
 }
-TFK_ALWAYS_INLINE cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind) {
-  return cudaMemcpyAsync(to, from, bytes);
+TFK_ALWAYS_INLINE cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes,
+                                         cudaMemcpyKind kind) {
+  return cudaMemcpyAsync(to, from, bytes, kind);
 }
 TFK_ALWAYS_INLINE cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from,
                                                 size_t from_pitch, size_t width, size_t height,
-                                                cudaMemcpyKind, cudaStream_t = 0) {
+                                                cudaMemcpyKind kind, cudaStream_t = 0) {
   cudaError_t error = ::tfk::detail::sim::Unless(width <= to_pitch && width <= from_pitch);
   for (size_t row = 0; row < height && !error; ++row) {
-    error =
-        cudaMemcpyAsync((char*)to + row * to_pitch, (const char*)from + row * from_pitch, width);
+    error = cudaMemcpyAsync((char*)to + row * to_pitch, (const char*)from + row * from_pitch, width,
+                            kind);
   }
   return error;
 }
 #define cudaMemcpy2D cudaMemcpy2DAsync
 TFK_ALWAYS_INLINE cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t = 0) {
   namespace sim = ::tfk::detail::sim;
-  return sim::Unless(!bytes || (sim::Transfer(to, bytes, true) && sim::Fill(to, byte, bytes)));
+  return sim::Unless(!bytes ||
+                     (sim::Transfer(to, bytes, true, true) && sim::Fill(to, byte, bytes)));
 }
 TFK_ALWAYS_INLINE cudaError_t cudaMemset(void* to, int byte, size_t bytes) {
   return cudaMemsetAsync(to, byte, bytes);
 }
 
 template <class Symbol>
-cudaError_t cudaMemcpyToSymbolAsync(const Symbol& symbol, const void* from, size_t bytes,
-                                    size_t offset = 0, cudaMemcpyKind = {}, cudaStream_t = 0) {
-  return cudaMemcpyAsync(::tfk::detail::sim::Within(symbol, bytes, offset), from, bytes);
+TFK_ALWAYS_INLINE cudaError_t cudaMemcpyToSymbolAsync(const Symbol& symbol, const void* from,
+                                                      size_t bytes, size_t offset = 0,
+                                                      cudaMemcpyKind = {}, cudaStream_t = 0) {
+  return cudaMemcpyAsync(::tfk::detail::sim::Within(symbol, bytes, offset), from, bytes,
+                         cudaMemcpyHostToDevice);
 }
 template <class Symbol>
-cudaError_t cudaMemcpyFromSymbolAsync(void* to, const Symbol& symbol, size_t bytes,
-                                      size_t offset = 0, cudaMemcpyKind = {}, cudaStream_t = 0) {
-  return cudaMemcpyAsync(to, ::tfk::detail::sim::Within(symbol, bytes, offset), bytes);
+TFK_ALWAYS_INLINE cudaError_t cudaMemcpyFromSymbolAsync(void* to, const Symbol& symbol,
+                                                        size_t bytes, size_t offset = 0,
+                                                        cudaMemcpyKind = {}, cudaStream_t = 0) {
+  return cudaMemcpyAsync(to, ::tfk::detail::sim::Within(symbol, bytes, offset), bytes,
+                         cudaMemcpyDeviceToHost);
 }
 #define cudaMemcpyToSymbol cudaMemcpyToSymbolAsync
 #define cudaMemcpyFromSymbol cudaMemcpyFromSymbolAsync
@@ -184,6 +196,12 @@ cudaError_t cudaGetSymbolAddress(void** address, const Symbol& symbol) {
 
 // clang-format off
 inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
+inline cudaError_t cudaDeviceSetLimit(cudaLimit, size_t) { return cudaSuccess; }
+inline cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) { return cudaSuccess; }
+inline cudaError_t cudaProfilerStart() { return cudaSuccess; }
+inline cudaError_t cudaProfilerStop() { return cudaSuccess; }
+inline cudaError_t cudaRuntimeGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
+inline cudaError_t cudaMemGetInfo(size_t* spare, size_t* all) { return *spare = *all = cudaDeviceProp().totalGlobalMem, cudaSuccess; }
 inline cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
 inline cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
 inline cudaError_t cudaSetDevice(int device) { return ::tfk::detail::sim::Unless(device == 0, cudaErrorInvalidDevice); }
@@ -191,6 +209,7 @@ inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* gpu, int device) { re
 
 inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return *stream = cudaStreamPerThread, cudaSuccess; }
 inline cudaError_t cudaStreamCreate(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, 0); }
+inline cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) { return cudaStreamCreate(stream); }
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
 inline cudaError_t cudaStreamQuery(cudaStream_t) { return cudaSuccess; }
 inline cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
@@ -217,6 +236,7 @@ inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, 
     case cudaDevAttrMaxSharedMemoryPerBlock: *value = gpu.sharedMemPerBlock; break;
     case cudaDevAttrWarpSize: *value = gpu.warpSize; break;
     case cudaDevAttrMultiProcessorCount: *value = gpu.multiProcessorCount; break;
+    case cudaDevAttrL2CacheSize: *value = gpu.l2CacheSize; break;
     case cudaDevAttrMaxThreadsPerMultiProcessor: *value = gpu.maxThreadsPerMultiProcessor; break;
     case cudaDevAttrComputeCapabilityMajor: *value = gpu.major; break;
     case cudaDevAttrComputeCapabilityMinor: *value = gpu.minor; break;
