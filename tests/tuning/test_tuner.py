@@ -150,3 +150,12 @@ def test_a_guess_for_a_capsule_does_not_serve_a_later_tensor(mod):
         tuned(ramp(3).__dlpack__())
     with pytest.warns(RuntimeWarning, match="candidates are wrong"):
         assert tuned(ramp(3)).tolist() == [2, 4, 6]
+
+
+@pytest.mark.parametrize("key", [None, []])
+def test_a_guess_ignores_the_winner_of_an_empty_call(mod, monkeypatch, key):
+    tuned = tfk.autotune(mod.copy, PACES, key=key, reference=lambda x: (None, x))
+    assert tuned(ramp(0))[0] == 0
+    monkeypatch.setenv("TFK_NO_JIT", "1")
+    with pytest.warns(RuntimeWarning, match="It runs pace=2"):
+        tuned(ramp(4))

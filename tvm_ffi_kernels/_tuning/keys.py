@@ -45,18 +45,19 @@ class Key(NamedTuple):
         )
         return ", ".join([*dict.fromkeys(self.dtypes.values()), *values])
 
-    def distance(self, other: "Key") -> tuple[float, ...]:
+    def distance(self, other: "Key") -> tuple[bool, bool, float, float]:
         def apart(measure: str) -> float:
             names = self.sizes.keys() & other.sizes.keys()
             return sum(_apart(self.sizes[name], other.sizes[name], measure) for name in names)
 
         is_other_instance = (self.dtypes, self.arguments) != (other.dtypes, other.arguments)
-        return (
-            is_other_instance,
-            self.sizes.keys() != other.sizes.keys(),  # as one is for an empty call
-            self.device != other.device,
-            apart("up_to"),
-            apart("multiple_of"),
+        return is_other_instance, self.device != other.device, apart("up_to"), apart("multiple_of")
+
+    def is_emptier_than(self, other: "Key") -> bool:
+        """Whether a size is 0 here and not there, so that its check says nothing about `other`."""
+        return any(
+            size == rounded(0) != other.sizes.get(name) or (size == 0 and name not in other.sizes)
+            for name, size in self.sizes.items()
         )
 
     def is_as_even_as(self, other: "Key") -> bool:

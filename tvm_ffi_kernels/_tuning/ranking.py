@@ -23,6 +23,7 @@ def guesses(space: Space, results: Iterable[Result], key: Key) -> list[Choice]:
     order = [
         choice
         for each in sorted(known, key=lambda each: key.distance(each.key))
+        if not each.key.is_emptier_than(key)
         for choice in ranking(space, each)
         # One that is wrong at 1000 but right at 1024 may serve 2048, and not 2000.
         if choice.place not in wrong or key.is_as_even_as(each.key)
