@@ -5,6 +5,7 @@
 #include <cooperative_groups/scan.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_fp8.h>
 
 #include <cub/cub.cuh>
 
@@ -277,11 +278,13 @@ KERNEL(1, 1) results_by_pointer(float x, Out<float, "3"> y, Out<int, "1"> expone
   y(2) = frexpf(x, &exponent(0));
 }
 
-KERNEL(1, 1) packed(unsigned a, unsigned b, Out<int, "6"> y) {
+KERNEL(1, 1) packed(unsigned a, unsigned b, Out<int, "7"> y) {
   half counter = 1.f;
   y(0) = __vadd4(a, b), y(1) = __vsubss4(a, b), y(2) = __vaddus2(a, b), y(3) = __vcmpeq4(a, b);
   y(4) = __hgt2_mask(make_half2(++counter, CUDART_ZERO_FP16), __float2half2_rn(1.5f));
   y(5) = __hisnan(__hmax_nan(counter--, CUDART_NAN_FP16)) + int(counter);
+  auto byte = __nv_cvt_float_to_fp8(a, __NV_SATFINITE, __NV_E4M3);
+  y(6) = __half2float(__nv_cvt_fp8_to_halfraw(byte, __NV_E4M3));
 }
 
 KERNEL(1, 64) flag_with_no_fence(Out<int, "1"> y) {

@@ -135,8 +135,8 @@ class IdiomChecks:
         assert (y.tolist(), exponent.item()) == ([0, 1, 0.75], 3)
 
     def test_packed_integers_and_halves(self, idioms):
-        y = idioms.packed(0x7F80FF05, 0xFF010205, self.on_device(6))
-        expected = [0x7E81010A, 0x7F80FD00, 0xFFFFFFFF, 0xFF, 0xFFFF, 2]
+        y = idioms.packed(0x7F80FF05, 0xFF010205, self.on_device(7))
+        expected = [0x7E81010A, 0x7F80FD00, 0xFFFFFFFF, 0xFF, 0xFFFF, 2, 448]
         assert [each % 2**32 for each in y.tolist()] == expected
 
     def test_warp_may_poll_a_volatile_flag(self, idioms):

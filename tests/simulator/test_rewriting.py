@@ -117,6 +117,11 @@ def test_what_cannot_be_simulated_is_refused_by_name_at_its_line(what):
         tfk.load_inline("k", None, REFUSED[what], "k", simulate=True)
 
 
+def test_header_of_cuda_that_has_no_stand_in_is_refused():
+    with pytest.raises(tfk.BuildError, match=r"thrust/copy.h(?s:.*)simulator does not run this"):
+        tfk.load_inline("k", None, "#include <thrust/copy.h>\n" + KERNEL % "", "k", simulate=True)
+
+
 def test_linking_a_cuda_library_is_refused():
     with pytest.raises(tfk.BuildError, match=r"does not run CUDA's libraries \(libcublas\)"):
         tfk.load_inline("k", None, KERNEL % "", "k", simulate=True, extra_ldflags="-lcublas")

@@ -151,6 +151,10 @@ _OUT_OF_MEMORY = (
     r"|out of memory|virtual memory exhausted|std::bad_alloc"
 )
 _MISSING_HEADER = r"error: '?(.+?)'?:? (?:No such file|file not found)"
+_MISSING_FROM_CUDA = (
+    r"error: '?(?:(?:cub|cuda|thrust|cooperative_groups|nvtx3)/|cu(?:da_|blas|rand|Complex))\S*"
+    r" (?:No such file|file not found)"
+)
 _MISSING_LIBRARY = r"(?:cannot find|unable to find library) -l([^\s:]+)"
 _NEEDS_CPP20 = r"\b(?:In|Out|InOut)\b *<|\btfk::(?:cpu|cuda)\b"
 
@@ -164,6 +168,8 @@ def hints_for(
         return [hint]
     if request.spec.has_torch_headers and (hint := needs_libtorch(summary)):
         return [hint]
+    if request.spec.simulate and re.search(_MISSING_FROM_CUDA, first_line):
+        return ["the simulator does not run this part of CUDA; put it under #ifndef TFK_SIMULATE"]
     hints = [] if is_placed else _rejected_flag(first_line, flags)
     origin = arch_setting(request.spec)[0] if cuda_archs else ""
     archs = ";".join(cuda_archs) + (f" (from {origin})" if origin not in ("", "cuda_archs") else "")

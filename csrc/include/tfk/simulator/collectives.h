@@ -117,12 +117,12 @@ TFK_DETAIL_REDUCE(add, int, a + b) TFK_DETAIL_REDUCE(add, unsigned, a + b)
 TFK_DETAIL_REDUCE(min, int, a < b ? a : b) TFK_DETAIL_REDUCE(min, unsigned, a < b ? a : b)
 TFK_DETAIL_REDUCE(max, int, a > b ? a : b) TFK_DETAIL_REDUCE(max, unsigned, a > b ? a : b)
 TFK_DETAIL_REDUCE(and, unsigned, a & b) TFK_DETAIL_REDUCE(or, unsigned, a | b)
-TFK_DETAIL_REDUCE(xor, unsigned, a ^ b)
+TFK_DETAIL_REDUCE(xor, unsigned, a ^ b);
 #undef TFK_DETAIL_REDUCE
-    // clang-format on
+// clang-format on
 
-    template <class Value>
-    TFK_ALWAYS_INLINE unsigned __match_any_sync(unsigned mask, Value value) {
+template <class Value>
+TFK_ALWAYS_INLINE unsigned __match_any_sync(unsigned mask, Value value) {
   unsigned equal = 0;
   for (unsigned lanes = __ballot_sync(mask, true); lanes; lanes &= lanes - 1) {
     Value theirs = ::tfk::detail::sim::FromLane(mask, value, __builtin_ctz(lanes));

@@ -119,12 +119,12 @@ TFK_ALWAYS_INLINE void sync(const Group& group, int site = __builtin_LINE()) {
   template <class Value> struct name { Value operator()(Value a, Value b) const { return result; } };
 TFK_DETAIL_FUNCTOR(plus, a + b) TFK_DETAIL_FUNCTOR(less, b < a ? b : a)
 TFK_DETAIL_FUNCTOR(greater, a < b ? b : a) TFK_DETAIL_FUNCTOR(bit_and, a & b)
-TFK_DETAIL_FUNCTOR(bit_or, a | b) TFK_DETAIL_FUNCTOR(bit_xor, a ^ b)
+TFK_DETAIL_FUNCTOR(bit_or, a | b) TFK_DETAIL_FUNCTOR(bit_xor, a ^ b);
 #undef TFK_DETAIL_FUNCTOR
-    // clang-format on
+// clang-format on
 
-    template <class Tile, class Value, class Combine>
-    TFK_ALWAYS_INLINE Value reduce(const Tile& tile, Value value, Combine combine) {
+template <class Tile, class Value, class Combine>
+TFK_ALWAYS_INLINE Value reduce(const Tile& tile, Value value, Combine combine) {
   for (unsigned lanes = tile.size() / 2; lanes; lanes /= 2) {
     value = combine(value, tile.shfl_xor(value, lanes));
   }

@@ -207,6 +207,16 @@ TFK_DETAIL_ON_DEVICE(__nv_bfloat16, bfloat16)
   };
 TFK_DETAIL_FP8(__nv_fp8_e4m3, f8_e4m3fn, 448)
 TFK_DETAIL_FP8(__nv_fp8_e5m2, f8_e5m2, 57344)
+using __nv_fp8_storage_t = unsigned char;
+enum __nv_saturation_t { __NV_SATFINITE = 1 };
+enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
+inline __nv_fp8_storage_t __nv_cvt_float_to_fp8(float a, __nv_saturation_t, __nv_fp8_interpretation_t kind) {
+  return kind == __NV_E4M3 ? __nv_fp8_e4m3(a).__x : __nv_fp8_e5m2(a).__x;
+}
+inline __half_raw __nv_cvt_fp8_to_halfraw(__nv_fp8_storage_t bits, __nv_fp8_interpretation_t kind) {
+  using ::tfk::detail::BitCast;
+  return __half(kind == __NV_E4M3 ? float(BitCast<__nv_fp8_e4m3>(bits)) : float(BitCast<__nv_fp8_e5m2>(bits)));
+}
 // clang-format on
 
 #include <tfk/detail/restore_letters.h>
