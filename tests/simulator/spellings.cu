@@ -74,6 +74,9 @@ void callees(Results results) {
   switch (1) case 1: Picked(1)<<<1, 1>>>(y);
   [&] { Count<int><<<1, 1>>>(y); }();
   (void)Count<int><<<1, 1>>>(y);
+  Count<int, 1 << 3><<<1, 1>>>(y);
+  Count<int, 1 < 3><<<1, 1>>>(y);
+  Count<int, 3 >= 1><<<1, 1>>>(y);
   return Count<int><<<1, 1>>>(y);
   // clang-format on
 }

@@ -84,7 +84,7 @@ def spellings():
 
 
 SPELLED = {
-    "callees": [9, 0, 0],
+    "callees": [12, 0, 0],
     "sizes_before_arguments": [1, 1, 3],
     "reference_parameters": [5, 0, 0],
     "shared_declarations": [4, 2, 7],

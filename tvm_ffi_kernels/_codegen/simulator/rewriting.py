@@ -142,11 +142,12 @@ class _Rewriter:
             closing, end = found
             sizes = _on_one_line(unit.text[opening.end() : closing.start()])
             self._blank(opening.start(), closing.end())
-            # The sizes are evaluated before the arguments, as by nvcc.
-            self._insert(
-                unit.callee_start(opening.start()), b" %sSizes(%s).Launch((" % (_SIM, sizes)
-            )
-            self._insert(end, b", 0))")
+            launch = b" %sSizes(%s).Launch(" % (_SIM, sizes)
+            if start := unit.callee_start(opening.start()):  # nvcc evaluates the sizes first.
+                self._insert(start, launch + b"(")
+                self._insert(end, b", 0))")
+            else:
+                self._insert(end, b"," + launch + b"0)")
 
     def _variable(self, keyword: int) -> None:
         start = self._statement_start(keyword)

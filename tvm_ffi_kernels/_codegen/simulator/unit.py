@@ -78,24 +78,29 @@ class Unit:
         """Of the braces that `start` is in, or of the unit."""
         return next((t.end for t in self.tokens(start) if t.text == b"}"), len(self.code))
 
-    def callee_start(self, end: int) -> int:
-        """Of what is called at `end`, such as `a::b<T>`, `(*pointer)` or `plan.kernels[i]`."""
+    def callee_start(self, end: int) -> int | None:
+        """Of what is called at `end`, such as `a::b<T>`, `(*pointer)` or `plan.kernels[i]`.
+
+        None unless a statement starts there, since a `<` or `>` may also be a comparison.
+        """
         near = _TOKEN.finditer(self.code, max(0, end - _LONGEST_CALLEE), end)
         start, brackets, angles, is_whole = end, 0, 0, False
         for token in reversed([*near]):
             text, is_inside = token[0], brackets or angles
+            if text == b";" and is_inside:
+                break
             if not is_inside:
                 if text in _BEFORE_STATEMENT:  # In `if (a) (b)`, only `(b)` is called.
                     is_head = text in (b"if", b"constexpr", b"for", b"while")
                     return self.after_brackets(start) if is_head else start
                 joins = text in (b"::", b".", b"->", b"template")
                 if not joins and (is_whole or not re.match(rb"[\w\\\x80-\xff)\]>]", text)):
-                    break
+                    return start if text in (b";", b"{", b"}", b")", b":") else None
                 is_whole = not joins and text not in b")]>"
             brackets += (text in b")]}") - (text in b"([{")
             angles += 0 if brackets else (text == b">") - (text == b"<")
             start = token.start()
-        return start
+        return None
 
     def tokens(self, start: int, end: int | None = None) -> Iterator[Token]:
         """Those outside brackets, without attributes."""
