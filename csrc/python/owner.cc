@@ -91,6 +91,13 @@ TVMFFIObject* ShareOwner(Call& call, Slot& slot) {
   return &slot.owner->header;
 }
 
+TVMFFIObject* NewOwner(Call& call, Slot& slot) {
+  if (!MakeOwner(call, slot)) return nullptr;
+  Owner* owner = slot.owner;
+  owner->call = nullptr, slot.owner = nullptr;
+  return &owner->header;
+}
+
 TVMFFIObject* KeepObject(PyObject* object) {
   auto* owner = static_cast<Owner*>(calloc(1, sizeof(Owner)));
   if (!owner) return nullptr;

@@ -24,6 +24,9 @@ struct Owner {
 // A new reference to the slot's owner, made at first need. Null, with an exception, on failure.
 TVMFFIObject* ShareOwner(Call& call, Slot& slot);
 
+// As `ShareOwner`, for a slot that has no owner yet and will not need one.
+TVMFFIObject* NewOwner(Call& call, Slot& slot);
+
 // A new Owner that describes no tensor, and only keeps `object` alive. Null if out of memory.
 TVMFFIObject* KeepObject(PyObject* object);
 

@@ -97,10 +97,8 @@ bool Import(PyObject* object, TVMFFIAny& value) {
   call.ignores_grad = true;
   if (!ConvertArgument(call, object, -1, value)) return false;
   if (value.type_index != kTVMFFIDLTensorPtr) return true;
-  TVMFFIObject* owner = ShareOwner(call, *call.slots);
+  TVMFFIObject* owner = NewOwner(call, *call.slots);
   if (!owner) return false;
-  // The slot's reference is given away here, as no other thread has seen the object.
-  owner->combined_ref_count -= 1, call.slots->owner->call = nullptr, call.slots->owner = nullptr;
   value.type_index = kTVMFFITensor, value.v_obj = owner;
   return true;
 }
