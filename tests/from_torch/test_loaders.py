@@ -171,6 +171,11 @@ def test_a_worker_thread_cannot_ask_torch():
         torch.set_num_threads(before)
 
 
+def test_a_global_tensor_is_refused_at_load():
+    with pytest.raises(OSError, match="global variable threw: a new tensor needs torch"):
+        load_inline("early", "auto all = torch::zeros({2}); void f() {}", functions="f")
+
+
 def test_a_build_that_cannot_use_the_support_archive_stands_alone():
     flags = ["-O0 -DFACTOR=2 -fno-rtti -fsanitize=undefined -fsanitize-undefined-trap-on-error"]
     module = load_inline("alone", SOURCE, functions="both", extra_cflags=flags)

@@ -85,6 +85,7 @@ TFK_WARM inline const char* Maker::FormatOf(const Options& options) {
 template <class Model>
 at::Tensor Maker::InTorch(const char* name, const Model& model, const Options& options,
                           const c10::Scalar* fill) {
+  Torch("a new tensor");  // Or the error would name "make".
   return Ask<Tensor>("make", name, model, fill ? *fill : c10::Scalar(), options.dtype_,
                      options.device_, FormatOf(options), options.requires_grad_, options.pinned_);
 }
