@@ -111,6 +111,11 @@ void* tfk_checked_memset(void* to, int byte, size_t bytes) {
 }
 
 // clang-format off
+// Later versions of clang call these for memcpy and its like.
+void* __tsan_memcpy(void*, const void*, size_t) __attribute__((alias("tfk_checked_memmove")));
+void* __tsan_memmove(void*, const void*, size_t) __attribute__((alias("tfk_checked_memmove")));
+void* __tsan_memset(void*, int, size_t) __attribute__((alias("tfk_checked_memset")));
+
 #define TFK_OUTPUT(at) (TouchRange(at, sizeof *at, true, TFK_SITE), at)
 #define TFK_WITH_OUTPUTS(f, Real)                                                                                  \
   void tfk_checked_sincos##f(Real x, Real* sine, Real* cosine) { sincos##f(x, TFK_OUTPUT(sine), TFK_OUTPUT(cosine)); } \
@@ -145,6 +150,8 @@ void __ubsan_handle_type_mismatch_v1(const Mismatched* data, uintptr_t address) 
                  TFK_SITE);
   }
 }
+
+void __ubsan_handle_alignment_assumption() {}  // The accesses themselves are checked.
 
 // Python finds the array's name from the column.
 void __ubsan_handle_out_of_bounds(const Indexed* data, uintptr_t index) {

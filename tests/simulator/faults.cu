@@ -222,6 +222,14 @@ KERNEL(1, 1) builtin_copy(InOut<float, "64"> x, int bytes) {
   __builtin_memcpy(&x(60), &x(0), bytes);
 }
 
+struct Row {
+  float items[16];
+};
+KERNEL(1, 1) struct_copy(InOut<float, "64"> x, int to) {
+  Row* rows = reinterpret_cast<Row*>(x.data());
+  rows[to] = rows[0];
+}
+
 KERNEL(1, 1) sine_at(InOut<float, "64"> x, int at) { sincosf(x(0), x.data() + at, &x(1)); }
 
 KERNEL(1, 1) lanes_below(InOut<int, "64"> x, int count) { x(0) = (1u << count) - 1; }

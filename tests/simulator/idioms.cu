@@ -296,3 +296,11 @@ KERNEL(1, 64) flag_with_no_fence(Out<int, "1"> y) {
   while (!flag) continue;
   y(0) = flag;
 }
+
+KERNEL(1, 8) reverse_vectors(In<float, "32"> x, Out<float, "32"> y) {
+  __shared__ float4 items[8];
+  items[threadIdx.x] =
+      static_cast<const float4*>(__builtin_assume_aligned(x.data(), 16))[threadIdx.x];
+  __syncthreads();
+  reinterpret_cast<float4*>(y.data())[threadIdx.x] = items[7 - threadIdx.x];
+}

@@ -141,3 +141,7 @@ class IdiomChecks:
 
     def test_warp_may_poll_a_volatile_flag(self, idioms):
         assert idioms.flag_with_no_fence(self.on_device(1)).item() == 42
+
+    def test_vectors_are_copied_whole(self, idioms):
+        x = self.numbers(32)
+        assert torch.equal(idioms.reverse_vectors(x), x.view(8, 4).flip(0).flatten())

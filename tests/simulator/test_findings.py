@@ -112,6 +112,7 @@ FINDINGS = [
     ("launch", [1, 1, 50_000, False], "50000 bytes of dynamic shared memory, but may have 49152"),
     ("too_much_shared", [floats], "a block has 50000 bytes of shared memory, and may have 49152"),
     ("volatile_for_a_barrier", [floats], "a race on shared items["),
+    ("struct_copy", [floats, 4], "x[64] is outside x"),
     ("builtin_copy", [floats, 20], "x[64] is outside x"),
     ("sine_at", [floats, 64], "x[64] is outside x"),
     ("lanes_below", [integers, 32], "a shift's count is negative, or not less than its type's"),

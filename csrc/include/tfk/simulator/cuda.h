@@ -37,6 +37,12 @@ TFK_DETAIL_WITH_OUTPUTS(f, float)
 TFK_DETAIL_WITH_OUTPUTS(, double)
 #undef TFK_DETAIL_WITH_OUTPUTS
 }
+// clang copies and clears a struct, even a float4, by calling these under their own names.
+#ifdef __clang__
+__asm__(
+    ".set memcpy, tfk_checked_memmove; .set memmove, tfk_checked_memmove;"
+    ".set memset, tfk_checked_memset");
+#endif
 #define __builtin_memmove tfk_checked_memmove
 #define __builtin_memset tfk_checked_memset
 #endif
