@@ -12,6 +12,8 @@ TORCH_HEADERS_MACRO = "TFK_TORCH_HEADERS"
 # The headers' non-template code, prebuilt.
 SUPPORT_ARCHIVE = f"{os.path.realpath(PACKAGE)}/libtfk_support.a"
 SIMULATOR_ARCHIVE = f"{os.path.realpath(PACKAGE)}/libtfk_simulator.a"
+# Begins the copy of its source that a simulated library carries.
+SOURCE_MARK = b"tfk-source-v1:"
 
 STANDARD = "-std=c++20"
 CODE_FLAGS = ("-fPIC", "-fvisibility=hidden")

@@ -38,6 +38,8 @@ def build_first(
         if request.missing and request is requests[-1]:
             lacks_nvcc = why_nvcc and why_nvcc != str(request.missing)
             why = f"\nNVRTC cannot stand in for it: {why_nvcc}" if lacks_nvcc else ""
+            if spec.has_cuda and not (spec.simulate or spec.portable):
+                why += "\nhint: simulate=True runs CUDA on the CPU, and needs only the C++ compiler"
             raise error or ToolchainError(f"{request.missing}{why}\n{miss}")
         try:
             if request.missing:

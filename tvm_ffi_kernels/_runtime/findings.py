@@ -8,8 +8,8 @@ from base64 import b64decode
 from contextlib import suppress
 
 from .._errors import SimulationError
+from .._package import SOURCE_MARK
 
-SOURCE_MARK = b"tfk-source-v1:"
 _ADDRESS = re.compile(r" at \+(0x[0-9a-f+x]+)")
 _ARRAY = re.compile(r"the array <(\d+):(\d+)>")
 

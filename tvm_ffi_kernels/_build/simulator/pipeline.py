@@ -9,7 +9,7 @@ from ..._codegen.simulator.rewriting import rewritten
 from ..._codegen.simulator.unit import Unit as Preprocessed
 from ..._codegen.simulator.views import merged
 from ..._errors import BuildError
-from ..._runtime.findings import SOURCE_MARK
+from ..._package import SOURCE_MARK
 from ..compilers.interface import Unit
 from ..compilers.simulator import Simulator
 from ..pipeline import Pipeline, Plan
