@@ -7,12 +7,15 @@ from pathlib import Path
 
 from timing import Row
 
-_HEADLINES = (
-    "call, 3 torch tensors",
-    "call, 3 numpy arrays",
-    "build AddOne, C++",
-    "build AddOne, CUDA",
-)
+# By a row's title: its panel's, and the peers to show. One slow peer would flatten the other bars.
+_HEADLINES = {
+    "call, 3 torch tensors": ("A call on 3 torch tensors", "apache-tvm-ffi", "torch extension"),
+    "call, 3 numpy arrays": ("A call on 3 numpy arrays", "apache-tvm-ffi", "nanobind"),
+    "build AddOne, C++": ("Building AddOne in C++", "apache-tvm-ffi"),
+    "build AddOne, CUDA": ("Building AddOne with nvcc", "apache-tvm-ffi"),
+    "build bare AddOne, NVRTC": ("A first CUDA kernel, with NVRTC", "Triton"),
+    "the same after an edit to its body": ("The same after an edit", "Triton"),
+}
 
 
 def duration(seconds: float) -> str:
@@ -42,16 +45,17 @@ def table(rows: list[Row], bytes_moved: Mapping[str, int]) -> str:
 def draw_chart(rows: list[Row], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    headlines = [(title, seconds) for title, seconds in rows if title in _HEADLINES]
-    figure = Figure(figsize=(9, 1.7 * -(-len(headlines) // 2)), layout="constrained")
-    for place, (title, seconds) in enumerate(headlines, 1):
+    headlines = [(*_HEADLINES[title], seconds) for title, seconds in rows if title in _HEADLINES]
+    figure = Figure(figsize=(9, 1.3 * -(-len(headlines) // 2)), layout="constrained")
+    for place, (title, *peers, every) in enumerate(headlines, 1):
         axes = figure.add_subplot(-(-len(headlines) // 2), 2, place)
+        seconds = {name: time for name, time in every.items() if name in ("ours", *peers)}
         names = ["tvm_ffi_kernels", *list(seconds)[1:]]
         colors = ["#1f6feb"] + ["#afb8c1"] * (len(names) - 1)
         bars = axes.barh(names, list(seconds.values()), color=colors)
         axes.bar_label(bars, [duration(time) for time in seconds.values()], padding=3)
         axes.set_title(title, loc="left", fontsize=11, fontweight="bold")
-        axes.set(xticks=[], xlim=(0, 1.25 * max(seconds.values())), ylim=(3.5, -0.5))
+        axes.set(xticks=[], xlim=(0, 1.25 * max(seconds.values())), ylim=(2.5, -0.5))
         axes.spines[["top", "right", "bottom"]].set_visible(False)
         axes.tick_params(length=0)
     figure.savefig(path, dpi=110)
