@@ -183,7 +183,10 @@ def test_lent_scratch_lives_as_long_as_python_keeps_it(mod):
     kept, like = [], tfk.from_dlpack(np.ones(1, "f"))
     assert mod.pass_scratch(kept.append, like, 3) == 3
     assert [np.from_dlpack(each)[0] for each in kept] == [0, 1, 2]
-    assert mod.pass_scratch(id, like, 1000) < 100
+
+
+def test_lent_temporaries_are_freed_once_python_drops_them(mod):
+    assert mod.pass_scratch(id, tfk.from_dlpack(np.ones(1, "f")), 1000) < 100
 
 
 def test_part_of_an_argument_is_a_view_that_outlives_it(mod):
