@@ -21,16 +21,15 @@ test: .venv/built
 	$(PYTEST) tests/under_apache
 
 # What is slow for how much it covers: most of it waits for pip, Jupyter, inductor or a new Python.
-SLOW := simulator abi code docs from_torch examples harness notebook wheel build/test_stress.py cli/test_new.py \
-	build/late build/rtc templates tuning headers/test_sizes.py operators/jax/test_templates.py \
-	bare operators/torch/test_templates.py operators/torch/test_results.py \
-	codegen/test_std_headers.py headers/test_headers.py installed/test_stubs.py \
-	headers/test_containers.py headers/test_left_out.py loader/test_object_output.py \
-	build/test_debugging.py build/test_dependencies.py build/test_flags.py runtime/test_cuda_libraries.py \
-	runtime/test_process.py runtime/test_producers.py \
-	operators/jax/test_operator.py operators/torch/test_tracing.py \
-	operators/torch/test_written_views.py \
-	$(patsubst %,operators/test_%.py,bare_kernels defaults differential naming overloads rms_norm)
+SLOW := abi bare code docs examples from_torch harness notebook pickling simulator templates tuning \
+	wheel build/late build/rtc cli/test_new.py codegen/test_std_headers.py \
+	extension/test_handles.py installed/test_stubs.py loader/test_object_output.py \
+	$(patsubst %,build/test_%.py,builder debugging dependencies flags stress) \
+	$(patsubst %,headers/test_%.py,containers headers left_out sizes) \
+	$(patsubst %,runtime/test_%.py,cuda_libraries process producers) \
+	$(patsubst %,operators/jax/test_%.py,operator templates) \
+	$(patsubst %,operators/torch/test_%.py,results templates tracing written_views) \
+	$(patsubst %,operators/test_%.py,bare_kernels defaults differential naming overloads rms_norm shapes)
 
 test-quick: .venv/built
 	$(PYTEST) $(PARALLEL) -m "not (nvcc or needs or gpu or network or torch_builder)" -k "not torch_of_another_kind" \
