@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import shutil
-import statistics
-import subprocess
-import sys
-import tempfile
+from functools import partial
 
 import numpy as np
+from builds import OURS, cold, medians
 from timing import Row, per_call
 
 import tvm_ffi_kernels as tfk
@@ -52,13 +50,6 @@ void add_one(tfk::cpu::In<float, "n"> x, tfk::cpu::Out<float, "n"> y) {
   }
 }"""
 )
-_BUILD = """
-import sys, time, tvm_ffi_kernels as tfk
-start = time.perf_counter()
-tfk.load_inline("add_one", None, sys.argv[1], "add_one", cuda_archs="8.0",
-                simulate=sys.argv[2] == "ours", build_directory=sys.argv[3])
-print(time.perf_counter() - start)
-"""
 
 
 def rows() -> list[Row]:
@@ -80,12 +71,7 @@ def rows() -> list[Row]:
         for mode in ("checked", "unchecked")
     ]
     if shutil.which("nvcc"):
-        samples = [{who: _build(who) for who in ("ours", "ours, through nvcc")} for _ in range(5)]
-        builds = {who: statistics.median(each[who] for each in samples) for who in samples[0]}
-        found.append(("build AddOne for the simulator", builds))
+        build = partial(cold, OURS, cuda_sources=_CUDA)
+        routes = {"ours": partial(build, simulate=True), "ours, through nvcc": build}
+        found.append(("build AddOne for the simulator", medians(routes, rounds=5)))
     return found
-
-
-def _build(who: str) -> float:
-    with tempfile.TemporaryDirectory() as cache:
-        return float(subprocess.check_output([sys.executable, "-c", _BUILD, _CUDA, who, cache]))

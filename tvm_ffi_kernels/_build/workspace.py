@@ -97,6 +97,13 @@ class Workspace:
                     return Fetched(content, inputs, entry.record)
         return None
 
+    def write_headers(self, folder: str, texts: Mapping[str, str]) -> None:
+        """Each name may have folders of its own."""
+        for each in {os.path.dirname(name) for name in texts}:
+            os.makedirs(self.path(f"{folder}/{each}"), exist_ok=True)
+        for name, text in texts.items():
+            self.write(f"{folder}/{name}", text.encode())
+
     def publish(self, kind: str, key: str, content: bytes, facts: Mapping[str, object]) -> Entry:
         file = self.write("entry", content)
         self.published.append(self.cache.publish(kind, key, file, facts))

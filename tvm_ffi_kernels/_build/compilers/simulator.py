@@ -18,6 +18,8 @@ from .nvrtc import STAND_INS, arch_macros
 # Arithmetic is the same with and without checks. As on a GPU, integers wrap and types may alias.
 _ALWAYS = """-ffp-contract=off -fwrapv -fno-strict-aliasing -gdwarf-4 -Wno-attributes -Wno-narrowing
     -Wno-unknown-pragmas -Wno-dangling-else -Wno-empty-body -Wno-misleading-indentation"""
+_ALWAYS_BY_GCC = "-fno-ipa-cp -fno-ipa-sra -fno-ipa-icf -Wno-volatile -fpreprocessed"
+_ALWAYS_BY_CLANG = "-Wno-deprecated-volatile -Wno-unused-command-line-argument"
 _CHECKED = """-fsanitize=thread,alignment,bounds,object-size,integer-divide-by-zero
     -fsanitize=return,unreachable,shift-exponent -fno-omit-frame-pointer -fno-optimize-sibling-calls
     -fno-builtin-memcpy -fno-builtin-memmove -fno-builtin-memset"""
@@ -72,24 +74,12 @@ class Simulator(HostCompiler):
 
     def compile(self, unit: Unit, is_clang: bool, threads: int) -> list[str]:
         """Of `unit.file`.ii, which is made from the views."""
-        flags = [*_ALWAYS.split(), "-g" if self.spec.debug else "-g1"]
-        flags += (
-            ["-Wno-deprecated-volatile"]
-            if is_clang
-            else ["-fno-ipa-cp", "-fno-ipa-sra", "-fno-ipa-icf", "-Wno-volatile"]
-        )
+        flags = [_ALWAYS, _ALWAYS_BY_CLANG if is_clang else _ALWAYS_BY_GCC]
         if self._checks:
-            flags += [
-                *_CHECKED.split(),
-                *(_CHECKED_BY_CLANG if is_clang else _CHECKED_BY_GCC).split(),
-            ]
+            flags += [_CHECKED, _CHECKED_BY_CLANG if is_clang else _CHECKED_BY_GCC]
         return [
             *(*self._cxx, "-pipe", *self._arguments(unit), *self._object_flags(unit, is_clang)),
-            *(
-                *flags,
-                self._optimisation,
-                "-Wno-unused-command-line-argument" if is_clang else "-fpreprocessed",
-            ),
+            *(*" ".join(flags).split(), "-g" if self.spec.debug else "-g1", self._optimisation),
             *("-x", "c++-cpp-output", "-c", unit.file + ".ii", "-o", unit.file + ".o"),
         ]
 

@@ -1,6 +1,5 @@
 """Preprocesses the CUDA unit with the host compiler, as NVRTC cannot say what it has read."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -32,10 +31,8 @@ class View(NamedTuple):
 
 def read_views(workspace: Workspace, watch: Watch, unit: Unit) -> list[View]:
     """One for each architecture and then the host's, or one alone if the text cannot tell."""
-    for folder in {os.path.dirname(name) for name in HEADERS}:
-        os.makedirs(workspace.path(f"{STAND_INS}/{folder}"), exist_ok=True)
-    for name, real in HEADERS.items():
-        workspace.write(f"{STAND_INS}/{name}", f"{INCLUDE_PRAGMA} <{real}>\n".encode() * bool(real))
+    headers = {name: f"{INCLUDE_PRAGMA} <{real}>\n" * bool(real) for name, real in HEADERS.items()}
+    workspace.write_headers(STAND_INS, headers)
     archs = unit.target.cuda_archs
     (first,) = _read(workspace, watch, unit, [archs[:1]])
     texts = _own_texts(watch, first.scanned)

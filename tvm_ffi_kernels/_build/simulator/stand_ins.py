@@ -1,7 +1,5 @@
 """The headers that stand for CUDA's own in a simulated build."""
 
-import os
-
 from ..compilers.nvrtc import STAND_INS
 from ..workspace import Workspace
 
@@ -49,7 +47,4 @@ def write_stand_ins(workspace: Workspace) -> None:
             texts[name] = (
                 f'static_assert(false, "tfk: the simulator does not run {what} ({name})");'
             )
-    for folder in {os.path.dirname(name) for name in texts}:
-        os.makedirs(workspace.path(f"{STAND_INS}/{folder}"), exist_ok=True)
-    for name, text in texts.items():
-        workspace.write(f"{STAND_INS}/{name}", text.encode() + b"\n")
+    workspace.write_headers(STAND_INS, {name: text + "\n" for name, text in texts.items()})
