@@ -66,7 +66,7 @@ class Stores:
         self._cache: Cache | None = None
         with suppress(ToolchainError):  # A wheel needs none.
             library = module.__tfk__.library
-            self._cache = Cache(library and library.path.rsplit(os.sep, 4)[0])
+            self._cache = Cache(library and library.cache_folder)
         self._read(path)
 
     def find(self, key: Key, again: bool = False) -> Result | None:
